@@ -1,0 +1,1 @@
+//! The reference interpreter: what every op means.

@@ -1,0 +1,124 @@
+//! The elements of vector and tensor constants.
+//!
+//! Interned attributes live as long as the process, which a model's weights must not. So large
+//! data belongs to the `Ir` that uses it (and its clones), and the attribute only points there.
+
+use crate::{Attr, AttrKind, Ir, Type};
+use std::hash::{Hash, Hasher};
+use std::sync::{Arc, Weak};
+
+/// Data up to this size is interned, and so compared by content.
+const INTERNED_BYTES: usize = 4096;
+
+#[derive(Clone, Debug)]
+enum Data {
+    Interned(Arc<Vec<u8>>),
+    Held(Weak<Vec<u8>>),
+}
+
+impl PartialEq for Data {
+    fn eq(&self, other: &Self) -> bool {
+        match (self, other) {
+            (Self::Interned(a), Self::Interned(b)) => a == b,
+            (Self::Held(a), Self::Held(b)) => a.ptr_eq(b),
+            _ => false,
+        }
+    }
+}
+
+impl Eq for Data {}
+
+impl Hash for Data {
+    fn hash<H: Hasher>(&self, state: &mut H) {
+        match self {
+            Self::Interned(bytes) => bytes.hash(state),
+            Self::Held(bytes) => bytes.as_ptr().hash(state),
+        }
+    }
+}
+
+/// Row-major, little-endian elements of `Type::bytes` each. A splat holds one element.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct Dense {
+    ty: Type,
+    splat: bool,
+    /// The key of a `dense_resource`.
+    resource: Option<&'static str>,
+    data: Data,
+}
+
+/// Cuts `bytes` down to one element if all are equal, and says whether they were.
+fn reduce_to_splat(ty: Type, bytes: &mut Vec<u8>) -> bool {
+    let width = ty.element().bytes().unwrap_or(1);
+    let splat = bytes.len() >= width && bytes[width..] == bytes[..bytes.len() - width];
+    if splat {
+        *bytes = bytes[..width].to_vec();
+    }
+    splat
+}
+
+impl Dense {
+    pub(crate) fn of_scalars(ty: Type, scalars: &[Attr]) -> Self {
+        let width = ty.element().bytes().unwrap_or(8).min(16);
+        let mut bytes = Vec::with_capacity(width * scalars.len());
+        for scalar in scalars {
+            let bits = match *scalar.kind() {
+                AttrKind::Int { value, .. } => value,
+                _ => scalar.as_bits().unwrap_or(0).into(),
+            };
+            bytes.extend_from_slice(&bits.to_le_bytes()[..width]);
+        }
+        let splat = reduce_to_splat(ty, &mut bytes);
+        Self { ty, splat, resource: None, data: Data::Interned(Arc::new(bytes)) }
+    }
+
+    pub fn ty(&self) -> Type {
+        self.ty
+    }
+
+    pub fn is_splat(&self) -> bool {
+        self.splat
+    }
+
+    pub fn resource(&self) -> Option<&'static str> {
+        self.resource
+    }
+
+    /// The stored bytes: none for a resource that the file does not define.
+    pub fn bytes(&self) -> Arc<Vec<u8>> {
+        match &self.data {
+            Data::Interned(bytes) => bytes.clone(),
+            Data::Held(bytes) => bytes.upgrade().unwrap_or_default(),
+        }
+    }
+
+    /// The scalar at a row-major position.
+    pub fn get(&self, position: usize) -> Option<Attr> {
+        let element = self.ty.element();
+        let width = element.bytes().filter(|&width| width <= 8 && element.is_scalar())?;
+        let start = if self.splat { 0 } else { position.checked_mul(width)? };
+        let mut bits = [0; 8];
+        bits[..width].copy_from_slice(self.bytes().get(start..start + width)?);
+        Some(Attr::from_bits(u64::from_le_bytes(bits), element))
+    }
+
+    /// The same elements under another shape.
+    pub fn reshaped(&self, ty: Type) -> Attr {
+        Attr::new(AttrKind::Dense(Self { ty, ..self.clone() }))
+    }
+}
+
+impl Ir {
+    /// A constant of any size. It stays readable while this `Ir` or a clone of it lives.
+    pub fn dense(&mut self, ty: Type, mut bytes: Vec<u8>, resource: Option<&'static str>) -> Attr {
+        let splat = resource.is_none() && reduce_to_splat(ty, &mut bytes);
+        let bytes = Arc::new(bytes);
+        let data = if bytes.len() <= INTERNED_BYTES {
+            Data::Interned(bytes)
+        } else {
+            self.constant_data.push(bytes.clone());
+            Data::Held(Arc::downgrade(&bytes))
+        };
+        Attr::new(AttrKind::Dense(Dense { ty, splat, resource, data }))
+    }
+}

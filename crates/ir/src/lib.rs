@@ -1,0 +1,38 @@
+//! The IR: storage, types, attributes, affine maps, the op table, syntax and verifier.
+//!
+//! Ops, values, blocks and regions are `u32` ids into one [`Ir`]. Types, attributes and affine
+//! maps are interned outside it, so they are `Copy`, need no context, and cloning an `Ir` copies
+//! a few flat vectors. Every edit goes through a [`Rewriter`].
+
+#[macro_use]
+mod intern;
+#[macro_use]
+pub mod define;
+
+pub mod affine;
+mod attr;
+mod clone;
+mod dense;
+mod diagnostic;
+pub mod dialects;
+mod mixed;
+mod patterns;
+mod rewriter;
+mod source;
+mod storage;
+mod types;
+mod walk;
+
+pub use affine::{AffineExpr, AffineMap};
+pub use attr::{Attr, AttrKind, EnumDef, EnumStorage, wrap_int};
+pub use clone::Mapping;
+pub use define::{OpDef, OpKind, Trait, View};
+pub use dense::Dense;
+pub use diagnostic::{Diagnostic, Severity};
+pub use intern::intern_str;
+pub use mixed::Mixed;
+pub use patterns::{Pattern, Rewritten, apply_patterns, is_dead};
+pub use rewriter::{InsertPoint, NewOp, Rewriter};
+pub use source::{Loc, Source, Sources};
+pub use storage::{Block, Erasure, Ir, Op, Region, Use, Value, ValueDef};
+pub use types::{DYNAMIC, FloatKind, Signedness, Type, TypeKind};

@@ -1,0 +1,15 @@
+//! Analyses and rewrites, as plain functions over the IR.
+//!
+//! A transform checks on a read-only `Ir`, returns a plan or a refusal, and only then rewrites.
+//! Handles and the ops of the transform dialect are the `schedule` crate's business.
+
+pub mod bounds;
+pub mod bufferize;
+pub mod convert;
+pub mod emit;
+pub mod loops;
+pub mod lower;
+pub mod passes;
+pub mod simplify;
+pub mod structured;
+pub mod vector;
