@@ -1,0 +1,17 @@
+//! What a program needs while it runs, in either engine: arrays and their files, printed text,
+//! threads and scratch memory. Nothing here knows the IR.
+
+mod array;
+mod compare;
+mod element;
+mod error;
+mod files;
+pub mod pool;
+pub mod print;
+pub mod scratch;
+
+pub use array::{Array, MAX_ARRAY_BYTES, element_count, row_major_strides};
+pub use compare::{Difference, Tolerance};
+pub use element::Element;
+pub use error::Error;
+pub use files::{read_arrays, write_array, write_whole};

@@ -1,0 +1,1 @@
+//! Scratch memory for compiled kernels.
