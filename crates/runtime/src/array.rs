@@ -123,7 +123,8 @@ impl Array {
             }
             _ => text.parse().ok().map(|value| element.encode(value)),
         };
-        let bits = bits.ok_or_else(|| Error::new(format!("`{text}` is not a value of {element}")))?;
+        let bits =
+            bits.ok_or_else(|| Error::new(format!("`{text}` is not a value of {element}")))?;
         Self::from_fn(element, &[], |_| bits)
     }
 

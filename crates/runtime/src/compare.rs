@@ -27,9 +27,18 @@ impl Tolerance {
 
 #[derive(Debug, Clone, PartialEq)]
 pub enum Difference {
-    Type { expected: String, found: String },
+    Type {
+        expected: String,
+        found: String,
+    },
     /// The first element that differs, and how many do.
-    Values { index: Vec<usize>, expected: String, found: String, count: usize, total: usize },
+    Values {
+        index: Vec<usize>,
+        expected: String,
+        found: String,
+        count: usize,
+        total: usize,
+    },
 }
 
 impl Array {
@@ -54,7 +63,11 @@ impl Array {
         let first = differing.next()?;
         let strides = row_major_strides(self.shape());
         Some(Difference::Values {
-            index: strides.iter().zip(self.shape()).map(|(step, size)| first / step % size).collect(),
+            index: strides
+                .iter()
+                .zip(self.shape())
+                .map(|(step, size)| first / step % size)
+                .collect(),
             expected: expected.element_text(first),
             found: self.element_text(first),
             count: 1 + differing.count(),

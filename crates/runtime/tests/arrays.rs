@@ -14,7 +14,8 @@ fn read_npy(header: &str, data: &[u8]) -> Result<Array, String> {
     let folder = tempfile::tempdir().unwrap();
     let path = folder.path().join("a.npy");
     let length = (header.len() as u16).to_le_bytes();
-    fs::write(&path, [b"\x93NUMPY\x01\x00", &length[..], header.as_bytes(), data].concat()).unwrap();
+    fs::write(&path, [b"\x93NUMPY\x01\x00", &length[..], header.as_bytes(), data].concat())
+        .unwrap();
     read_arrays(&path).map(|mut arrays| arrays.remove(0)).map_err(|error| error.to_string())
 }
 
@@ -61,7 +62,8 @@ fn fortran_order_and_big_endian_are_read() {
 
 #[test]
 fn damaged_files_are_refused() {
-    let with_shape = |shape| format!("{{'descr': '<f4', 'fortran_order': False, 'shape': {shape}}}");
+    let with_shape =
+        |shape| format!("{{'descr': '<f4', 'fortran_order': False, 'shape': {shape}}}");
     for (header, why) in [
         (with_shape("(1000000000,)"), "ends before"),
         (with_shape("(99999999999, 99999999999)"), "too large"),

@@ -32,9 +32,10 @@ impl Format {
 /// name, with `x2` before `x10`. `FILE:NAME` picks one array of either.
 pub fn read_arrays(path: &Path) -> Result<Vec<Array>, Error> {
     let picked = path.to_str().and_then(|text| {
-        let (file, name) = text.match_indices(':').map(|(at, _)| (&text[..at], &text[at + 1..])).find(
-            |(file, _)| !matches!(Format::of(Path::new(file)), Format::Npy),
-        )?;
+        let (file, name) = text
+            .match_indices(':')
+            .map(|(at, _)| (&text[..at], &text[at + 1..]))
+            .find(|(file, _)| !matches!(Format::of(Path::new(file)), Format::Npy))?;
         Some((Path::new(file), Some(name)))
     });
     let (file, name) = picked.unwrap_or((path, None));
@@ -83,7 +84,10 @@ fn sign_extended(array: &Array) -> Option<Array> {
         let mut widened = array.clone();
         for position in 0..array.len() {
             let bits = array.get(position);
-            widened.set(position, if array.is_unsigned() { bits } else { element.signed(bits) as u64 });
+            widened.set(
+                position,
+                if array.is_unsigned() { bits } else { element.signed(bits) as u64 },
+            );
         }
         widened
     })

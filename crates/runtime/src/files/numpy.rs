@@ -54,14 +54,16 @@ pub(super) fn read(mut input: impl Read, size: u64) -> Result<Array, Failure> {
 /// recurses on its brackets and multiplies its sizes unchecked.
 fn plain_header(input: &mut impl Read) -> Result<Vec<u8>, Failure> {
     let mut header = Vec::new();
-    let mut take = |header: &mut Vec<u8>, count: usize| input.take(count as u64).read_to_end(header);
+    let mut take =
+        |header: &mut Vec<u8>, count: usize| input.take(count as u64).read_to_end(header);
     if take(&mut header, MAGIC.len() + 2)? < MAGIC.len() + 2 || !header.starts_with(MAGIC) {
         return Err("it is not a NumPy file; save it with `numpy.save`".into());
     }
     let length_at = header.len();
     let length_bytes = if header[MAGIC.len()] == 1 { 2 } else { 4 };
     take(&mut header, length_bytes)?;
-    let length = header[length_at..].iter().rev().fold(0, |sum, &byte| sum << 8 | usize::from(byte));
+    let length =
+        header[length_at..].iter().rev().fold(0, |sum, &byte| sum << 8 | usize::from(byte));
     let text_at = header.len();
     if length > MAX_HEADER_BYTES || take(&mut header, length)? < length {
         return Err("its header is damaged".into());

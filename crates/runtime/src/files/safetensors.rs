@@ -34,8 +34,10 @@ pub(super) fn read(bytes: &[u8], wanted: Option<&str>) -> Result<Vec<Array>, Fai
     });
     let read_member = |position: usize| -> Result<Array, Failure> {
         let (name, view) = (&names[position], file.tensor(&names[position])?);
-        let &(_, element, unsigned) = (TYPES.iter().find(|row| row.0 == view.dtype()))
-            .ok_or_else(|| format!("the element type {} of `{name}` is not supported", view.dtype()))?;
+        let &(_, element, unsigned) =
+            (TYPES.iter().find(|row| row.0 == view.dtype())).ok_or_else(|| {
+                format!("the element type {} of `{name}` is not supported", view.dtype())
+            })?;
         let mut array = Array::from_bytes(element, view.shape(), view.data())?;
         if cfg!(target_endian = "big") {
             swap_byte_order(array.bytes_mut(), element.size());
