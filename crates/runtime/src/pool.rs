@@ -1,1 +1,169 @@
 //! The threads that run parallel loops.
+//!
+//! Kernels fork every few microseconds, so a worker spins for a moment after a job before it
+//! parks. A job never waits for a worker that has not joined it, so a busy machine cannot stall it.
+
+use std::ops::Range;
+use std::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed, Release};
+use std::sync::atomic::{AtomicPtr, AtomicU64, AtomicUsize};
+use std::sync::{Mutex, TryLockError};
+use std::thread::{self, Thread};
+use std::time::{Duration, Instant};
+
+pub const MAX_THREADS: usize = 256;
+const SPIN: Duration = Duration::from_micros(300);
+const STACK_BYTES: usize = 64 << 20;
+/// Each thread takes its share in about this many chunks, so that another can take over the rest.
+const CHUNKS_PER_SHARE: usize = 16;
+
+/// `STATE` holds the job's number, whether it may be joined, and how many workers are in it.
+const JOINED: u64 = 0xffff;
+const OPEN: u64 = 1 << 16;
+const NEXT_JOB: u64 = 1 << 17;
+
+/// Alone in its cache line.
+#[repr(align(128))]
+struct Apart<T>(T);
+
+static STATE: Apart<AtomicU64> = Apart(AtomicU64::new(0));
+static JOB: AtomicPtr<Job<'static>> = AtomicPtr::new(std::ptr::null_mut());
+/// The next iteration of each thread's share.
+static CURSORS: [Apart<AtomicUsize>; MAX_THREADS] =
+    [const { Apart(AtomicUsize::new(0)) }; MAX_THREADS];
+/// Locked for the length of a job.
+static WORKERS: Mutex<Vec<Thread>> = Mutex::new(Vec::new());
+
+struct Job<'a> {
+    threads: usize,
+    count: usize,
+    body: &'a (dyn Fn(usize, Range<usize>) + Sync),
+}
+
+impl Job<'_> {
+    fn share_start(&self, thread: usize) -> usize {
+        (self.count as u128 * thread as u128 / self.threads as u128) as usize
+    }
+
+    /// A thread starts with the same share each time, and so finds its data in its own cache.
+    fn work(&self, thread: usize) {
+        let chunk = (self.count / (self.threads * CHUNKS_PER_SHARE)).max(1);
+        for share in (thread..self.threads).chain(0..thread) {
+            let (cursor, end) = (&CURSORS[share].0, self.share_start(share + 1));
+            while let start = cursor.fetch_add(chunk, Relaxed)
+                && start < end
+            {
+                (self.body)(thread, start..end.min(start + chunk));
+            }
+        }
+    }
+}
+
+/// The number of cores that this process may use.
+pub fn available_threads() -> usize {
+    thread::available_parallelism().map_or(1, usize::from).min(MAX_THREADS)
+}
+
+/// Calls `body(thread, chunk)` for chunks that cover `0..count` once. `thread` is below `threads`
+/// and belongs to one call at a time. While another loop has the pool, this one runs alone.
+pub fn for_each_chunk(threads: usize, count: usize, body: &(dyn Fn(usize, Range<usize>) + Sync)) {
+    let threads = threads.min(count).min(MAX_THREADS);
+    let mut workers = match (threads > 1).then(|| WORKERS.try_lock()) {
+        Some(Ok(workers)) => workers,
+        Some(Err(TryLockError::Poisoned(poisoned))) => poisoned.into_inner(),
+        _ => return body(0, 0..count),
+    };
+    while let thread = workers.len() + 1
+        && thread < threads
+    {
+        // The share of a thread that cannot start is taken over by the others.
+        let builder = thread::Builder::new().stack_size(STACK_BYTES);
+        let Ok(worker) = builder.spawn(move || serve(thread)) else { break };
+        workers.push(worker.thread().clone());
+    }
+
+    let job = Job { threads, count, body };
+    for (thread, cursor) in CURSORS[..threads].iter().enumerate() {
+        cursor.0.store(job.share_start(thread), Relaxed);
+    }
+    JOB.store(std::ptr::from_ref(&job).cast_mut().cast(), Relaxed);
+    STATE.0.fetch_add(NEXT_JOB + OPEN, Release);
+    let _closing = Closing;
+    workers.iter().take(threads - 1).for_each(Thread::unpark);
+    job.work(0);
+}
+
+/// Closes the job and waits for those in it, even while unwinding.
+struct Closing;
+
+impl Drop for Closing {
+    fn drop(&mut self) {
+        STATE.0.fetch_and(!OPEN, AcqRel);
+        spin_until(thread::yield_now, || STATE.0.load(Acquire) & JOINED == 0);
+    }
+}
+
+fn spin_until(rest: fn(), mut done: impl FnMut() -> bool) {
+    let mut start = None;
+    loop {
+        for _ in 0..64 {
+            if done() {
+                return;
+            }
+            std::hint::spin_loop();
+        }
+        if start.get_or_insert_with(Instant::now).elapsed() > SPIN {
+            rest();
+            start = None;
+        }
+    }
+}
+
+#[allow(unsafe_code)]
+fn serve(thread: usize) {
+    let mut last_job = 0;
+    loop {
+        spin_until(thread::park, || {
+            let state = STATE.0.load(Relaxed);
+            let joined = state & OPEN != 0
+                && state / NEXT_JOB != last_job
+                && STATE.0.compare_exchange(state, state + 1, Acquire, Relaxed).is_ok();
+            if joined {
+                last_job = state / NEXT_JOB;
+            }
+            joined
+        });
+        // SAFETY: this worker joined while the job was open, and `Closing` keeps the job alive
+        // until every worker that joined has left.
+        let job = unsafe { &*JOB.load(Relaxed) };
+        if thread < job.threads {
+            job.work(thread);
+        }
+        STATE.0.fetch_sub(1, Release);
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn each_iteration_runs_once_under_concurrent_loops() {
+        let check = |threads: usize| {
+            for count in [0, 1, 2, 7, 1000].repeat(50) {
+                let visits: Vec<_> = (0..count).map(|_| AtomicUsize::new(0)).collect();
+                for_each_chunk(threads, count, &|thread, chunk| {
+                    assert!(thread < threads);
+                    for visit in &visits[chunk] {
+                        visit.fetch_add(1, Relaxed);
+                    }
+                });
+                assert!(visits.iter().all(|visit| visit.load(Relaxed) == 1));
+            }
+        };
+        thread::scope(|scope| {
+            for threads in 1..5 {
+                scope.spawn(move || check(threads));
+            }
+        });
+    }
+}
