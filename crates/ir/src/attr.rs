@@ -1,24 +1,7 @@
 //! Attributes: the constant data on ops and types.
 
 use crate::affine::IntegerSet;
-use crate::{AffineMap, Dense, Signedness, Type, TypeKind, intern_str};
-
-/// How an enum is spelled as an attribute.
-#[derive(Debug, PartialEq, Eq, Hash)]
-pub enum EnumStorage {
-    /// As an integer of this width, like the predicate of `arith.cmpi`.
-    Integer(u32),
-    /// As `#name<case>`.
-    Named(&'static str),
-}
-
-#[derive(Debug, PartialEq, Eq, Hash)]
-pub struct EnumDef {
-    pub storage: EnumStorage,
-    pub cases: &'static [(&'static str, u64)],
-    /// Whether a value is a union of cases.
-    pub is_flags: bool,
-}
+use crate::{AffineMap, Dense, EnumDef, Signedness, Type, TypeKind, intern_str};
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub enum AttrKind {
@@ -246,6 +229,10 @@ impl Attr {
 
     pub fn as_map(self) -> Option<AffineMap> {
         if let AttrKind::Map(map) = self.kind() { Some(*map) } else { None }
+    }
+
+    pub fn as_set(self) -> Option<&'static IntegerSet> {
+        if let AttrKind::Set(set) = self.kind() { Some(set) } else { None }
     }
 
     pub fn as_dense_array(self) -> Option<&'static [i64]> {

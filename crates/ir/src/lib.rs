@@ -8,6 +8,8 @@
 mod intern;
 #[macro_use]
 pub mod define;
+#[macro_use]
+mod enums;
 
 pub mod affine;
 mod attr;
@@ -15,6 +17,8 @@ mod clone;
 mod dense;
 mod diagnostic;
 pub mod dialects;
+mod display;
+pub mod interfaces;
 mod mixed;
 mod patterns;
 mod rewriter;
@@ -24,11 +28,12 @@ mod types;
 mod walk;
 
 pub use affine::{AffineExpr, AffineMap};
-pub use attr::{Attr, AttrKind, EnumDef, EnumStorage, wrap_int};
+pub use attr::{Attr, AttrKind, wrap_int};
 pub use clone::Mapping;
 pub use define::{OpDef, OpKind, Trait, View};
 pub use dense::Dense;
 pub use diagnostic::{Diagnostic, Severity};
+pub use enums::{EnumDef, EnumStorage};
 pub use intern::intern_str;
 pub use mixed::Mixed;
 pub use patterns::{Pattern, Rewritten, apply_patterns, is_dead};

@@ -35,17 +35,9 @@ pub struct Rewritten {
 
 /// Whether erasing `op` changes nothing: it has no effect, and no result is used.
 pub fn is_dead(ir: &Ir, op: Op) -> bool {
-    fn leaves_no_trace(ir: &Ir, op: Op) -> bool {
-        let own = |effect: &Trait| match effect {
-            Trait::Pure | Trait::ReadsMemory | Trait::Allocates | Trait::RecursiveEffects => true,
-            Trait::PureOnTensors => !ir.operands(op).iter().any(|&v| ir.ty(v).is_memref()),
-            _ => false,
-        };
-        ir.kind(op).traits.iter().any(own) && ir.children(op).all(|op| leaves_no_trace(ir, op))
-    }
     !ir.results(op).iter().any(|&result| ir.is_used(result))
         && !ir.has_trait(op, Trait::Terminator)
-        && leaves_no_trace(ir, op)
+        && (ir.has_trait(op, Trait::Allocates) || crate::interfaces::only_reads(ir, op))
 }
 
 /// Rewrites the ops within `root`, top down. For each op, the patterns are tried in their order.

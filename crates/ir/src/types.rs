@@ -172,6 +172,10 @@ impl Type {
         matches!(self.kind(), TypeKind::Int { .. })
     }
 
+    pub fn is_signless_int(self) -> bool {
+        matches!(self.kind(), TypeKind::Int { signedness: Signedness::Signless, .. })
+    }
+
     pub fn is_bool(self) -> bool {
         matches!(self.kind(), TypeKind::Int { bits: 1, .. })
     }

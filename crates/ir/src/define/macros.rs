@@ -34,7 +34,7 @@ macro_rules! ops {
 
             #[allow(non_camel_case_types, unused, clippy::all)]
             const _: () = {
-                use $crate::define::{self, fields::{self, AttrType, Count}, Presence, Trait::*};
+                use $crate::define::{self, fields::{self, AttrType, Count}, Presence};
                 use $crate::{Ir, NewOp, Op, OpKind, Rewriter, Type, Value};
 
                 enum OperandAt { $($($operand,)*)? }
@@ -86,7 +86,7 @@ macro_rules! ops {
                         name: field_name!($successor $($successor_name)?),
                         arity: <fields::$successor_count>::ARITY,
                     }),*)?],
-                    traits: &[$($($trait),*)?],
+                    traits: { use define::Trait::*; &[$($($trait),*)?] },
                     hooks: define::Hooks { $($($hook: Some($hook_value),)*)? ..define::Hooks::NONE },
                 };
 

@@ -2,11 +2,15 @@
 //!
 //! A row is data. The parser, printer and verifier exist once and read it.
 
+#[macro_use]
+mod attr_types;
 pub mod fields;
 #[macro_use]
 mod macros;
+mod type_constraints;
 
-use crate::{Attr, Diagnostic, Ir, Op, Type};
+use crate::interfaces::StructuredDef;
+use crate::{Attr, Diagnostic, EnumDef, Ir, Op, Type};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Arity {
@@ -34,6 +38,25 @@ pub struct AttrConstraint {
     /// Completes "must be ...".
     pub description: &'static str,
     pub accepts: fn(Attr) -> bool,
+    pub spelling: Spelling,
+    /// Whether the generic form shows the attribute even at its default.
+    pub is_stored: bool,
+}
+
+/// How a format writes an attribute, given that its kind is known.
+#[derive(Clone, Copy)]
+pub enum Spelling {
+    Full,
+    /// An integer without its type.
+    Integer(fn() -> Type),
+    /// A dense array of integers of this width, as `[1, 2]`.
+    List(u32),
+    /// A string, as `@name`.
+    SymbolName,
+    /// A case of an enum.
+    Case(&'static EnumDef),
+    /// Nothing: the keyword before it says that it is set.
+    Flag,
 }
 
 pub enum Presence {
@@ -79,6 +102,53 @@ pub enum Trait {
     Commutative,
     /// Works on scalars, and on each element of vectors and tensors.
     Elementwise,
+    /// Is undefined for some operands, so it must not be moved to where it would newly run.
+    MayTrap,
+    /// Its `value` attribute is its result.
+    ConstantLike,
+    /// Is not in the table: nothing but its name is known.
+    Unregistered,
+
+    /// The named operands, results and attributes have one type.
+    SameType(&'static [&'static str]),
+    SameElement(&'static [&'static str]),
+    /// The first has the element type of the second.
+    ElementOf(&'static str, &'static str),
+    /// The first has the shape of the second, with `i1` elements.
+    BoolsLike(&'static str, &'static str),
+    /// The first has one value for each dimension of the second.
+    Indexes(&'static str, &'static str),
+    /// The operand groups are equally long, so the text does not give their lengths.
+    EqualGroups,
+
+    InParent(&'static [&'static str]),
+    /// Each region has exactly one block.
+    OneBlock,
+    AtMostOneBlock,
+    /// Each block ends with this op, which the custom syntax may leave out.
+    EndsWith(&'static str),
+    NoTerminator,
+    NoRegionArguments,
+    /// In its regions a value may be used before its definition.
+    GraphRegions,
+    DefinesSymbol,
+    SymbolTable,
+    /// The values directly in its regions may be symbols of affine maps.
+    AffineScope,
+    /// Frees the stack buffers allocated within it.
+    AllocationScope,
+
+    /// A step of a schedule.
+    Step,
+    /// A step that only inspects the payload.
+    Matcher,
+    /// A step that invalidates these handles; `interfaces::consumes` has the exceptions.
+    Consumes(&'static [&'static str]),
+    /// A step that binds the payload's root when it has no operands.
+    MayBeTopLevel,
+    PatternSet,
+    ConversionSet,
+    TypeConverter,
 }
 
 /// What a row says beyond its fields.
@@ -87,12 +157,16 @@ pub struct Hooks {
     pub format: Option<&'static str>,
     /// Checks what the fields and traits cannot say.
     pub verify: Option<Verify>,
+    /// The printed name of the first result, in place of a number.
+    pub result_name: Option<&'static str>,
+    /// What makes the op a structured one.
+    pub structured: Option<&'static StructuredDef>,
 }
 
 pub type Verify = fn(&Ir, Op) -> Result<(), Diagnostic>;
 
 impl Hooks {
-    pub const NONE: Self = Self { format: None, verify: None };
+    pub const NONE: Self = Self { format: None, verify: None, result_name: None, structured: None };
 }
 
 pub struct OpDef {

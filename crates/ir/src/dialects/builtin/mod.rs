@@ -1,17 +1,20 @@
-//! The `builtin` dialect.
+//! The `builtin` dialect: modules.
 
 use crate::define::fields::*;
 
 ops! {
-    /// Holds functions, globals and scripts.
+    /// Holds functions, globals and other modules.
     Module = "builtin.module" {
-        options { sym_name: Str, sym_visibility: Str }
+        options { sym_name: SymbolName, sym_visibility: Str }
         regions { body_region as "bodyRegion": One }
-        traits [IsolatedFromAbove]
+        traits [
+            IsolatedFromAbove, NoTerminator, NoRegionArguments, SymbolTable, AffineScope,
+            GraphRegions, DefinesSymbol, OneBlock,
+        ]
         with { format: "($sym_name^)? attr-dict-with-keyword $bodyRegion" }
     }
 
-    /// Stands for a conversion between types that has not been spelled out.
+    /// Stands for a conversion between types that a later step must resolve.
     UnrealizedConversionCast = "builtin.unrealized_conversion_cast" {
         operands { inputs: Many(ANY) }
         results { outputs: Many(ANY) }

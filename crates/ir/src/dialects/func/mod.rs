@@ -1,0 +1,49 @@
+//! The `func` dialect: functions and calls.
+
+use crate::define::fields::*;
+
+ops! {
+    /// Calls a function by name.
+    Call = "func.call" {
+        operands { operands: Many(ANY) }
+        attrs { callee: Symbol }
+        options { arg_attrs: DictList, res_attrs: DictList }
+        flags { no_inline }
+        results { results: Many(ANY) }
+        with {
+            format: "$callee `(` $operands `)` attr-dict `:` functional-type($operands, results)",
+        }
+    }
+
+    /// Calls a function value.
+    CallIndirect = "func.call_indirect" {
+        operands { callee: One(FUNCTION), callee_operands: Many(ANY) }
+        options { arg_attrs: DictList, res_attrs: DictList }
+        results { results: Many(ANY) }
+        with { format: "$callee `(` $callee_operands `)` attr-dict `:` type($callee)" }
+    }
+
+    /// A function as a value.
+    Constant = "func.constant" {
+        attrs { value: Symbol }
+        results { result: One(ANY) }
+        traits [Pure, ConstantLike]
+        with { format: "attr-dict $value `:` type(results)", result_name: "f" }
+    }
+
+    /// Defines a function, or declares one when it has no body.
+    Func = "func.func" {
+        attrs { sym_name: SymbolName, function_type: FunctionType }
+        options { sym_visibility: Str, arg_attrs: DictList, res_attrs: DictList }
+        flags { no_inline }
+        regions { body: One }
+        traits [IsolatedFromAbove, AffineScope, AllocationScope, DefinesSymbol]
+    }
+
+    /// Leaves the function with the given values.
+    Return = "func.return" {
+        operands { operands: Many(ANY) }
+        traits [Pure, Terminator, InParent(&["func.func"])]
+        with { format: "attr-dict ($operands^ `:` type($operands))?" }
+    }
+}
