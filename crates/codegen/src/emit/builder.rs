@@ -1,0 +1,381 @@
+//! Writes the instructions of one LLVM function as text.
+
+use std::collections::BTreeSet;
+use std::fmt::{self, Display, Write};
+use tilewright_runtime::Element;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Scalar {
+    Int(u32),
+    Float(Element),
+    Pointer,
+}
+
+/// A scalar, or a vector of `lanes` of them.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Ty {
+    pub scalar: Scalar,
+    pub lanes: Option<usize>,
+}
+
+pub const I1: Ty = Ty::of(Scalar::Int(1));
+pub const I32: Ty = Ty::of(Scalar::Int(32));
+pub const I64: Ty = Ty::of(Scalar::Int(64));
+pub const PTR: Ty = Ty::of(Scalar::Pointer);
+
+impl Ty {
+    pub const fn of(scalar: Scalar) -> Self {
+        Self { scalar, lanes: None }
+    }
+
+    /// The same number of lanes, of another scalar.
+    pub fn with(self, scalar: Scalar) -> Self {
+        Self { scalar, ..self }
+    }
+
+    pub fn bits(self) -> u32 {
+        match self.scalar {
+            Scalar::Int(bits) => bits,
+            Scalar::Float(element) => element.width(),
+            Scalar::Pointer => 64,
+        }
+    }
+
+    pub fn is_float(self) -> bool {
+        matches!(self.scalar, Scalar::Float(_))
+    }
+
+    /// The bytes of one lane in memory.
+    pub fn lane_bytes(self) -> usize {
+        (self.bits().div_ceil(8) as usize).next_power_of_two()
+    }
+
+    /// How it is kept in memory: an integer fills whole bytes.
+    pub fn stored(self) -> Self {
+        match self.scalar {
+            Scalar::Int(_) => self.with(Scalar::Int(8 * self.lane_bytes() as u32)),
+            _ => self,
+        }
+    }
+
+    /// As it appears in the name of an intrinsic.
+    pub fn suffix(self) -> String {
+        let lanes = self.lanes.map(|lanes| format!("v{lanes}")).unwrap_or_default();
+        match self.scalar {
+            Scalar::Int(bits) => format!("{lanes}i{bits}"),
+            Scalar::Float(element) => format!("{lanes}{element}"),
+            Scalar::Pointer => format!("{lanes}p0"),
+        }
+    }
+
+    /// The constant with this bit pattern in each lane.
+    pub fn constant(self, bits: i64) -> Reg {
+        Reg { ty: self, name: Name::Bits(bits, self) }
+    }
+
+    /// The constant with this number in each lane.
+    pub fn number(self, value: f64) -> Reg {
+        match self.scalar {
+            Scalar::Float(element) => self.constant(element.encode(value) as i64),
+            _ => self.constant(value as i64),
+        }
+    }
+}
+
+impl Display for Ty {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match (self.lanes, self.scalar) {
+            (Some(lanes), scalar) => write!(f, "<{lanes} x {}>", Self::of(scalar)),
+            (None, Scalar::Int(bits)) => write!(f, "i{bits}"),
+            (None, Scalar::Float(Element::F16)) => f.write_str("half"),
+            (None, Scalar::Float(Element::BF16)) => f.write_str("bfloat"),
+            (None, Scalar::Float(Element::F32)) => f.write_str("float"),
+            (None, Scalar::Float(_)) => f.write_str("double"),
+            (None, Scalar::Pointer) => f.write_str("ptr"),
+        }
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Name {
+    Temporary(u32),
+    Bits(i64, Ty),
+    /// With its sigil, such as `%context`.
+    Fixed(&'static str),
+    /// A numbered symbol, such as `@tw_global3`.
+    Symbol(&'static str, usize),
+}
+
+impl Display for Name {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match *self {
+            Self::Temporary(number) => write!(f, "%t{number}"),
+            Self::Fixed(name) => f.write_str(name),
+            Self::Symbol(prefix, number) => write!(f, "@{prefix}{number}"),
+            Self::Bits(0, ty) if ty.lanes.is_some() || ty == PTR => f.write_str("zeroinitializer"),
+            Self::Bits(bits, ty) if ty.lanes.is_some() => {
+                write!(f, "splat ({})", Ty::of(ty.scalar).constant(bits))
+            }
+            Self::Bits(bits, ty) => {
+                let value = tilewright_ir::wrap_int(bits, ty.bits());
+                if ty.is_float() {
+                    write!(f, "bitcast (i{} {value} to {ty})", ty.bits())
+                } else {
+                    write!(f, "{value}")
+                }
+            }
+        }
+    }
+}
+
+/// A value. It is displayed with its type, and its `name` without.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Reg {
+    pub ty: Ty,
+    pub name: Name,
+}
+
+impl Reg {
+    pub const fn fixed(ty: Ty, name: &'static str) -> Self {
+        Self { ty, name: Name::Fixed(name) }
+    }
+
+    pub fn as_const(self) -> Option<i64> {
+        if let Name::Bits(bits, _) = self.name { Some(bits) } else { None }
+    }
+}
+
+impl Display for Reg {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{} {}", self.ty, self.name)
+    }
+}
+
+pub fn int(value: i64) -> Reg {
+    I64.constant(value)
+}
+
+pub fn joined<T: Display>(items: impl IntoIterator<Item = T>) -> String {
+    items.into_iter().map(|item| item.to_string()).collect::<Vec<_>>().join(", ")
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Label(usize);
+
+impl Display for Label {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "%b{}", self.0)
+    }
+}
+
+/// Blocks take parameters, as in MLIR. They become phi nodes at the end.
+#[derive(Default)]
+struct BasicBlock {
+    parameters: Vec<Reg>,
+    incoming: Vec<(Label, Vec<Reg>)>,
+    text: String,
+}
+
+pub struct Builder {
+    blocks: Vec<BasicBlock>,
+    /// The blocks in the order in which they were filled.
+    order: Vec<Label>,
+    temporaries: u32,
+    /// Stack slots, which belong at the start of the function.
+    prologue: String,
+    /// The intrinsics and library functions that were called.
+    pub declarations: BTreeSet<String>,
+}
+
+impl Builder {
+    pub fn new() -> Self {
+        Self {
+            blocks: vec![BasicBlock::default()],
+            order: vec![Label(0)],
+            temporaries: 0,
+            prologue: String::new(),
+            declarations: BTreeSet::new(),
+        }
+    }
+
+    fn current(&self) -> Label {
+        self.order[self.order.len() - 1]
+    }
+
+    fn temporary(&mut self, ty: Ty) -> Reg {
+        self.temporaries += 1;
+        Reg { ty, name: Name::Temporary(self.temporaries) }
+    }
+
+    pub fn statement(&mut self, text: fmt::Arguments) {
+        let current = self.current();
+        let _ = writeln!(self.blocks[current.0].text, "  {text}");
+    }
+
+    pub fn instruction(&mut self, ty: Ty, text: fmt::Arguments) -> Reg {
+        let result = self.temporary(ty);
+        self.statement(format_args!("{} = {text}", result.name));
+        result
+    }
+
+    pub fn stack_slots(&mut self, bytes: usize) -> Reg {
+        let slots = self.temporary(PTR);
+        let _ = writeln!(self.prologue, "  {} = alloca [{bytes} x i8], align 8", slots.name);
+        slots
+    }
+
+    pub fn new_block(&mut self, parameters: &[Ty]) -> Label {
+        let parameters = parameters.iter().map(|&ty| self.temporary(ty)).collect();
+        self.blocks.push(BasicBlock { parameters, ..BasicBlock::default() });
+        Label(self.blocks.len() - 1)
+    }
+
+    /// Continues in `label`, and returns its parameters.
+    pub fn enter(&mut self, label: Label) -> Vec<Reg> {
+        self.order.push(label);
+        self.blocks[label.0].parameters.clone()
+    }
+
+    fn add_edge(&mut self, to: Label, arguments: &[Reg]) {
+        let from = self.current();
+        self.blocks[to.0].incoming.push((from, arguments.to_vec()));
+    }
+
+    pub fn jump(&mut self, to: Label, arguments: &[Reg]) {
+        self.add_edge(to, arguments);
+        self.statement(format_args!("br label {to}"));
+    }
+
+    /// The two labels differ.
+    pub fn branch(&mut self, condition: Reg, yes: (Label, &[Reg]), no: (Label, &[Reg])) {
+        self.add_edge(yes.0, yes.1);
+        self.add_edge(no.0, no.1);
+        self.statement(format_args!("br {condition}, label {}, label {}", yes.0, no.0));
+    }
+
+    pub fn binary(&mut self, opcode: &str, a: Reg, b: Reg) -> Reg {
+        self.instruction(a.ty, format_args!("{opcode} {a}, {}", b.name))
+    }
+
+    pub fn add(&mut self, a: Reg, b: Reg) -> Reg {
+        match (a.as_const(), b.as_const()) {
+            (Some(x), Some(y)) => a.ty.constant(x.wrapping_add(y)),
+            (Some(0), _) => b,
+            (_, Some(0)) => a,
+            _ => self.binary("add", a, b),
+        }
+    }
+
+    pub fn mul(&mut self, a: Reg, b: Reg) -> Reg {
+        match (a.as_const(), b.as_const()) {
+            (Some(x), Some(y)) => a.ty.constant(x.wrapping_mul(y)),
+            (Some(1), _) | (_, Some(0)) => b,
+            (_, Some(1)) | (Some(0), _) => a,
+            _ => self.binary("mul", a, b),
+        }
+    }
+
+    pub fn compare(&mut self, predicate: &str, a: Reg, b: Reg) -> Reg {
+        let opcode = if a.ty.is_float() { "fcmp" } else { "icmp" };
+        self.instruction(a.ty.with(I1.scalar), format_args!("{opcode} {predicate} {a}, {}", b.name))
+    }
+
+    pub fn select(&mut self, condition: Reg, yes: Reg, no: Reg) -> Reg {
+        self.instruction(yes.ty, format_args!("select {condition}, {yes}, {no}"))
+    }
+
+    pub fn cast(&mut self, opcode: &str, value: Reg, to: Ty) -> Reg {
+        if value.ty == to {
+            value
+        } else {
+            self.instruction(to, format_args!("{opcode} {value} to {to}"))
+        }
+    }
+
+    /// Truncates an integer, or widens it with `extension`.
+    pub fn resize(&mut self, extension: &str, value: Reg, to: Ty) -> Reg {
+        self.cast(if to.bits() < value.ty.bits() { "trunc" } else { extension }, value, to)
+    }
+
+    /// Makes what LLVM would leave as poison an ordinary value, so that checks on it hold.
+    pub fn freeze(&mut self, value: Reg) -> Reg {
+        self.instruction(value.ty, format_args!("freeze {value}"))
+    }
+
+    /// Calls an intrinsic or a function of the C library, and declares it.
+    pub fn call(&mut self, result: Ty, name: &str, arguments: &[Reg]) -> Reg {
+        self.declare(&result, name, arguments);
+        self.instruction(result, format_args!("call {result} @{name}({})", joined(arguments)))
+    }
+
+    pub fn call_void(&mut self, name: &str, arguments: &[Reg]) {
+        self.declare(&"void", name, arguments);
+        self.statement(format_args!("call void @{name}({})", joined(arguments)));
+    }
+
+    fn declare(&mut self, result: &dyn Display, name: &str, arguments: &[Reg]) {
+        let types = joined(arguments.iter().map(|argument| argument.ty));
+        self.declarations.insert(format!("declare {result} @{name}({types})"));
+    }
+
+    /// Calls `llvm.<name>`, overloaded on the type of the first argument and returning that type.
+    pub fn intrinsic(&mut self, name: &str, arguments: &[Reg]) -> Reg {
+        let ty = arguments[0].ty;
+        self.call(ty, &format!("llvm.{name}.{}", ty.suffix()), arguments)
+    }
+
+    /// `base` advanced by `count` items of `size` bytes.
+    pub fn advance(&mut self, base: Reg, count: Reg, size: usize) -> Reg {
+        if count.as_const() == Some(0) {
+            return base;
+        }
+        self.instruction(PTR, format_args!("getelementptr [{size} x i8], {base}, {count}"))
+    }
+
+    pub fn load(&mut self, ty: Ty, address: Reg) -> Reg {
+        let (stored, alignment) = (ty.stored(), ty.lane_bytes());
+        let value =
+            self.instruction(stored, format_args!("load {stored}, {address}, align {alignment}"));
+        self.cast("trunc", value, ty)
+    }
+
+    pub fn store(&mut self, value: Reg, address: Reg) {
+        let value = self.cast("zext", value, value.ty.stored());
+        self.statement(format_args!("store {value}, {address}, align {}", value.ty.lane_bytes()));
+    }
+
+    pub fn extract(&mut self, vector: Reg, lane: Reg) -> Reg {
+        self.instruction(Ty::of(vector.ty.scalar), format_args!("extractelement {vector}, {lane}"))
+    }
+
+    pub fn insert(&mut self, vector: Reg, value: Reg, lane: Reg) -> Reg {
+        self.instruction(vector.ty, format_args!("insertelement {vector}, {value}, {lane}"))
+    }
+
+    /// Picks lanes of `a` followed by `b`, which have one type.
+    pub fn shuffle(&mut self, a: Reg, b: Reg, lanes: &[i64]) -> Reg {
+        let ty = Ty { lanes: Some(lanes.len()), ..a.ty };
+        let mask = joined(lanes.iter().map(|&lane| I32.constant(lane)));
+        self.instruction(
+            ty,
+            format_args!("shufflevector {a}, {b}, {} <{mask}>", ty.with(I32.scalar)),
+        )
+    }
+
+    /// The function's body, with its braces.
+    pub fn finish(self) -> String {
+        let mut text = format!("{{\nprologue:\n{}  br label %b0\n", self.prologue);
+        for label in self.order {
+            let block = &self.blocks[label.0];
+            let _ = writeln!(text, "b{}:", label.0);
+            for (position, parameter) in block.parameters.iter().enumerate() {
+                let edges = block.incoming.iter();
+                let edges =
+                    joined(edges.map(|(from, all)| format!("[{}, {from}]", all[position].name)));
+                let _ = writeln!(text, "  {} = phi {} {edges}", parameter.name, parameter.ty);
+            }
+            text += &block.text;
+        }
+        text + "}\n"
+    }
+}

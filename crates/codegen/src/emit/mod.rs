@@ -1,0 +1,24 @@
+//! Writes LLVM IR as text.
+//!
+//! Every function is `i1 (ptr context, ptr slots, i64 depth)`: it reads its arguments from the
+//! slots, writes its results there, and returns false once a run-time check has failed. A value
+//! is a list of registers: one for a scalar or vector, a descriptor for a memref (see `types`).
+
+mod affine;
+mod builder;
+mod calls;
+mod control;
+mod function;
+mod memory;
+mod program;
+mod scalar;
+mod types;
+mod vector;
+mod views;
+
+pub use program::{ENTRY, Program, emit};
+pub use types::element_of;
+
+use tilewright_ir::Diagnostic;
+
+type Emitted<T = ()> = Result<T, Diagnostic>;

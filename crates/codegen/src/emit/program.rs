@@ -1,0 +1,145 @@
+//! A whole LLVM module: the entry function, what it calls, and the globals that they use.
+
+use super::Emitted;
+use super::builder::{Name, PTR, Reg};
+use super::function::Function;
+use super::types::element_of;
+use crate::Target;
+use crate::host::{self, Sites};
+use rustc_hash::FxHashMap;
+use std::collections::BTreeSet;
+use std::fmt::Write;
+use tilewright_ir::dialects::{builtin, memref};
+use tilewright_ir::{Diagnostic, Ir, Op};
+use tilewright_runtime::Array;
+
+/// Functions are numbered as they are met, so the entry is the first.
+pub const ENTRY: &str = "tw_function0";
+
+/// LLVM calls these to round to bfloat, and older C libraries lack them.
+const BFLOAT_SUPPORT: &str = include_str!("bfloat.ll");
+
+#[derive(Default)]
+pub struct Program {
+    pub(crate) sites: Sites,
+    pub(crate) globals: Vec<Array>,
+    pub(super) functions: Vec<String>,
+    pub(super) declarations: BTreeSet<String>,
+}
+
+/// A program while it is being written.
+pub struct Unit<'ir> {
+    pub ir: &'ir Ir,
+    pub program: Program,
+    /// The functions that are called, by number.
+    called: Vec<Op>,
+    numbers: FxHashMap<Op, usize>,
+    symbols: FxHashMap<Op, FxHashMap<&'static str, Op>>,
+}
+
+/// Translates `entry` and all that it calls.
+pub fn emit(ir: &Ir, entry: Op) -> Result<Program, Diagnostic> {
+    let (numbers, symbols) = Default::default();
+    let mut unit = Unit { ir, program: Program::default(), called: Vec::new(), numbers, symbols };
+    unit.function(entry);
+    let mut next = 0;
+    while let Some(&function) = unit.called.get(next) {
+        Function::define(&mut unit, function, next)?;
+        next += 1;
+    }
+    Ok(unit.program)
+}
+
+impl Unit<'_> {
+    /// What `name` means at `user`.
+    pub fn lookup(&mut self, user: Op, name: &str) -> Emitted<Op> {
+        let ir = self.ir;
+        let module = ir.ancestors(user).find(|&op| ir.is::<builtin::Module>(op)).unwrap_or(user);
+        let named = |op| Some((ir.attr(op, "sym_name")?.as_str()?, op));
+        let table = self
+            .symbols
+            .entry(module)
+            .or_insert_with(|| ir.children(module).filter_map(named).collect());
+        let undefined = || Diagnostic::error(ir.loc(user), format!("`@{name}` is not defined"));
+        table.get(name).copied().ok_or_else(undefined)
+    }
+
+    pub fn function(&mut self, function: Op) -> Name {
+        let number = *self.numbers.entry(function).or_insert_with(|| {
+            self.called.push(function);
+            self.called.len() - 1
+        });
+        Name::Symbol("tw_function", number)
+    }
+
+    /// The address of a global's data.
+    pub fn global(&mut self, global: memref::Global) -> Emitted<Reg> {
+        if !self.numbers.contains_key(&global.0) {
+            let data = initial_data(self.ir, global.0);
+            self.program
+                .globals
+                .push(data.map_err(|why| Diagnostic::error(self.ir.loc(global.0), why))?);
+            self.numbers.insert(global.0, self.program.globals.len() - 1);
+        }
+        Ok(Reg { ty: PTR, name: Name::Symbol("tw_global", self.numbers[&global.0]) })
+    }
+}
+
+fn initial_data(ir: &Ir, global: Op) -> Result<Array, String> {
+    let ty =
+        ir.attr(global, "type").and_then(|ty| ty.as_type()).ok_or("this global has no type")?;
+    let element = element_of(ty.element()).ok_or(format!("the type `{ty}` is not supported"))?;
+    let shape: Vec<_> = ty.shape().iter().map(|&extent| extent as usize).collect();
+    let initial = ir.attr(global, "initial_value").ok_or("this global is defined elsewhere")?;
+    let array = match initial.as_dense() {
+        None => Array::zeros(element, &shape),
+        Some(dense) if dense.is_splat() => {
+            let bits = element.load(&dense.bytes(), 0);
+            Array::from_fn(element, &shape, |_| bits)
+        }
+        Some(dense) => match dense.resource() {
+            Some(key) if dense.bytes().is_empty() && ty.element_count() != Some(0) => {
+                return Err(format!("the file does not hold the data of the resource `{key}`"));
+            }
+            _ => Array::from_bytes(element, &shape, &dense.bytes()),
+        },
+    };
+    array.map_err(|cause| cause.to_string())
+}
+
+impl Program {
+    /// The module with its globals inside, for a file.
+    pub fn standalone_text(&self, target: &Target) -> String {
+        self.text(target, |data| {
+            let bytes: String = data.bytes().iter().map(|byte| format!("\\{byte:02x}")).collect();
+            format!("internal global [{} x i8] c\"{bytes}\"", data.bytes().len())
+        })
+    }
+
+    /// The module with its globals left to the linker, so that weights never pass through LLVM.
+    pub(crate) fn linked_text(&self, target: &Target) -> String {
+        self.text(target, |_| "external global [0 x i8]".to_owned())
+    }
+
+    fn text(&self, target: &Target, global: impl Fn(&Array) -> String) -> String {
+        let mut text = format!("target triple = \"{}\"\n\n", target.triple);
+        for (number, data) in self.globals.iter().enumerate() {
+            let _ = writeln!(text, "@tw_global{number} = {}, align 64", global(data));
+        }
+        for part in self.functions.iter().chain(&self.declarations) {
+            let _ = writeln!(text, "{part}");
+        }
+        if self.functions.iter().any(|function| function.contains("bfloat")) {
+            text += BFLOAT_SUPPORT;
+        }
+        let width = 8 * target.vector_bytes();
+        let _ = writeln!(
+            text,
+            "{}\nattributes #0 = {{ nounwind \"target-cpu\"=\"{}\" \"prefer-vector-width\"=\"{width}\" \
+             \"min-legal-vector-width\"=\"{width}\" }}",
+            host::DECLARATIONS,
+            target.cpu,
+        );
+        text
+    }
+}

@@ -1,0 +1,301 @@
+//! The `arith`, `math`, `index` and `ub` ops, on scalars and on each lane of a vector.
+
+use super::Emitted;
+use super::builder::{I1, I32, Reg, Scalar, Ty, int, joined};
+use super::function::Function;
+use tilewright_ir::{Attr, Op};
+use tilewright_runtime::Element;
+
+enum Rule {
+    /// An instruction on two operands of the result's type.
+    Binary(&'static str),
+    /// The same, where too large an operand would give poison.
+    Shift(&'static str),
+    Divide(&'static str),
+    RoundedDivide {
+        up: bool,
+    },
+    Intrinsic(&'static str),
+    /// An intrinsic that takes a flag for "zero, or the least value, gives poison".
+    Counting(&'static str),
+    /// A function of the C library, by its name for `double`.
+    Library(&'static str),
+    Cast(&'static str),
+    /// Truncation, or this extension.
+    Resize(&'static str),
+    /// A class test, by LLVM's bit mask.
+    Classify(i64),
+    /// The high half of a product, or the carry of a sum, beside the low half.
+    Extended {
+        opcode: &'static str,
+        extension: &'static str,
+    },
+}
+
+fn rule(name: &str) -> Option<Rule> {
+    use Rule::*;
+    Some(match name {
+        "arith.addi" | "index.add" => Binary("add"),
+        "arith.subi" | "index.sub" => Binary("sub"),
+        "arith.muli" | "index.mul" => Binary("mul"),
+        "arith.andi" | "index.and" => Binary("and"),
+        "arith.ori" | "index.or" => Binary("or"),
+        "arith.xori" | "index.xor" => Binary("xor"),
+        "arith.addf" => Binary("fadd contract"),
+        "arith.subf" => Binary("fsub contract"),
+        "arith.mulf" => Binary("fmul contract"),
+        "arith.divf" => Binary("fdiv"),
+        "arith.remf" => Binary("frem"),
+        "arith.shli" | "index.shl" => Shift("shl"),
+        "arith.shrsi" | "index.shrs" => Shift("ashr"),
+        "arith.shrui" | "index.shru" => Shift("lshr"),
+        "arith.divsi" | "index.divs" => Divide("sdiv"),
+        "arith.divui" | "index.divu" => Divide("udiv"),
+        "arith.remsi" | "index.rems" => Divide("srem"),
+        "arith.remui" | "index.remu" => Divide("urem"),
+        "arith.ceildivsi" | "index.ceildivs" => RoundedDivide { up: true },
+        "arith.floordivsi" | "index.floordivs" => RoundedDivide { up: false },
+        "arith.maxsi" | "index.maxs" => Intrinsic("smax"),
+        "arith.minsi" | "index.mins" => Intrinsic("smin"),
+        "arith.maxui" | "index.maxu" => Intrinsic("umax"),
+        "arith.minui" | "index.minu" => Intrinsic("umin"),
+        "arith.maximumf" => Intrinsic("maximum"),
+        "arith.minimumf" => Intrinsic("minimum"),
+        "arith.maxnumf" => Intrinsic("maxnum"),
+        "arith.minnumf" => Intrinsic("minnum"),
+        "arith.addui_extended" => Extended { opcode: "add", extension: "zext" },
+        "arith.mulsi_extended" => Extended { opcode: "mul", extension: "sext" },
+        "arith.mului_extended" => Extended { opcode: "mul", extension: "zext" },
+        "arith.extsi" | "arith.trunci" | "arith.index_cast" | "index.casts" => Resize("sext"),
+        "arith.extui" | "arith.index_castui" | "index.castu" => Resize("zext"),
+        "arith.extf" => Cast("fpext"),
+        "arith.truncf" => Cast("fptrunc"),
+        "arith.sitofp" => Cast("sitofp"),
+        "arith.uitofp" => Cast("uitofp"),
+        "arith.fptosi" => Cast("fptosi"),
+        "arith.fptoui" => Cast("fptoui"),
+        "arith.bitcast" => Cast("bitcast"),
+        "math.absf" => Intrinsic("fabs"),
+        "math.ceil" => Intrinsic("ceil"),
+        "math.floor" => Intrinsic("floor"),
+        "math.round" => Intrinsic("round"),
+        // The rounding mode is never changed, so this rounds to even.
+        "math.roundeven" => Intrinsic("rint"),
+        "math.trunc" => Intrinsic("trunc"),
+        "math.sqrt" => Intrinsic("sqrt"),
+        "math.fma" => Intrinsic("fma"),
+        "math.copysign" => Intrinsic("copysign"),
+        "math.ctpop" => Intrinsic("ctpop"),
+        "math.absi" => Counting("abs"),
+        "math.ctlz" => Counting("ctlz"),
+        "math.cttz" => Counting("cttz"),
+        "math.isnan" => Classify(0x3),
+        "math.isinf" => Classify(0x204),
+        "math.isfinite" => Classify(0x1f8),
+        "math.isnormal" => Classify(0x108),
+        "math.powf" => Library("pow"),
+        _ => Library(LIBRARY.iter().find(|&&known| name.strip_prefix("math.") == Some(known))?),
+    })
+}
+
+const LIBRARY: &[&str] = &[
+    "exp", "exp2", "expm1", "log", "log2", "log10", "log1p", "sin", "cos", "tan", "asin", "acos",
+    "atan", "atan2", "sinh", "cosh", "tanh", "asinh", "acosh", "atanh", "erf", "erfc", "cbrt",
+];
+
+/// In the order of the predicates' numbers.
+const INT_PREDICATES: [&str; 10] =
+    ["eq", "ne", "slt", "sle", "sgt", "sge", "ult", "ule", "ugt", "uge"];
+const FLOAT_PREDICATES: [&str; 16] = [
+    "false", "oeq", "ogt", "oge", "olt", "ole", "one", "ord", "ueq", "ugt", "uge", "ult", "ule",
+    "une", "uno", "true",
+];
+
+impl Function<'_, '_> {
+    pub fn scalar_op(&mut self, op: Op) -> Emitted {
+        let ir = self.ir;
+        let (results, x) = (ir.results(op), self.flat(ir.operands(op)));
+        if ir.name(op) == "arith.select" {
+            let (yes, no) = x[1..].split_at(x.len() / 2);
+            let chosen =
+                yes.iter().zip(no).map(|(&yes, &no)| self.b.select(x[0], yes, no)).collect();
+            self.bind(results[0], chosen);
+            return Ok(());
+        }
+        let ty = self.type_of(ir.ty(*results.first().ok_or_else(|| self.unsupported(op))?))?;
+        let registers = match rule(ir.name(op)) {
+            Some(rule) => self.apply(rule, &x, ty, self.flat_types(results)?.last().copied()),
+            None => self.composite(op, &x, ty).ok_or_else(|| self.unsupported(op))?,
+        };
+        self.bind_all(results, &registers)
+    }
+
+    fn apply(&mut self, rule: Rule, x: &[Reg], ty: Ty, last_result: Option<Ty>) -> Vec<Reg> {
+        vec![match rule {
+            Rule::Binary(opcode) => self.b.binary(opcode, x[0], x[1]),
+            Rule::Shift(opcode) => {
+                let shifted = self.b.binary(opcode, x[0], x[1]);
+                self.b.freeze(shifted)
+            }
+            Rule::Divide(opcode) => self.divide(opcode, x[0], x[1]),
+            Rule::RoundedDivide { up } => self.rounded_division(x[0], x[1], up),
+            Rule::Intrinsic(name) => self.b.intrinsic(name, x),
+            Rule::Counting(name) => self.b.intrinsic(name, &[x[0], I1.constant(0)]),
+            Rule::Library(name) => self.library(name, x),
+            Rule::Cast(opcode) => {
+                let converted = self.b.cast(opcode, x[0], ty);
+                if opcode.starts_with("fpto") { self.b.freeze(converted) } else { converted }
+            }
+            Rule::Resize(extension) => self.b.resize(extension, x[0], ty),
+            Rule::Classify(mask) => {
+                let name = format!("llvm.is.fpclass.{}", x[0].ty.suffix());
+                self.b.call(ty, &name, &[x[0], I32.constant(mask)])
+            }
+            Rule::Extended { opcode, extension } => {
+                let wide = ty.with(Scalar::Int(2 * ty.bits()));
+                let [a, b] = [x[0], x[1]].map(|half| self.b.cast(extension, half, wide));
+                let whole = self.b.binary(opcode, a, b);
+                let high = self.b.binary("lshr", whole, wide.constant(ty.bits().into()));
+                let low = self.b.cast("trunc", whole, ty);
+                return vec![low, self.b.cast("trunc", high, last_result.unwrap_or(ty))];
+            }
+        }]
+    }
+
+    /// The ops that are no single instruction or call.
+    fn composite(&mut self, op: Op, x: &[Reg], ty: Ty) -> Option<Vec<Reg>> {
+        let ir = self.ir;
+        let predicate = |name| ir.attr(op, name).and_then(enum_number);
+        Some(vec![match ir.name(op) {
+            "arith.constant" | "index.constant" | "index.bool.constant" => {
+                self.constant(ir.attr(op, "value")?, ty)?
+            }
+            "ub.poison" => ty.constant(0),
+            "index.sizeof" => int(64),
+            "arith.cmpi" => {
+                self.b.compare(INT_PREDICATES.get(predicate("predicate")?)?, x[0], x[1])
+            }
+            "index.cmp" => self.b.compare(INT_PREDICATES.get(predicate("pred")?)?, x[0], x[1]),
+            "arith.cmpf" => {
+                self.b.compare(FLOAT_PREDICATES.get(predicate("predicate")?)?, x[0], x[1])
+            }
+            "arith.negf" => self.b.instruction(ty, format_args!("fneg {}", x[0])),
+            "arith.ceildivui" | "index.ceildivu" => {
+                let (quotient, rest) =
+                    (self.divide("udiv", x[0], x[1]), self.b.binary("urem", x[0], x[1]));
+                let inexact = self.b.compare("ne", rest, ty.constant(0));
+                let extra = self.b.cast("zext", inexact, ty);
+                self.b.add(quotient, extra)
+            }
+            "math.rsqrt" => {
+                let root = self.b.intrinsic("sqrt", x);
+                self.b.binary("fdiv", ty.number(1.0), root)
+            }
+            "math.clampf" => {
+                let capped = self.b.intrinsic("minimum", &[x[0], x[2]]);
+                self.b.intrinsic("maximum", &[capped, x[1]])
+            }
+            "math.sincos" => return Some(vec![self.library("sin", x), self.library("cos", x)]),
+            "math.fpowi" => {
+                let wide = ty.with(Scalar::Float(Element::F64));
+                let operands =
+                    [self.b.cast("fpext", x[0], wide), self.b.cast("sitofp", x[1], wide)];
+                let power = self.library("pow", &operands);
+                self.b.cast("fptrunc", power, ty)
+            }
+            "math.ipowi" => self.integer_power(x[0], x[1]),
+            _ => return None,
+        }])
+    }
+
+    fn constant(&mut self, value: Attr, ty: Ty) -> Option<Reg> {
+        if let Some(scalar) = value.as_uniform() {
+            return Some(ty.constant(scalar.as_bits()? as i64));
+        }
+        let dense = value.as_dense()?;
+        let lane = |lane| Some(Ty::of(ty.scalar).constant(dense.get(lane)?.as_bits()? as i64));
+        let lanes = joined((0..ty.lanes?).map(lane).collect::<Option<Vec<_>>>()?);
+        Some(self.b.instruction(ty, format_args!("bitcast {ty} <{lanes}> to {ty}")))
+    }
+
+    /// Calls the C library on each lane. Narrow floats go through `float`.
+    fn library(&mut self, name: &str, x: &[Reg]) -> Reg {
+        let ty = x[0].ty;
+        if let Some(lanes) = ty.lanes {
+            return (0..lanes as i64).fold(ty.constant(0), |vector, lane| {
+                let scalars: Vec<_> =
+                    x.iter().map(|&operand| self.b.extract(operand, int(lane))).collect();
+                let value = self.library(name, &scalars);
+                self.b.insert(vector, value, int(lane))
+            });
+        }
+        if ty.bits() == 64 {
+            return self.b.call(ty, name, x);
+        }
+        let float = Ty::of(Scalar::Float(Element::F32));
+        let widened: Vec<_> =
+            x.iter().map(|&operand| self.b.cast("fpext", operand, float)).collect();
+        let value = self.b.call(float, &format!("{name}f"), &widened);
+        self.b.cast("fptrunc", value, ty)
+    }
+
+    /// A division that cannot trap: a zero divisor fails the call, and dividing the least value by
+    /// -1 wraps around.
+    pub fn divide(&mut self, opcode: &str, a: Reg, b: Reg) -> Reg {
+        let ty = a.ty;
+        let known = b.as_const().map(|b| tilewright_ir::wrap_int(b, ty.bits()));
+        if known.is_some_and(|b| b > 0) {
+            return self.b.binary(opcode, a, b);
+        }
+        let mut nonzero = self.b.compare("ne", b, ty.constant(0));
+        if ty.lanes.is_some() {
+            let name = format!("llvm.vector.reduce.and.{}", nonzero.ty.suffix());
+            nonzero = self.b.call(I1, &name, &[nonzero]);
+        }
+        self.require(nonzero, "division by zero", None);
+        if opcode.starts_with('u') {
+            return self.b.binary(opcode, a, b);
+        }
+        let negates = self.b.compare("eq", b, ty.constant(-1));
+        let divisor = self.b.select(negates, ty.constant(1), b);
+        let result = self.b.binary(opcode, a, divisor);
+        let negated = self.b.binary("sub", ty.constant(0), result);
+        self.b.select(negates, negated, result)
+    }
+
+    /// Signed division that rounds up or down, rather than towards zero.
+    pub fn rounded_division(&mut self, a: Reg, b: Reg, up: bool) -> Reg {
+        let (quotient, zero) = (self.divide("sdiv", a, b), a.ty.constant(0));
+        let (product, signs) = (self.b.mul(quotient, b), self.b.binary("xor", a, b));
+        let inexact = self.b.compare("ne", product, a);
+        let was_cut = self.b.compare(if up { "sge" } else { "slt" }, signs, zero);
+        let adjusts = self.b.binary("and", inexact, was_cut);
+        let step = self.b.cast(if up { "zext" } else { "sext" }, adjusts, a.ty);
+        self.b.add(quotient, step)
+    }
+
+    /// Squares and multiplies once per bit. A negative power leaves only those of 1 and -1.
+    fn integer_power(&mut self, base: Reg, exponent: Reg) -> Reg {
+        let ty = base.ty;
+        let (mut power, mut square) = (ty.constant(1), base);
+        for bit in 0..ty.bits() {
+            let digit = self.b.binary("and", exponent, ty.constant(1 << bit));
+            let (is_set, product) =
+                (self.b.compare("ne", digit, ty.constant(0)), self.b.mul(power, square));
+            (power, square) = (self.b.select(is_set, product, power), self.b.mul(square, square));
+        }
+        let magnitude = self.b.intrinsic("abs", &[base, I1.constant(0)]);
+        let is_unit = self.b.compare("eq", magnitude, ty.constant(1));
+        let is_natural = self.b.compare("sge", exponent, ty.constant(0));
+        let survives = self.b.binary("or", is_unit, is_natural);
+        self.b.select(survives, power, ty.constant(0))
+    }
+}
+
+/// The number of an enum's case, however the enum is stored.
+pub fn enum_number(attr: Attr) -> Option<usize> {
+    match *attr.kind() {
+        tilewright_ir::AttrKind::Enum { value, .. } => Some(value as usize),
+        _ => attr.as_int().map(|value| value as usize),
+    }
+}

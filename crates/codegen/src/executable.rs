@@ -1,0 +1,74 @@
+//! Linked code, with the data that it keeps between calls.
+
+#![allow(unsafe_code)]
+
+use crate::emit::ENTRY;
+use crate::host::{self, Call, Context, Sites};
+use crate::llvm::{self, Jit};
+use crate::{Program, Target, error};
+use std::sync::{Mutex, OnceLock, PoisonError};
+use tilewright_ir::Diagnostic;
+use tilewright_runtime::Array;
+use tilewright_runtime::scratch::Scratch;
+
+type Entry = unsafe extern "C" fn(&Context, slots: *mut u64, depth: u64) -> bool;
+
+pub struct Executable {
+    entry: Entry,
+    sites: Sites,
+    /// One set of scratch memory for each call that has run at the same time as others.
+    idle_scratch: Mutex<Vec<Vec<Mutex<Scratch>>>>,
+    _code: Jit,
+    _globals: Vec<Array>,
+}
+
+impl Executable {
+    pub fn new(mut program: Program, target: &Target) -> Result<Self, Diagnostic> {
+        let object = llvm::object(&program.linked_text(target), &target.runnable()?)?;
+        let mut symbols = host::symbols();
+        for (number, global) in program.globals.iter_mut().enumerate() {
+            symbols.push((format!("tw_global{number}"), global.bytes_mut().as_mut_ptr() as usize));
+        }
+        let code = Jit::link(&[object], &symbols)?;
+        let address = std::ptr::NonNull::new(code.address_of(ENTRY)? as *mut ());
+        let address = address.ok_or_else(|| error("the entry point was not linked"))?;
+        Ok(Self {
+            // SAFETY: `emit` gives every function this signature.
+            entry: unsafe { std::mem::transmute::<*mut (), Entry>(address.as_ptr()) },
+            sites: program.sites,
+            idle_scratch: Mutex::default(),
+            _code: code,
+            _globals: program.globals,
+        })
+    }
+
+    /// Calls the entry function. Its results overwrite the start of `slots`, and `read_results`
+    /// sees them while the memory that they point to is still theirs.
+    ///
+    /// A scalar takes one slot. A memref takes its address, the size of its allocation in bytes,
+    /// its offset, its sizes and its strides.
+    ///
+    /// # Safety
+    /// `slots` holds the arguments and has room for the results. Each memref fits its type and
+    /// lies in live memory, which nothing else uses meanwhile if the function writes to it.
+    pub unsafe fn call<T>(
+        &self,
+        slots: &mut [u64],
+        threads: usize,
+        read_results: impl FnOnce(&[u64]) -> T,
+    ) -> Result<T, Diagnostic> {
+        let idle = || self.idle_scratch.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut scratch = idle().pop().unwrap_or_default();
+        scratch.resize_with(threads.max(1), Mutex::default);
+        let call = Call { sites: &self.sites, scratch: &scratch, failure: OnceLock::new() };
+        let context = Context { call: &call, thread: 0, in_parallel_loop: false };
+        // SAFETY: as the caller promises.
+        unsafe { (self.entry)(&context, slots.as_mut_ptr(), 0) };
+        let outcome = call.failure.into_inner().map_or_else(|| Ok(read_results(slots)), Err);
+        for scratch in &mut scratch {
+            scratch.get_mut().unwrap_or_else(PoisonError::into_inner).reset();
+        }
+        idle().push(scratch);
+        outcome
+    }
+}

@@ -1,0 +1,140 @@
+//! The few C functions through which generated code reaches the runtime.
+//!
+//! Each takes the calling thread's [`Context`], which the code passes along without looking at it.
+
+#![allow(unsafe_code)]
+
+use std::sync::{Mutex, MutexGuard, OnceLock, PoisonError};
+use tilewright_ir::{Diagnostic, Loc};
+use tilewright_runtime::print::{self, Memref, MemrefStyle};
+use tilewright_runtime::scratch::Scratch;
+use tilewright_runtime::{Element, pool};
+
+pub const DECLARATIONS: &str = "\
+declare noalias align 64 ptr @tw_allocate(ptr, i64, i64) nounwind
+declare void @tw_free(ptr, ptr) nounwind
+declare zeroext i1 @tw_parallel(ptr, ptr, ptr, i64) nounwind
+declare void @tw_fail(ptr, i64, i64, i64) cold nounwind
+declare void @tw_print(ptr, i64, ptr) nounwind
+declare double @tw_clock() nounwind
+";
+
+pub fn symbols() -> Vec<(String, usize)> {
+    let table = [
+        ("tw_allocate", allocate as *const ()),
+        ("tw_free", free as *const ()),
+        ("tw_parallel", parallel as *const ()),
+        ("tw_fail", fail as *const ()),
+        ("tw_print", print as *const ()),
+        ("tw_clock", clock as *const ()),
+    ];
+    table.map(|(name, function)| (name.to_owned(), function as usize)).into()
+}
+
+/// What the code prints at one place. The numbers come as 64-bit words.
+#[derive(Debug)]
+pub enum Printed {
+    Text(String),
+    Scalar {
+        element: Element,
+        unsigned: bool,
+    },
+    /// The words are the rank, then a descriptor padded to that of `padded_rank`.
+    Memref {
+        element: Element,
+        style: MemrefStyle,
+        padded_rank: usize,
+    },
+    Flops,
+}
+
+/// What the code refers to by number, so that no text of the user's passes through LLVM.
+#[derive(Debug, Default)]
+pub struct Sites {
+    /// Each way to fail. Where the flag is set, `{0}` and `{1}` stand for two reported numbers.
+    pub failures: Vec<(Loc, String, bool)>,
+    pub prints: Vec<Printed>,
+}
+
+/// What the threads of one call share.
+pub struct Call<'a> {
+    pub sites: &'a Sites,
+    /// One for each thread.
+    pub scratch: &'a [Mutex<Scratch>],
+    pub failure: OnceLock<Diagnostic>,
+}
+
+pub struct Context<'a> {
+    pub call: &'a Call<'a>,
+    pub thread: usize,
+    pub in_parallel_loop: bool,
+}
+
+impl Context<'_> {
+    fn scratch(&self) -> MutexGuard<'_, Scratch> {
+        self.call.scratch[self.thread].lock().unwrap_or_else(PoisonError::into_inner)
+    }
+}
+
+/// Null after recording a failure at `site`.
+extern "C" fn allocate(context: &Context, bytes: usize, site: usize) -> *mut u8 {
+    context.scratch().allocate(bytes).unwrap_or_else(|_| {
+        fail(context, site, bytes as i64, 0);
+        std::ptr::null_mut()
+    })
+}
+
+extern "C" fn free(context: &Context, block: *mut u8) {
+    context.scratch().free(block);
+}
+
+type LoopBody = unsafe extern "C" fn(&Context, captured: usize, begin: usize, end: usize) -> bool;
+
+/// Runs `body` over `0..count`, and says whether all went well.
+extern "C" fn parallel(context: &Context, body: LoopBody, captured: usize, count: usize) -> bool {
+    let call = context.call;
+    let threads = if context.in_parallel_loop { 1 } else { call.scratch.len() };
+    pool::for_each_chunk(threads, count, &|thread, chunk| {
+        let context = Context { call, thread: context.thread + thread, in_parallel_loop: true };
+        if call.failure.get().is_none() {
+            // SAFETY: the generated caller passes its own loop body and that body's captures.
+            unsafe { body(&context, captured, chunk.start, chunk.end) };
+        }
+    });
+    call.failure.get().is_none()
+}
+
+extern "C" fn fail(context: &Context, site: usize, first: i64, second: i64) {
+    let (loc, text, has_numbers) = &context.call.sites.failures[site];
+    let mut message = text.clone();
+    if *has_numbers {
+        message = message.replace("{0}", &first.to_string()).replace("{1}", &second.to_string());
+    }
+    context.call.failure.get_or_init(|| Diagnostic::error(*loc, message));
+}
+
+extern "C" fn print(context: &Context, site: usize, words: *const u64) {
+    // SAFETY: the code that made this site stored as many words as the site describes.
+    let words = |count| unsafe { std::slice::from_raw_parts(words, count) };
+    match context.call.sites.prints[site] {
+        Printed::Text(ref text) => print::emit(text),
+        Printed::Flops => print::print_flops(f64::from_bits(words(1)[0])),
+        Printed::Scalar { element, unsigned } => {
+            print::emit(print::scalar_text(element, words(1)[0], unsigned));
+        }
+        Printed::Memref { element, style, padded_rank } => {
+            let words: Vec<_> = words(4 + 2 * padded_rank).iter().map(|&w| w as i64).collect();
+            let (rank, address, offset) = (words[0] as usize, words[1] as usize, words[3]);
+            let (sizes, strides) = (&words[4..][..rank], &words[4 + padded_rank..][..rank]);
+            // SAFETY: a descriptor holds the address and the size of a live allocation.
+            let bytes =
+                unsafe { std::slice::from_raw_parts(address as *const u8, words[2] as usize) };
+            let memref = Memref { element, address, offset, sizes, strides };
+            print::emit(memref.text(style, &|position| element.load(bytes, position as usize)));
+        }
+    }
+}
+
+extern "C" fn clock() -> f64 {
+    print::clock()
+}

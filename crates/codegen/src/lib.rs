@@ -1,0 +1,24 @@
+//! From buffers and 1-D vectors to machine code.
+//!
+//!     emit: IR -> LLVM IR as text     llvm: text -> assembly or an object     Executable: calls it
+//!
+//! The input is what `transforms::lower` leaves: no tensors, no structured ops, no vector of more
+//! than one dimension. All decisions about speed have been made by then.
+
+mod emit;
+mod executable;
+mod host;
+mod llvm;
+mod target;
+
+pub use emit::{Program, element_of, emit};
+pub use executable::Executable;
+pub use llvm::assembly;
+pub use target::Target;
+
+use tilewright_ir::{Diagnostic, Loc};
+
+/// An error that belongs to no place in the program.
+fn error(message: impl ToString) -> Diagnostic {
+    Diagnostic::error(Loc::UNKNOWN, message.to_string())
+}

@@ -1,0 +1,95 @@
+//! From LLVM IR as text to assembly or an object file.
+
+use super::api::{Api, Owned};
+use crate::{Program, Target, error};
+use std::ffi::{CStr, CString, c_int};
+use std::ptr::null_mut;
+use tilewright_ir::Diagnostic;
+
+/// The IR arrives tiled and vectorized, so only its address arithmetic is left to tidy.
+const PASSES: &CStr = c"function(early-cse,simplifycfg,loop-mssa(licm),adce)";
+
+// Cases of the C API's enums.
+const RETURN_STATUS: c_int = 2;
+const DEFAULT_OPTIMIZATION: c_int = 2;
+const POSITION_INDEPENDENT: c_int = 2;
+const DEFAULT_CODE_MODEL: c_int = 0;
+const ASSEMBLY_FILE: c_int = 0;
+const OBJECT_FILE: c_int = 1;
+
+pub struct Host {
+    pub triple: String,
+    pub cpu: String,
+    /// Such as `+avx2,-avx512f`.
+    pub features: String,
+}
+
+pub fn host() -> Result<Host, Diagnostic> {
+    let api = Api::get()?;
+    // SAFETY: each of these takes nothing and returns a fresh message.
+    unsafe {
+        Ok(Host {
+            triple: api.take((api.LLVMGetDefaultTargetTriple)()),
+            cpu: api.take((api.LLVMGetHostCPUName)()),
+            features: api.take((api.LLVMGetHostCPUFeatures)()),
+        })
+    }
+}
+
+pub fn assembly(program: &Program, target: &Target) -> Result<Vec<u8>, Diagnostic> {
+    compile(&program.standalone_text(target), target, ASSEMBLY_FILE)
+}
+
+pub fn object(text: &str, target: &Target) -> Result<Vec<u8>, Diagnostic> {
+    compile(text, target, OBJECT_FILE)
+}
+
+fn compile(text: &str, target: &Target, file_type: c_int) -> Result<Vec<u8>, Diagnostic> {
+    let api = Api::get()?;
+    let c_string = |text: &str| CString::new(text).map_err(error);
+    let (cpu, features) = (c_string(&target.cpu)?, c_string(&target.features)?);
+    let mut message = null_mut();
+    // SAFETY: every reference passed is live, and is freed once: by its `Owned`, or by the parser
+    // (the text), or with the context (the module). Messages are read only after being set.
+    unsafe {
+        let failed = |what: &str, message| error(format!("{what}: {}", api.take(message).trim()));
+        let normalized = (api.LLVMNormalizeTargetTriple)(c_string(&target.triple)?.as_ptr());
+        let triple = c_string(&api.take(normalized))?;
+        let mut back_end = null_mut();
+        if (api.LLVMGetTargetFromTriple)(triple.as_ptr(), &mut back_end, &mut message) != 0 {
+            return Err(failed("this LLVM lacks the target", message));
+        }
+        let machine = (api.LLVMCreateTargetMachine)(
+            back_end,
+            triple.as_ptr(),
+            cpu.as_ptr(),
+            features.as_ptr(),
+            DEFAULT_OPTIMIZATION,
+            POSITION_INDEPENDENT,
+            DEFAULT_CODE_MODEL,
+        );
+        let machine = Owned(machine, api.LLVMDisposeTargetMachine);
+        let context = Owned((api.LLVMContextCreate)(), api.LLVMContextDispose);
+        let (source, mut module) = (api.buffer(text.as_bytes()), null_mut());
+        if (api.LLVMParseIRInContext)(context.0, source, &mut module, &mut message) != 0
+            || (api.LLVMVerifyModule)(module, RETURN_STATUS, &mut message) != 0
+        {
+            return Err(failed("LLVM rejects the generated code, which is our bug", message));
+        }
+        api.take(message);
+        let layout = Owned((api.LLVMCreateTargetDataLayout)(machine.0), api.LLVMDisposeTargetData);
+        (api.LLVMSetTarget)(module, triple.as_ptr());
+        (api.LLVMSetModuleDataLayout)(module, layout.0);
+        let options =
+            Owned((api.LLVMCreatePassBuilderOptions)(), api.LLVMDisposePassBuilderOptions);
+        api.check((api.LLVMRunPasses)(module, PASSES.as_ptr(), machine.0, options.0))?;
+        let mut output = null_mut();
+        let emit = api.LLVMTargetMachineEmitToMemoryBuffer;
+        if emit(machine.0, module, file_type, &mut message, &mut output) != 0 {
+            return Err(failed("LLVM cannot generate code", message));
+        }
+        let output = Owned(output, api.LLVMDisposeMemoryBuffer);
+        let (start, size) = ((api.LLVMGetBufferStart)(output.0), (api.LLVMGetBufferSize)(output.0));
+        Ok(std::slice::from_raw_parts(start.cast(), size).to_vec())
+    }
+}

@@ -1,0 +1,11 @@
+//! The edge to LLVM: its C API, loaded at run time.
+
+#![allow(unsafe_code)]
+
+mod api;
+mod compile;
+mod jit;
+mod search;
+
+pub use compile::{assembly, host, object};
+pub use jit::Jit;
