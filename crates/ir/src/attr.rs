@@ -1,7 +1,7 @@
 //! Attributes: the constant data on ops and types.
 
 use crate::affine::IntegerSet;
-use crate::{AffineMap, Dense, EnumDef, Signedness, Type, TypeKind, intern_str};
+use crate::{AffineMap, Dense, EnumDef, Type, intern_str};
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub enum AttrKind {
@@ -50,6 +50,8 @@ pub enum AttrKind {
         text: String,
         ty: Option<Type>,
     },
+    /// A builtin attribute that nothing here looks into, such as `sparse<...>`, as its text.
+    Verbatim { text: String, ty: Option<Type> },
 }
 
 interned!(Attr(AttrKind));
@@ -71,9 +73,8 @@ impl Attr {
     /// An integer or index of type `ty`, wrapped to its width.
     pub fn int(value: i64, ty: Type) -> Self {
         let bits = ty.bits().unwrap_or(64);
-        let unsigned = matches!(ty.kind(), TypeKind::Int { signedness: Signedness::Unsigned, .. });
         let value = match bits {
-            1..=64 if unsigned || bits == 1 => i128::from(value) & ((1 << bits) - 1),
+            1..=64 if ty.is_unsigned() || bits == 1 => i128::from(value) & ((1 << bits) - 1),
             _ => wrap_int(value, bits).into(),
         };
         Self::new(AttrKind::Int { value, ty })
@@ -164,7 +165,7 @@ impl Attr {
         match self.kind() {
             AttrKind::Int { ty, .. } | AttrKind::Float { ty, .. } => Some(*ty),
             AttrKind::Dense(dense) => Some(dense.ty()),
-            AttrKind::Opaque { ty, .. } => *ty,
+            AttrKind::Opaque { ty, .. } | AttrKind::Verbatim { ty, .. } => *ty,
             _ => None,
         }
     }
@@ -241,6 +242,10 @@ impl Attr {
 
     pub fn as_dense(self) -> Option<&'static Dense> {
         if let AttrKind::Dense(dense) = self.kind() { Some(dense) } else { None }
+    }
+
+    pub fn is_location(self) -> bool {
+        matches!(self.kind(), AttrKind::Dialect { name: "loc", .. })
     }
 
     /// An entry of a dictionary.

@@ -10,6 +10,8 @@ mod intern;
 pub mod define;
 #[macro_use]
 mod enums;
+#[macro_use]
+mod verify;
 
 pub mod affine;
 mod attr;
@@ -17,13 +19,16 @@ mod clone;
 mod dense;
 mod diagnostic;
 pub mod dialects;
-mod display;
 pub mod interfaces;
+pub mod limits;
 mod mixed;
 mod patterns;
 mod rewriter;
+mod small_floats;
 mod source;
 mod storage;
+mod suggest;
+mod syntax;
 mod types;
 mod walk;
 
@@ -41,3 +46,6 @@ pub use rewriter::{InsertPoint, NewOp, Rewriter};
 pub use source::{Loc, Source, Sources};
 pub use storage::{Block, Erasure, Ir, Op, Region, Use, Value, ValueDef};
 pub use types::{DYNAMIC, FloatKind, Signedness, Type, TypeKind};
+pub use suggest::nearest_name;
+pub use syntax::{ParseOptions, PrintOptions, parse, parse_attr, parse_part, parse_type, print, print_to};
+pub use verify::verify;

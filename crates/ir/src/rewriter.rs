@@ -237,6 +237,13 @@ impl<'ir> Rewriter<'ir> {
         block
     }
 
+    /// Gives a block that was named before its label its region and its arguments.
+    pub(crate) fn start_block(&mut self, region: Region, block: Block, types: &[Type]) {
+        let arguments = self.new_values(types, |at| ValueDef::Argument(block, at));
+        let data = &mut self.ir.blocks[block.index()];
+        (data.parent, data.arguments) = (Some(region), arguments);
+    }
+
     /// Appends a new block to `region`.
     pub fn add_block(&mut self, region: Region, argument_types: &[Type]) -> Block {
         let block = self.new_block(argument_types);

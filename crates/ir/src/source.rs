@@ -1,6 +1,8 @@
 //! Source texts, and positions in them.
 
-use crate::Attr;
+use crate::{Attr, Diagnostic};
+use std::io::Read;
+use std::path::Path;
 use std::sync::Arc;
 
 #[derive(Debug)]
@@ -13,6 +15,29 @@ pub struct Source {
 impl Source {
     pub fn new(name: impl Into<String>, text: impl Into<String>) -> Self {
         Self { name: name.into(), text: text.into() }
+    }
+
+    /// Reads a file, or standard input for the path `-`.
+    pub fn read(path: &Path) -> Result<Self, Diagnostic> {
+        let (name, bytes) = if path == "-" {
+            let mut bytes = Vec::new();
+            ("<stdin>".to_string(), std::io::stdin().read_to_end(&mut bytes).map(|_| bytes))
+        } else {
+            (path.display().to_string(), std::fs::read(path))
+        };
+        let bytes = bytes.map_err(|error| Diagnostic::error(Loc::UNKNOWN, format!("cannot read {name}: {error}")))?;
+        Self::from_bytes(name, bytes)
+    }
+
+    /// Takes UTF-8, or UTF-16 with a byte-order mark. A byte that is neither becomes U+FFFD, which
+    /// is harmless in a comment and a syntax error outside strings.
+    pub fn from_bytes(name: String, bytes: Vec<u8>) -> Result<Self, Diagnostic> {
+        if bytes.starts_with(b"ML\xefR") {
+            let error = Diagnostic::error(Loc::UNKNOWN, format!("{name} is MLIR bytecode, and only text is read"));
+            return Err(error.help(format!("convert it with `mlir-opt {name} -o text.mlir`")));
+        }
+        let text = String::from_utf8(bytes).unwrap_or_else(|invalid| encoding_rs::UTF_8.decode(invalid.as_bytes()).0.into_owned());
+        Ok(Self { name, text })
     }
 }
 

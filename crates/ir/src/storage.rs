@@ -145,6 +145,9 @@ pub struct Ir {
     pub(crate) property_pool: Vec<Option<Attr>>,
     pub(crate) erasures: FxHashMap<Op, Erasure>,
     pub(crate) constant_data: Vec<Arc<Vec<u8>>>,
+    /// What the text said about resources and block arguments, kept to be printed again.
+    pub(crate) resource_alignments: FxHashMap<&'static str, u32>,
+    pub(crate) argument_locations: FxHashMap<Value, Attr>,
 }
 
 /// Where group `group` lies among `total` values, when the groups that vary are equally long.

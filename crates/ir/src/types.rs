@@ -1,5 +1,6 @@
 //! Types. Shaped types share their accessors, and a scalar counts as its own element.
 
+use crate::small_floats::SmallFloat;
 use crate::{Attr, AttrKind};
 
 /// An extent, offset or stride that is known only at run time.
@@ -26,6 +27,34 @@ pub enum FloatKind {
 }
 
 impl FloatKind {
+    pub fn named(name: &str) -> Option<Self> {
+        let wide = [Self::Other { name: "f80", bits: 80 }, Self::Other { name: "f128", bits: 128 }];
+        let small = SmallFloat::named(name).map(|small| Self::Other { name: small.name, bits: small.bits });
+        [Self::F32, Self::F64, Self::F16, Self::BF16].into_iter().chain(wide).find(|kind| kind.name() == name).or(small)
+    }
+
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::F16 => "f16",
+            Self::BF16 => "bf16",
+            Self::F32 => "f32",
+            Self::F64 => "f64",
+            Self::Other { name, .. } => name,
+        }
+    }
+
+    /// The bits of the significand, the implied one included.
+    pub fn precision(self) -> u32 {
+        match self {
+            Self::F16 => 11,
+            Self::BF16 => 8,
+            Self::F32 => 24,
+            Self::F64 => 53,
+            Self::Other { name, .. } if let Some(small) = SmallFloat::named(name) => small.fraction_bits + 1,
+            Self::Other { bits, .. } => if bits == 80 { 64 } else { 113 },
+        }
+    }
+
     pub fn bits(self) -> u32 {
         match self {
             Self::F16 | Self::BF16 => 16,
@@ -35,12 +64,13 @@ impl FloatKind {
         }
     }
 
-    /// The bit pattern of the nearest value of this format.
+    /// The bit pattern of the nearest value of this format. Wider formats are held as doubles.
     pub fn encode(self, value: f64) -> u64 {
         match self {
             Self::F16 => half::f16::from_f64(value).to_bits().into(),
             Self::BF16 => half::bf16::from_f64(value).to_bits().into(),
             Self::F32 => (value as f32).to_bits().into(),
+            Self::Other { name, .. } if let Some(small) = SmallFloat::named(name) => small.encode(value),
             Self::F64 | Self::Other { .. } => value.to_bits(),
         }
     }
@@ -50,6 +80,7 @@ impl FloatKind {
             Self::F16 => half::f16::from_bits(bits as u16).to_f64(),
             Self::BF16 => half::bf16::from_bits(bits as u16).to_f64(),
             Self::F32 => f32::from_bits(bits as u32).into(),
+            Self::Other { name, .. } if let Some(small) = SmallFloat::named(name) => small.decode(bits),
             Self::F64 | Self::Other { .. } => f64::from_bits(bits),
         }
     }
@@ -174,6 +205,10 @@ impl Type {
 
     pub fn is_signless_int(self) -> bool {
         matches!(self.kind(), TypeKind::Int { signedness: Signedness::Signless, .. })
+    }
+
+    pub fn is_unsigned(self) -> bool {
+        matches!(self.kind(), TypeKind::Int { signedness: Signedness::Unsigned, .. })
     }
 
     pub fn is_bool(self) -> bool {

@@ -9,8 +9,9 @@ pub mod fields;
 mod macros;
 mod type_constraints;
 
-use crate::interfaces::StructuredDef;
-use crate::{Attr, Diagnostic, EnumDef, Ir, Op, Type};
+use crate::interfaces::{StructuredDef, SymbolTables};
+use crate::syntax::{Custom, format};
+use crate::{Attr, Diagnostic, EnumDef, Ir, NewOp, Op, Type};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Arity {
@@ -151,23 +152,45 @@ pub enum Trait {
     TypeConverter,
 }
 
-/// What a row says beyond its fields.
-pub struct Hooks {
+macro_rules! hooks {
+    ($($(#[$doc:meta])* $name:ident: $ty:ty,)*) => {
+        /// What a row says beyond its fields and traits.
+        pub struct Hooks {
+            $($(#[$doc])* pub $name: Option<$ty>,)*
+        }
+
+        impl Hooks {
+            pub const NONE: Self = Self { $($name: None),* };
+        }
+    };
+}
+
+hooks! {
     /// The custom syntax, in MLIR's declarative format language.
-    pub format: Option<&'static str>,
+    format: &'static str,
+    /// The custom syntax as code, where no format can describe it.
+    custom: &'static Custom,
+    /// The result types, where neither the format nor the traits give them.
+    infer: Infer,
     /// Checks what the fields and traits cannot say.
-    pub verify: Option<Verify>,
-    /// The printed name of the first result, in place of a number.
-    pub result_name: Option<&'static str>,
+    verify: Verify,
+    /// Checks the ops that it refers to by name, once all ops are known to be valid themselves.
+    verify_references: VerifyReferences,
     /// What makes the op a structured one.
-    pub structured: Option<&'static StructuredDef>,
+    structured: &'static StructuredDef,
+    /// The printed name of the results, in place of a number.
+    result_name: &'static str,
+    computed_name: ComputeName,
+    /// In a structured op's body, the printed name of the inits' arguments. The others are `%in`.
+    init_argument_name: &'static str,
+    /// The dialect that the names of the ops directly inside may leave out.
+    default_dialect: &'static str,
 }
 
+pub type Infer = fn(&Ir, &NewOp) -> Vec<Type>;
 pub type Verify = fn(&Ir, Op) -> Result<(), Diagnostic>;
-
-impl Hooks {
-    pub const NONE: Self = Self { format: None, verify: None, result_name: None, structured: None };
-}
+pub type VerifyReferences = fn(&Ir, Op, &mut SymbolTables) -> Result<(), Diagnostic>;
+pub type ComputeName = fn(&Ir, Op) -> Option<String>;
 
 pub struct OpDef {
     pub name: &'static str,
@@ -188,6 +211,22 @@ impl OpDef {
 
     pub fn attr_slot(&self, name: &str) -> Option<usize> {
         self.attrs.iter().position(|field| field.name == name)
+    }
+
+    /// The field that MLIR calls `name`.
+    pub(crate) fn field(&self, name: &str) -> Option<format::Field> {
+        let among = |fields: &[ValueField]| fields.iter().position(|field| field.name == name);
+        let among_others = |fields: &[Field]| fields.iter().position(|field| field.name == name);
+        (among(self.operands).map(format::Field::Operand))
+            .or_else(|| among(self.results).map(format::Field::Result))
+            .or_else(|| self.attr_slot(name).map(format::Field::Attr))
+            .or_else(|| among_others(self.regions).map(format::Field::Region))
+            .or_else(|| among_others(self.successors).map(format::Field::Successor))
+    }
+
+    /// The op that ends each of its blocks, if it is always the same.
+    pub fn terminator(&self) -> Option<OpKind> {
+        self.traits.iter().find_map(|fact| if let Trait::EndsWith(name) = fact { crate::dialects::op_named(name) } else { None })
     }
 
     /// Whether the lengths of the operand groups are stored, since several vary.

@@ -1,5 +1,8 @@
 //! The `affine` dialect: index arithmetic, loops and accesses given by affine maps.
 
+mod syntax;
+mod verify;
+
 use crate::define::fields::*;
 
 ops! {
@@ -9,6 +12,7 @@ ops! {
         attrs { map: Map }
         results { result: One(INDEX) }
         traits [Pure]
+        with { custom: &syntax::APPLY }
     }
 
     /// Splits an index into mixed-radix digits.
@@ -36,6 +40,7 @@ ops! {
         results { results: Many(ANY) }
         regions { region: One }
         traits [RecursiveEffects, AllocationScope, EndsWith("affine.yield"), OneBlock]
+        with { custom: &syntax::FOR }
     }
 
     /// Branches on whether a point is in an integer set.
@@ -45,6 +50,7 @@ ops! {
         results { results: Many(ANY) }
         regions { then_region as "thenRegion": One, else_region as "elseRegion": One }
         traits [RecursiveEffects, NoRegionArguments, EndsWith("affine.yield"), AtMostOneBlock]
+        with { custom: &syntax::IF }
     }
 
     /// Joins mixed-radix digits into one index.
@@ -67,6 +73,7 @@ ops! {
         attrs { map: Map }
         results { result: One(ANY) }
         traits [ReadsMemory, ElementOf("result", "memref")]
+        with { custom: &syntax::ACCESS }
     }
 
     /// The largest result of a map.
@@ -75,6 +82,7 @@ ops! {
         attrs { map: Map }
         results { result: One(INDEX) }
         traits [Pure]
+        with { custom: &syntax::APPLY }
     }
 
     /// The smallest result of a map.
@@ -83,6 +91,7 @@ ops! {
         attrs { map: Map }
         results { result: One(INDEX) }
         traits [Pure]
+        with { custom: &syntax::APPLY }
     }
 
     /// A nest of independent iterations with affine bounds.
@@ -97,6 +106,7 @@ ops! {
         results { results: Many(ANY) }
         regions { region: One }
         traits [RecursiveEffects, AllocationScope, EndsWith("affine.yield"), OneBlock]
+        with { custom: &syntax::PARALLEL }
     }
 
     /// Hints that an element at affine indices is needed soon.
@@ -106,6 +116,7 @@ ops! {
             is_write as "isWrite": Bool, locality_hint as "localityHint": I32,
             is_data_cache as "isDataCache": Bool, map: Map,
         }
+        with { custom: &syntax::ACCESS }
     }
 
     /// Writes an element at affine indices.
@@ -113,6 +124,7 @@ ops! {
         operands { value: One(ANY), memref: One(MEMREF), indices: Many(INDEX) }
         attrs { map: Map }
         traits [ElementOf("value", "memref")]
+        with { custom: &syntax::ACCESS }
     }
 
     /// Reads a vector at affine indices.
@@ -121,6 +133,7 @@ ops! {
         attrs { map: Map }
         results { result: One(VECTOR_1D_UP) }
         traits [ReadsMemory, SameElement(&["memref", "result"])]
+        with { custom: &syntax::ACCESS }
     }
 
     /// Writes a vector at affine indices.
@@ -128,6 +141,7 @@ ops! {
         operands { value: One(VECTOR_1D_UP), memref: One(MEMREF), indices: Many(INDEX) }
         attrs { map: Map }
         traits [SameElement(&["value", "memref"])]
+        with { custom: &syntax::ACCESS }
     }
 
     /// Ends the body of an affine op.

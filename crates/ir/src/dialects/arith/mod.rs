@@ -1,5 +1,8 @@
 //! The `arith` dialect: arithmetic on scalars, and on each element of vectors and tensors.
 
+mod syntax;
+mod verify;
+
 use crate::define::fields::*;
 
 enums! {
@@ -87,7 +90,8 @@ macro_rules! families {
             results { result: One(INT_OR_INDEX_LIKE) }
             traits [Pure, Elementwise, SameType(&["result", "lhs", "rhs"]) $(, $wt)?]
             with {
-                format: "$lhs `,` $rhs (`overflow` `` $overflowFlags^)? attr-dict `:` type($result)"
+                format: "$lhs `,` $rhs (`overflow` `` $overflowFlags^)? attr-dict `:` type($result)",
+                computed_name: syntax::product_name,
             }
         })*
         $(#[doc = $ed] $e = $en {
@@ -215,7 +219,7 @@ families! {
         attrs { value: TypedAttr }
         results { result: One(ANY) }
         traits [Pure, ConstantLike, SameType(&["value", "result"])]
-        with { format: "attr-dict $value" }
+        with { format: "attr-dict $value", computed_name: syntax::constant_name }
     }
 
     /// Widens a float.
@@ -329,6 +333,7 @@ families! {
         operands { condition: One(BOOL_LIKE), true_value: One(ANY), false_value: One(ANY) }
         results { result: One(ANY) }
         traits [Pure, Elementwise, SameType(&["true_value", "false_value", "result"])]
+        with { custom: &syntax::SELECT }
     }
 
     /// Signed integer to float.

@@ -1,5 +1,8 @@
 //! The `bufferization` dialect: the border between tensors and buffers.
 
+mod syntax;
+mod verify;
+
 use crate::define::fields::*;
 
 ops! {
@@ -11,6 +14,7 @@ ops! {
         options { memory_space: AnyAttr }
         results { result: One(ANY_TENSOR) }
         traits [Allocates]
+        with { custom: &syntax::ALLOC_TENSOR }
     }
 
     /// A buffer with the same contents.
@@ -28,6 +32,7 @@ ops! {
         with {
             format: "(` ``(` $memrefs^ `:` type($memrefs) `)` `if` ` ` ` (` $conditions `)`)? \
                      (`retain` ` ` ` (` $retained^ `:` type($retained) `)`)? attr-dict",
+            infer: |_, new| vec![crate::Type::bool(); new.segments[2] as usize],
         }
     }
 

@@ -1,5 +1,7 @@
 //! The `builtin` dialect: modules.
 
+mod verify;
+
 use crate::define::fields::*;
 
 ops! {
@@ -11,7 +13,10 @@ ops! {
             IsolatedFromAbove, NoTerminator, NoRegionArguments, SymbolTable, AffineScope,
             GraphRegions, DefinesSymbol, OneBlock,
         ]
-        with { format: "($sym_name^)? attr-dict-with-keyword $bodyRegion" }
+        with {
+            format: "($sym_name^)? attr-dict-with-keyword $bodyRegion",
+            default_dialect: "builtin",
+        }
     }
 
     /// Stands for a conversion between types that a later step must resolve.

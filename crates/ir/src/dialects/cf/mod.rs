@@ -1,6 +1,19 @@
 //! The `cf` dialect: branches between blocks.
 
+mod verify;
+
 use crate::define::fields::*;
+use crate::{Block, Ir, Value};
+
+impl Switch {
+    /// The value, the target and the operands of each case but the default.
+    pub fn cases(self, ir: &Ir) -> Vec<(i64, Block, &[Value])> {
+        let mut rest = self.case_operands(ir);
+        let passed = self.case_operand_segments(ir).iter().map(|&length| rest.split_off(..length as usize).unwrap_or_default());
+        let targets = self.case_values(ir).unwrap_or_default().into_iter().zip(self.case_destinations(ir));
+        targets.zip(passed).map(|((value, &block), passed)| (value, block, passed)).collect()
+    }
+}
 
 ops! {
     /// Stops with a message unless a condition holds.
@@ -47,6 +60,10 @@ ops! {
             case_destinations as "caseDestinations": Many,
         }
         traits [Pure, Terminator]
-        with { format: "$flag `:` type($flag) `,` `[` `\n` custom<SwitchOpCases>() `]` attr-dict" }
+        with {
+            format: "$flag `:` type($flag) `,` `[` `\n` custom<SwitchOpCases>($flag, \
+                     $defaultOperands, $caseOperands, $case_values, $case_operand_segments) `]` \
+                     attr-dict",
+        }
     }
 }

@@ -1,6 +1,15 @@
 //! The `func` dialect: functions and calls.
 
+pub(crate) mod syntax;
+pub(crate) mod verify;
+
 use crate::define::fields::*;
+use crate::{Ir, Op, Type};
+
+/// The inputs and results of a `func.func` or a `transform.named_sequence`.
+pub fn signature(ir: &Ir, function: Op) -> (&'static [Type], &'static [Type]) {
+    ir.attr(function, "function_type").and_then(|ty| ty.as_type()?.signature()).unwrap_or_default()
+}
 
 ops! {
     /// Calls a function by name.
@@ -20,7 +29,10 @@ ops! {
         operands { callee: One(FUNCTION), callee_operands: Many(ANY) }
         options { arg_attrs: DictList, res_attrs: DictList }
         results { results: Many(ANY) }
-        with { format: "$callee `(` $callee_operands `)` attr-dict `:` type($callee)" }
+        with {
+            format: "$callee `(` $callee_operands `)` attr-dict `:` type($callee)",
+            infer: |ir, new| ir.ty(new.operands[0]).signature().unwrap_or_default().1.to_vec(),
+        }
     }
 
     /// A function as a value.
@@ -38,6 +50,7 @@ ops! {
         flags { no_inline }
         regions { body: One }
         traits [IsolatedFromAbove, AffineScope, AllocationScope, DefinesSymbol]
+        with { custom: &syntax::FUNCTION, default_dialect: "func" }
     }
 
     /// Leaves the function with the given values.

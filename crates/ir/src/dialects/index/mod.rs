@@ -1,5 +1,7 @@
 //! The `index` dialect: arithmetic on `index` alone.
 
+mod verify;
+
 use crate::define::fields::*;
 
 enums! {
@@ -83,7 +85,10 @@ families! {
         attrs { value: Bool }
         results { result: One(BOOL) }
         traits [Pure, ConstantLike]
-        with { format: "attr-dict $value" }
+        with {
+            format: "attr-dict $value",
+            computed_name: |ir, op| Some(BoolConstant(op).value(ir).to_string()),
+        }
     }
 
     /// Converts between `index` and a signed integer.
@@ -116,7 +121,10 @@ families! {
         attrs { value: IndexAttr }
         results { result: One(INDEX) }
         traits [Pure, ConstantLike]
-        with { format: "attr-dict $value" }
+        with {
+            format: "attr-dict $value",
+            computed_name: |ir, op| Some(format!("idx{}", Constant(op).value(ir))),
+        }
     }
 
     /// The width of `index` in bits.

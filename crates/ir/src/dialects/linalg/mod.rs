@@ -7,11 +7,14 @@ mod body;
 mod enums;
 mod named;
 pub(super) mod rows;
+pub(crate) mod syntax;
+mod verify;
+mod verify_relayout;
 
-use crate::define::fields::*;
 pub use body::{Body, ScalarBuilder, build_body, build_named};
 pub use enums::*;
 pub use rows::*;
+use crate::define::fields::*;
 
 ops! {
     /// Adds a batch of matrix products to the output.
@@ -24,7 +27,7 @@ ops! {
         results { result_tensors: Many(TENSOR) }
         regions { region: One }
         traits [PureOnTensors, EndsWith("linalg.yield"), OneBlock]
-        with { structured: &named::BATCH_MATMUL }
+        with { structured: &named::BATCH_MATMUL, custom: &syntax::NAMED }
     }
 
     /// Adds the sum of a batch of matrix products to the output.
@@ -37,7 +40,7 @@ ops! {
         results { result_tensors: Many(TENSOR) }
         regions { region: One }
         traits [PureOnTensors, EndsWith("linalg.yield"), OneBlock]
-        with { structured: &named::BATCH_REDUCE_MATMUL }
+        with { structured: &named::BATCH_REDUCE_MATMUL, custom: &syntax::NAMED }
     }
 
     /// Repeats the input along added dimensions.
@@ -47,7 +50,11 @@ ops! {
         results { result: Many(ANY_TENSOR) }
         regions { region: One }
         traits [PureOnTensors, EndsWith("linalg.yield"), OneBlock]
-        with { result_name: "broadcasted", structured: &named::BROADCAST }
+        with {
+            result_name: "broadcasted",
+            structured: &named::BROADCAST,
+            custom: &syntax::REARRANGE,
+        }
     }
 
     /// Multiplies two operands and sums over the loops that the output lacks.
@@ -58,7 +65,7 @@ ops! {
         results { result_tensors: Many(SHAPED) }
         regions { combiner: One }
         traits [PureOnTensors, EndsWith("linalg.yield"), OneBlock]
-        with { structured: &named::CONTRACT }
+        with { structured: &named::CONTRACT, custom: &syntax::NAMED }
     }
 
     /// Copies elements, converting their type.
@@ -68,7 +75,7 @@ ops! {
         results { result_tensors: Many(TENSOR) }
         regions { region: One }
         traits [PureOnTensors, EndsWith("linalg.yield"), OneBlock]
-        with { structured: &named::COPY }
+        with { structured: &named::COPY, custom: &syntax::NAMED }
     }
 
     /// Applies the function `kind`, with optional broadcasting and transposing maps.
@@ -78,7 +85,7 @@ ops! {
         results { result_tensors: Many(TENSOR) }
         regions { region: One }
         traits [PureOnTensors, EndsWith("linalg.yield"), OneBlock]
-        with { structured: &named::ELEMENTWISE }
+        with { structured: &named::ELEMENTWISE, custom: &syntax::NAMED }
     }
 
     /// Sets every element to one value.
@@ -87,7 +94,7 @@ ops! {
         results { result_tensors: Many(TENSOR) }
         regions { region: One }
         traits [PureOnTensors, EndsWith("linalg.yield"), OneBlock]
-        with { structured: &named::FILL }
+        with { structured: &named::FILL, custom: &syntax::NAMED }
     }
 
     /// A loop nest given by indexing maps, iterator types and a scalar body.
@@ -98,7 +105,7 @@ ops! {
         results { result_tensors: Many(TENSOR) }
         regions { region: One }
         traits [PureOnTensors, EndsWith("linalg.yield"), OneBlock]
-        with { structured: &named::GENERIC }
+        with { structured: &named::GENERIC, custom: &syntax::GENERIC, init_argument_name: "out" }
     }
 
     /// The current position in one loop of the enclosing structured op.
@@ -115,7 +122,12 @@ ops! {
         results { result: Many(ANY_TENSOR) }
         regions { mapper: One }
         traits [PureOnTensors, EndsWith("linalg.yield"), OneBlock]
-        with { result_name: "mapped", structured: &named::MAP }
+        with {
+            result_name: "mapped",
+            structured: &named::MAP,
+            custom: &syntax::WITH_BODY,
+            init_argument_name: "init",
+        }
     }
 
     /// Adds a matrix product to the output.
@@ -128,7 +140,7 @@ ops! {
         results { result_tensors: Many(TENSOR) }
         regions { region: One }
         traits [PureOnTensors, EndsWith("linalg.yield"), OneBlock]
-        with { structured: &named::MATMUL }
+        with { structured: &named::MATMUL, custom: &syntax::NAMED }
     }
 
     /// Cuts dimensions into tiles that become the innermost dimensions.
@@ -158,7 +170,12 @@ ops! {
         results { results: Many(ANY_TENSOR) }
         regions { combiner: One }
         traits [PureOnTensors, EndsWith("linalg.yield"), OneBlock, EqualGroups]
-        with { result_name: "reduced", structured: &named::REDUCE }
+        with {
+            result_name: "reduced",
+            structured: &named::REDUCE,
+            custom: &syntax::WITH_BODY,
+            init_argument_name: "init",
+        }
     }
 
     /// Normalized exponentials along a dimension.
@@ -180,7 +197,11 @@ ops! {
         results { result: Many(ANY_TENSOR) }
         regions { region: One }
         traits [PureOnTensors, EndsWith("linalg.yield"), OneBlock]
-        with { result_name: "transposed", structured: &named::TRANSPOSE }
+        with {
+            result_name: "transposed",
+            structured: &named::TRANSPOSE,
+            custom: &syntax::REARRANGE,
+        }
     }
 
     /// Undoes a `linalg.pack`.
@@ -239,5 +260,6 @@ ops! {
     Yield = "linalg.yield" {
         operands { values: Many(ANY) }
         traits [Pure, Terminator]
+        with { format: "($values^)? attr-dict (`:` type($values)^)?" }
     }
 }

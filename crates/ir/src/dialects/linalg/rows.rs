@@ -3,7 +3,7 @@
 //! A row's first string has a letter for each loop, in upper case for a reduction. The second gives
 //! each operand's index by those letters. `(hY)` is a sliding window: `h * stride + Y * dilation`.
 
-use super::ElementwiseKind;
+use super::{ElementwiseKind, syntax};
 use super::body::{self, Body};
 use crate::define::fields::*;
 use crate::interfaces::{Indexing, StructuredDef};
@@ -19,14 +19,20 @@ macro_rules! families {
             results { result_tensors: Many(TENSOR) }
             regions { region: One }
             traits [PureOnTensors, OneBlock, EndsWith("linalg.yield")]
-            with { structured: &StructuredDef::new(Indexing::Identity, Body::Function(ElementwiseKind::$kind)) }
+            with {
+                custom: &syntax::NAMED,
+                structured: &StructuredDef::new(Indexing::Identity, Body::Function(ElementwiseKind::$kind)),
+            }
         })*
         $(#[doc = $pd] $p = $pn {
             operands { inputs: Many(ANY), outputs: Many(SHAPED) }
             results { result_tensors: Many(TENSOR) }
             regions { region: One }
             traits [PureOnTensors, OneBlock, EndsWith("linalg.yield")]
-            with { structured: &StructuredDef::new(Indexing::Letters($pl, $pm), $pb) }
+            with {
+                custom: &syntax::NAMED,
+                structured: &StructuredDef::new(Indexing::Letters($pl, $pm), $pb),
+            }
         })*
         $(#[doc = $wd] $w = $wn {
             operands { inputs: Many(ANY), outputs: Many(SHAPED) }
@@ -34,7 +40,10 @@ macro_rules! families {
             results { result_tensors: Many(TENSOR) }
             regions { region: One }
             traits [PureOnTensors, OneBlock, EndsWith("linalg.yield")]
-            with { structured: &StructuredDef::new(Indexing::Letters($wl, $wm), $wb) }
+            with {
+                custom: &syntax::NAMED,
+                structured: &StructuredDef::new(Indexing::Letters($wl, $wm), $wb),
+            }
         })*
     } };
 }

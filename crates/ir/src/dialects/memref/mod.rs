@@ -1,5 +1,8 @@
 //! The `memref` dialect: buffers, views of them, loads and stores.
 
+pub(crate) mod syntax;
+mod verify;
+
 use crate::define::fields::*;
 
 enums! {
@@ -66,6 +69,7 @@ ops! {
             RecursiveEffects, NoRegionArguments, AllocationScope,
             EndsWith("memref.alloca_scope.return"), OneBlock,
         ]
+        with { custom: &super::scf::syntax::SCOPE }
     }
 
     /// Ends a `memref.alloca_scope`.
@@ -155,12 +159,16 @@ ops! {
         operands { operands: Many(MEMREF) }
         results { results: Many(MEMREF) }
         traits [Pure]
-        with { format: "$operands attr-dict `:` type($operands)" }
+        with {
+            format: "$operands attr-dict `:` type($operands)",
+            infer: |ir, new| ir.types(&new.operands),
+        }
     }
 
     /// Starts a copy that `memref.dma_wait` awaits.
     DmaStart = "memref.dma_start" {
         operands { operands: Many(ANY) }
+        with { custom: &syntax::DMA_START }
     }
 
     /// Awaits a `memref.dma_start`.
@@ -219,6 +227,7 @@ ops! {
             EndsWith("memref.atomic_yield"), OneBlock, ElementOf("result", "memref"),
             Indexes("indices", "memref"),
         ]
+        with { custom: &syntax::GENERIC_ATOMIC_RMW }
     }
 
     /// The buffer of a `memref.global`.
@@ -270,6 +279,7 @@ ops! {
             is_data_cache as "isDataCache": Bool,
         }
         traits [Indexes("indices", "memref")]
+        with { custom: &syntax::PREFETCH }
     }
 
     /// The number of dimensions.
@@ -355,7 +365,7 @@ ops! {
         attrs { permutation: Map }
         results { result: One(STRIDED_MEMREF) }
         traits [Pure]
-        with { result_name: "transpose" }
+        with { result_name: "transpose", custom: &syntax::TRANSPOSE }
     }
 
     /// A typed view into a buffer of bytes.

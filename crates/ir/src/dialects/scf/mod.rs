@@ -1,5 +1,8 @@
 //! The `scf` dialect: structured loops and branches.
 
+pub(crate) mod syntax;
+mod verify;
+
 use super::gpu::MappingList;
 use crate::define::fields::*;
 
@@ -17,6 +20,7 @@ ops! {
         results { results: Many(ANY) }
         regions { region: One }
         traits [RecursiveEffects]
+        with { custom: &syntax::EXECUTE_REGION }
     }
 
     /// A counted loop that carries values.
@@ -33,6 +37,7 @@ ops! {
             RecursiveEffects, AllocationScope, SameType(&["lowerBound", "upperBound", "step"]),
             EndsWith("scf.yield"), OneBlock,
         ]
+        with { custom: &syntax::FOR }
     }
 
     /// Independent iterations that each write a part of shared tensors.
@@ -51,12 +56,14 @@ ops! {
         results { results: Many(ANY) }
         regions { region: One }
         traits [RecursiveEffects, AllocationScope, EndsWith("scf.forall.in_parallel"), OneBlock]
+        with { custom: &syntax::FORALL }
     }
 
     /// Ends an `scf.forall` and holds its writes.
     InParallel = "scf.forall.in_parallel" {
         regions { region: One }
         traits [Pure, Terminator, NoTerminator, GraphRegions, InParent(&["scf.forall"]), OneBlock]
+        with { format: "$region attr-dict" }
     }
 
     /// Runs one of two regions.
@@ -65,6 +72,7 @@ ops! {
         results { results: Many(ANY) }
         regions { then_region as "thenRegion": One, else_region as "elseRegion": One }
         traits [RecursiveEffects, NoRegionArguments, EndsWith("scf.yield"), AtMostOneBlock]
+        with { custom: &syntax::IF }
     }
 
     /// Runs the region whose case equals an index.
@@ -89,6 +97,7 @@ ops! {
         results { results: Many(ANY) }
         regions { region: One }
         traits [RecursiveEffects, AllocationScope, EndsWith("scf.reduce"), OneBlock]
+        with { custom: &syntax::PARALLEL }
     }
 
     /// Ends an `scf.parallel` and says how its values combine.
@@ -112,6 +121,7 @@ ops! {
         results { results: Many(ANY) }
         regions { before: One, after: One }
         traits [RecursiveEffects, OneBlock]
+        with { custom: &syntax::WHILE }
     }
 
     /// Ends the region of an `scf` op.

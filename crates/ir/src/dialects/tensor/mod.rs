@@ -1,5 +1,7 @@
 //! The `tensor` dialect: shapes, slices and elements of arrays that are values.
 
+mod verify;
+
 use crate::define::fields::*;
 
 ops! {

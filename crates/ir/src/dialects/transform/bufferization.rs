@@ -1,6 +1,7 @@
 //! The `transform.bufferization` steps.
 
 use super::handles::*;
+use super::verify_steps;
 use crate::define::fields::*;
 
 enums! {

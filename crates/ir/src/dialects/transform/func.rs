@@ -1,6 +1,7 @@
 //! The `transform.func` steps.
 
 use super::handles::*;
+use super::verify_steps;
 use crate::define::fields::*;
 
 ops! {

@@ -1,6 +1,7 @@
 //! The `transform.loop`, `transform.scf` and `transform.affine` steps.
 
 use super::handles::*;
+use super::verify_steps;
 use crate::define::fields::*;
 
 ops! {

@@ -15,9 +15,14 @@ pub mod patterns;
 pub mod structured;
 pub mod targets;
 pub mod tensor;
+pub(crate) mod syntax;
+mod verify;
+mod verify_steps;
 
-use crate::define::fields::*;
 pub use handles::*;
+pub(crate) use verify::dialect_attribute;
+use crate::define::fields::*;
+use crate::{Attr, AttrKind};
 
 enums! {
     /// What a sequence does when a step fails silenceably.
@@ -36,6 +41,12 @@ enums! {
         Ge "ge" = 5,
     }
 
+}
+
+/// The position among the dynamic options that a value of `transform.apply_registered_pass` stands for.
+pub fn param_operand(option: Attr) -> Option<usize> {
+    let AttrKind::Dialect { name: "transform.param_operand", parameters } = option.kind() else { return None };
+    Some(parameters.first()?.as_int().and_then(|at| at.try_into().ok()).unwrap_or(usize::MAX))
 }
 
 ops! {
@@ -321,6 +332,7 @@ ops! {
         options { sym_visibility: Str, arg_attrs: DictList, res_attrs: DictList }
         regions { body: One }
         traits [IsolatedFromAbove, DefinesSymbol, Step, AtMostOneBlock]
+        with { custom: &crate::dialects::func::syntax::FUNCTION }
     }
 
     /// The length of a handle, as a parameter.
@@ -365,6 +377,7 @@ ops! {
         with {
             format: "`num` ` (` $pattern `)` $handles attr-dict `:` type($pattern) `,` \
                      type($handles)",
+            infer: |ir, new| ir.types(&new.operands[1..]),
         }
     }
 
@@ -388,6 +401,7 @@ ops! {
             format: "custom<SequenceOpOperands>($root, type($root), $extra_bindings, \
                      type($extra_bindings)) (`->` type($results)^)? `failures` ` (` \
                      $failure_propagation_mode `)` attr-dict-with-keyword regions",
+            default_dialect: "transform",
         }
     }
 
@@ -416,7 +430,10 @@ ops! {
         operands { root: Optional(OP_HANDLE) }
         regions { body: One }
         traits [NoTerminator, SymbolTable, MayBeTopLevel, Step, OneBlock]
-        with { format: "($root^ `:` type($root))? attr-dict-with-keyword regions" }
+        with {
+            format: "($root^ `:` type($root))? attr-dict-with-keyword regions",
+            default_dialect: "transform",
+        }
     }
 
     /// Ends a region of steps.

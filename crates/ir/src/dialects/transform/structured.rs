@@ -1,9 +1,11 @@
 //! The `transform.structured` steps.
 
 use super::handles::*;
-use crate::define::fields::*;
+use super::verify_steps;
+use super::syntax;
 use crate::dialects::gpu::MappingList;
 use crate::dialects::linalg::WinogradFmr;
+use crate::define::fields::*;
 
 enums! {
     /// A family of ops that `transform.structured.match` can ask for.
@@ -444,6 +446,7 @@ ops! {
         flags { multiway }
         results { split_list: One(OP_HANDLE) }
         traits [Step, Consumes(&["target"])]
+        with { custom: &syntax::SPLIT }
     }
 
     /// Reduces in two stages.

@@ -1,9 +1,13 @@
 //! The `vector` dialect: values of many lanes.
 
+mod syntax;
+mod verify;
+mod verify_memory;
+
 use super::arith::FastMath;
 pub use super::linalg::IteratorType;
-use crate::define::fields::*;
 use crate::{Attr, EnumDef, EnumStorage};
+use crate::define::fields::*;
 
 enums! {
     /// How a reduction combines values.
@@ -89,6 +93,7 @@ ops! {
         defaults { kind: Stored<CombiningKind> = CombiningKind::Add }
         results { result: One(ANY) }
         traits [Pure, SameType(&["acc", "result"]), SameElement(&["lhs", "rhs"])]
+        with { custom: &syntax::CONTRACT }
     }
 
     /// A mask that is true in a leading box.
@@ -230,6 +235,7 @@ ops! {
         results { results: Many(ANY) }
         regions { mask_region as "maskRegion": One }
         traits [RecursiveEffects, NoRegionArguments, EndsWith("vector.yield"), OneBlock]
+        with { custom: &syntax::MASK }
     }
 
     /// Reads the enabled lanes from a buffer.
@@ -281,6 +287,7 @@ ops! {
         defaults { kind: Stored<CombiningKind> = CombiningKind::Add }
         results { result: One(VECTOR_1D_UP) }
         traits [Pure, SameElement(&["lhs", "rhs", "result"])]
+        with { custom: &syntax::OUTERPRODUCT }
     }
 
     /// Prints a value, a string or punctuation.
@@ -373,7 +380,7 @@ ops! {
         attrs { mask: I64Array }
         results { vector: One(VECTOR_1D_UP) }
         traits [Pure, SameElement(&["v1", "v2", "vector"])]
-        with { format: "operands $mask attr-dict `:` type(operands)" }
+        with { format: "operands $mask attr-dict `:` type(operands)", infer: syntax::shuffle_type }
     }
 
     /// The vector `0, 1, 2, ...`.
@@ -402,7 +409,7 @@ ops! {
         operands { source: One(VECTOR) }
         results { elements: Many(ANY) }
         traits [Pure]
-        with { format: "$source attr-dict `:` type($source)" }
+        with { format: "$source attr-dict `:` type($source)", infer: syntax::element_types }
     }
 
     /// Reads a window as a vector, with permutation, broadcast and padding.
@@ -413,6 +420,7 @@ ops! {
         attrs { permutation_map: Map, in_bounds: BoolList }
         results { vector: One(VECTOR) }
         traits [ReadsMemory, Indexes("indices", "base")]
+        with { custom: &syntax::TRANSFER_READ }
     }
 
     /// Writes a vector to a window, skipping what is out of bounds.
@@ -424,6 +432,7 @@ ops! {
         attrs { permutation_map: Map, in_bounds: BoolList }
         results { result: Optional(TENSOR) }
         traits [PureOnTensors, Indexes("indices", "base")]
+        with { custom: &syntax::TRANSFER_WRITE }
     }
 
     /// Permutes the dimensions.
