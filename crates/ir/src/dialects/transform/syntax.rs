@@ -90,7 +90,9 @@ fn parse_pairs(p: &mut Parser, draft: &mut Draft, fields: &[Field]) -> Parsed {
 
 fn print_pairs(p: &mut Printer, op: Op, fields: &[Field]) {
     let [matchers, actions] = [0, 1].map(|side| p.field_attr(op, fields[side]).and_then(Attr::as_array).unwrap_or_default());
-    p.indented(4, |p| drop(p.each(matchers.iter().zip(actions), |p, (&matcher, &action)| p.newline().attr(matcher).put(" -> ").attr(action))));
+    p.indented(4, |p| {
+ p.each(matchers.iter().zip(actions), |p, (&matcher, &action)| p.newline().attr(matcher).put(" -> ").attr(action));
+});
 }
 
 /// Nothing, `%root : type`, or `%root, %more : (types)`.

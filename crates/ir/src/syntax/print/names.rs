@@ -69,7 +69,7 @@ impl Names {
         inner.into_iter().rev().for_each(|region| self.name_region(ir, region));
         if !self.generic {
             self.next = outer;
-            self.taken_in_order.drain(outer_taken..).for_each(|name| drop(self.taken.remove(&name)));
+            for name in self.taken_in_order.drain(outer_taken..) { self.taken.remove(&name); }
         }
     }
 

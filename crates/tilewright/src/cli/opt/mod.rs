@@ -1,9 +1,133 @@
-//! `tilewright opt`.
+//! `tilewright opt`: reads a program, runs passes on it and prints it, like `mlir-opt`.
+
+mod expectations;
+mod flags;
+mod pipeline;
 
 use std::ffi::OsString;
+use std::io::{self, BufWriter, Write};
+use std::ops::Range;
+use std::path::Path;
 use std::process::ExitCode;
+use std::sync::Arc;
 
-pub fn main(_arguments: Vec<OsString>) -> ExitCode {
-    eprintln!("error: `opt` is not supported");
+use tilewright_ir::{self as ir, Diagnostic, Ir, Loc, Op, Severity, Source, Sources};
+
+use expectations::Report;
+use flags::{Flags, Strictness};
+
+pub fn main(arguments: Vec<OsString>) -> ExitCode {
+    let arguments: Result<Vec<_>, _> = arguments.into_iter().map(OsString::into_string).collect();
+    let arguments = arguments.map_err(|argument| format!("the argument {argument:?} is not valid UTF-8"));
+    let flags = match arguments.and_then(|arguments| Flags::parse(&arguments)) {
+        Ok(flags) => flags,
+        Err(message) => {
+            eprintln!("error: {message}");
+            return ExitCode::from(2);
+        }
+    };
+    let written = if flags.help {
+        io::stdout().write_all(flags::help().as_bytes()).map(|()| true)
+    } else {
+        match Source::read(flags.input.as_deref().unwrap_or(Path::new("-"))) {
+            Ok(source) => write_output(&flags, |out| process(&flags, &Arc::new(source), out)),
+            Err(error) => {
+                eprint!("{}", error.render(&Sources::default()));
+                Ok(false)
+            }
+        }
+    };
+    match written {
+        Ok(true) => return ExitCode::SUCCESS,
+        // A reader such as `head` has seen enough.
+        Err(error) if error.kind() == io::ErrorKind::BrokenPipe => return ExitCode::SUCCESS,
+        Ok(false) => {}
+        Err(error) => eprintln!("error: cannot write {}: {error}", flags.output.as_deref().unwrap_or(Path::new("the output")).display()),
+    }
     ExitCode::FAILURE
+}
+
+/// A file takes its place only if `write` succeeds, so it is written whole or not at all.
+fn write_output(flags: &Flags, write: impl FnOnce(&mut dyn Write) -> io::Result<bool>) -> io::Result<bool> {
+    let buffered = |out: &mut dyn Write| {
+        let mut out = BufWriter::new(out);
+        write(&mut out).and_then(|succeeded| out.flush().map(|()| succeeded))
+    };
+    let Some(path) = &flags.output else { return buffered(&mut io::stdout().lock()) };
+    // A device or a link is written through, not replaced.
+    if path.symlink_metadata().is_ok_and(|found| !found.is_file()) {
+        return buffered(&mut std::fs::File::create(path)?);
+    }
+    let folder = path.parent().filter(|folder| *folder != Path::new("")).unwrap_or(Path::new("."));
+    let mut draft = tempfile::Builder::new().make_in(folder, |draft| std::fs::File::create_new(draft))?;
+    let succeeded = buffered(draft.as_file_mut())?;
+    if succeeded {
+        draft.persist(path)?;
+    }
+    Ok(succeeded)
+}
+
+/// The parts of `text` between the lines that hold `marker`.
+fn parts(text: &str, marker: Option<&str>) -> Vec<Range<usize>> {
+    let (mut parts, mut start) = (Vec::new(), 0);
+    for (at, marker) in marker.into_iter().flat_map(|marker| text.match_indices(marker)) {
+        // A longer row of dashes is a comment.
+        if at >= start && !text[at + marker.len()..].starts_with('-') {
+            parts.push(start..at);
+            start = text[at..].find('\n').map_or(text.len(), |end| at + end);
+        }
+    }
+    parts.push(start..text.len());
+    parts
+}
+
+/// Whether every part succeeded.
+fn process(flags: &Flags, source: &Arc<Source>, out: &mut dyn Write) -> io::Result<bool> {
+    let (mut succeeded, mut lines_before) = (true, (0, 0));
+    for (number, part) in parts(&source.text, flags.split_marker.as_deref()).into_iter().enumerate() {
+        let (mut ir, mut messages) = (Ir::new(), Vec::new());
+        let module = transform(flags, &mut ir, source, part.clone(), &mut messages).map_err(|error| messages.push(error));
+        if let Some(strictness) = flags.expectations {
+            lines_before = (part.start, lines_before.1 + source.text[lines_before.0..part.start].matches('\n').count());
+            succeeded &= meets_expectations(&ir, source, part, lines_before.1 + 1, &messages, strictness);
+        } else {
+            messages.iter().for_each(|message| eprint!("{}", message.render(&ir.sources)));
+            succeeded &= module.is_ok();
+        }
+        if let Some(marker) = flags.split_marker.as_ref().filter(|_| number > 0) {
+            writeln!(out, "{marker}")?;
+        }
+        if let Ok(module) = module {
+            ir::print_to(out, &ir, module, &flags.print)?;
+            writeln!(out)?;
+        }
+    }
+    Ok(succeeded)
+}
+
+fn transform(flags: &Flags, ir: &mut Ir, source: &Arc<Source>, part: Range<usize>, messages: &mut Vec<Diagnostic>) -> Result<Op, Diagnostic> {
+    let module = ir::parse_part(ir, source, part, &flags.parse)?;
+    ir::verify(ir, module)?;
+    pipeline::run(flags, ir, module, messages).map(|()| module)
+}
+
+fn meets_expectations(ir: &Ir, source: &Source, part: Range<usize>, first_line: usize, messages: &[Diagnostic], strictness: Strictness) -> bool {
+    let report = |kind, loc: Loc, message: &String| {
+        let line = ir.sources.line_and_column(loc).filter(|place| place.0 == source.name).map(|place| place.1);
+        Report { kind, line, message: message.clone() }
+    };
+    let mut reports = Vec::new();
+    for message in messages {
+        let kind = match message.severity {
+            Severity::Error => "error",
+            Severity::Warning => "warning",
+            Severity::Remark => "remark",
+        };
+        reports.push(report(kind, message.loc, &message.message));
+        reports.extend(message.notes.iter().map(|(loc, note)| report("note", *loc, note)));
+        reports.extend(message.help.iter().map(|help| report("note", message.loc, help)));
+    }
+    let mismatches = expectations::compare(&source.text[part], first_line, &reports, strictness);
+    mismatches.iter().for_each(|(line, message)| eprintln!("{}:{line}:1: error: {message}", source.name));
+    mismatches.is_empty()
 }

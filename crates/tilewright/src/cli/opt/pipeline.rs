@@ -1,0 +1,123 @@
+//! Runs the passes of one `opt` command: those of `transforms::passes`, and those that run scripts.
+
+use std::path::{Path, PathBuf};
+
+use tilewright_ir::{self as ir, Attr, Diagnostic, Ir, Loc, Op, Rewriter, Source};
+use tilewright_schedule as schedule;
+use tilewright_transforms::passes::{self, Outcome, PassOptions, Stage};
+
+use super::flags::Flags;
+
+/// A pass that needs the `schedule` crate, which `transforms` cannot see.
+pub struct ScriptPass {
+    pub name: &'static str,
+    pub summary: &'static str,
+    options: &'static [&'static str],
+    run: fn(&mut Runner, &mut Ir, Op, &PassOptions) -> Outcome,
+}
+
+pub static SCRIPT_PASSES: &[ScriptPass] = &[
+    ScriptPass {
+        name: "transform-interpreter",
+        summary: "Apply the transform script of the file or of a library",
+        options: &["entry-point", "debug-payload-root-tag", "disable-expensive-checks"],
+        run: interpret,
+    },
+    ScriptPass {
+        name: "transform-preload-library",
+        summary: "Read transform scripts from other files or folders",
+        options: &["transform-library-paths"],
+        run: preload,
+    },
+    ScriptPass {
+        name: "test-transform-dialect-erase-schedule",
+        summary: "Remove the transform scripts",
+        options: &[],
+        run: |_, ir, root, _| {
+            schedule::erase_scripts(ir, root);
+            Ok(())
+        },
+    },
+];
+
+fn script_pass(name: &str) -> Option<&'static ScriptPass> {
+    SCRIPT_PASSES.iter().find(|pass| pass.name == name)
+}
+
+/// Whether every pass exists and takes its options, so that a slip shows before any work is done.
+pub fn check(stages: &[Stage]) -> Result<(), String> {
+    stages.iter().try_for_each(|stage| match stage {
+        Stage::Nested { op_name, .. } if op_name != "any" && !op_name.contains('.') => {
+            Err(format!("'{op_name}' is not the name of an op: write 'func.func(...)' or 'builtin.module(...)'"))
+        }
+        Stage::Nested { stages, .. } => check(stages),
+        Stage::Pass { name, options } => match script_pass(name) {
+            Some(pass) => options.check_names(name, pass.options),
+            None => passes::find(name, options).map(drop),
+        },
+    })
+}
+
+struct Runner<'a> {
+    flags: &'a Flags,
+    libraries: Vec<Op>,
+    messages: &'a mut Vec<Diagnostic>,
+}
+
+/// Warnings and remarks go to `messages`.
+pub fn run(flags: &Flags, ir: &mut Ir, module: Op, messages: &mut Vec<Diagnostic>) -> Outcome {
+    let mut runner = Runner { flags, libraries: Vec::new(), messages };
+    passes::run_pipeline(ir, module, &flags.stages, &mut |ir, root, name, options| {
+        match script_pass(name) {
+            Some(pass) => (pass.run)(&mut runner, ir, root, options)?,
+            None => {
+                let pass = passes::find(name, options).map_err(|message| Diagnostic::error(Loc::UNKNOWN, message))?;
+                (pass.run)(&mut Rewriter::new(ir), root, options)?;
+            }
+        }
+        if !flags.skip_verification {
+            ir::verify(ir, root).map_err(|error| error.note(Loc::UNKNOWN, format!("the program is invalid after the pass '{name}'")))?;
+        }
+        if flags.print_after_passes {
+            eprintln!("// -----// IR Dump After {name} //----- //\n{}", ir::print(ir, root, &flags.print));
+        }
+        Ok(())
+    })
+}
+
+fn interpret(runner: &mut Runner, ir: &mut Ir, root: Op, options: &PassOptions) -> Outcome {
+    let mut libraries = runner.libraries.clone();
+    let mut payload = root;
+    if let Some(tag) = options.text("debug-payload-root-tag") {
+        let is_tagged = |&op: &Op| ir.attr(op, "transform.target_tag").and_then(Attr::as_str) == Some(tag);
+        payload = match ir.preorder(root).into_iter().filter(is_tagged).collect::<Vec<_>>()[..] {
+            [only] => only,
+            ref tagged => {
+                let message = format!("expected one op with transform.target_tag = \"{tag}\", but found {}", tagged.len());
+                return Err(Diagnostic::error(ir.loc(root), message));
+            }
+        };
+        libraries.insert(0, root);
+    }
+    let entry_point = options.text("entry-point").map(str::to_string);
+    let options = schedule::Options { entry_point, unchecked: runner.flags.unchecked };
+    schedule::apply(ir, payload, &libraries, &options, runner.messages)
+}
+
+fn preload(runner: &mut Runner, ir: &mut Ir, _: Op, options: &PassOptions) -> Outcome {
+    for path in options.list("transform-library-paths").into_iter().flat_map(|path| library_files(Path::new(path))) {
+        let library = ir::parse(ir, Source::read(&path)?, &runner.flags.parse)?;
+        ir::verify(ir, library)?;
+        runner.libraries.push(library);
+    }
+    Ok(())
+}
+
+/// The `.mlir` files of a folder, by name, or else the path itself.
+fn library_files(path: &Path) -> Vec<PathBuf> {
+    let Ok(entries) = path.read_dir() else { return vec![path.to_path_buf()] };
+    let mut files: Vec<_> = entries.flatten().map(|entry| entry.path()).collect();
+    files.retain(|file| file.extension().is_some_and(|extension| extension == "mlir"));
+    files.sort();
+    files
+}
