@@ -51,7 +51,10 @@ pub enum AttrKind {
         ty: Option<Type>,
     },
     /// A builtin attribute that nothing here looks into, such as `sparse<...>`, as its text.
-    Verbatim { text: String, ty: Option<Type> },
+    Verbatim {
+        text: String,
+        ty: Option<Type>,
+    },
 }
 
 interned!(Attr(AttrKind));

@@ -45,7 +45,9 @@ pub use patterns::{Pattern, Rewritten, apply_patterns, is_dead};
 pub use rewriter::{InsertPoint, NewOp, Rewriter};
 pub use source::{Loc, Source, Sources};
 pub use storage::{Block, Erasure, Ir, Op, Region, Use, Value, ValueDef};
-pub use types::{DYNAMIC, FloatKind, Signedness, Type, TypeKind};
 pub use suggest::nearest_name;
-pub use syntax::{ParseOptions, PrintOptions, parse, parse_attr, parse_part, parse_type, print, print_to};
+pub use syntax::{
+    ParseOptions, PrintOptions, parse, parse_attr, parse_part, parse_type, print, print_to,
+};
+pub use types::{DYNAMIC, FloatKind, Signedness, Type, TypeKind};
 pub use verify::verify;

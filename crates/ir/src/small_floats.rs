@@ -20,7 +20,13 @@ pub(crate) struct SmallFloat {
     special: Special,
 }
 
-const fn format(name: &'static str, bits: u32, fraction_bits: u32, bias: i32, special: Special) -> SmallFloat {
+const fn format(
+    name: &'static str,
+    bits: u32,
+    fraction_bits: u32,
+    bias: i32,
+    special: Special,
+) -> SmallFloat {
     SmallFloat { name, bits, fraction_bits, bias, special }
 }
 
@@ -62,7 +68,8 @@ impl SmallFloat {
         let one = 1 << self.fraction_bits;
         let (exponent, fraction) = ((code / one) as i32, code % one);
         let is_subnormal = exponent == 0 && self.fraction_bits > 0;
-        let (significand, exponent) = if is_subnormal { (fraction, 1) } else { (one + fraction, exponent) };
+        let (significand, exponent) =
+            if is_subnormal { (fraction, 1) } else { (one + fraction, exponent) };
         significand as f64 * 2f64.powi(exponent - self.bias - self.fraction_bits as i32)
     }
 
@@ -90,7 +97,8 @@ impl SmallFloat {
             }
         }
         code += u64::from(value.is_nan() && self.special == Special::TopExponent);
-        let has_sign = self.fraction_bits > 0 && (code != 0 || self.special != Special::NegativeZero);
+        let has_sign =
+            self.fraction_bits > 0 && (code != 0 || self.special != Special::NegativeZero);
         if has_sign && value.is_sign_negative() { code | self.sign() } else { code }
     }
 }

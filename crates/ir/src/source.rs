@@ -25,7 +25,9 @@ impl Source {
         } else {
             (path.display().to_string(), std::fs::read(path))
         };
-        let bytes = bytes.map_err(|error| Diagnostic::error(Loc::UNKNOWN, format!("cannot read {name}: {error}")))?;
+        let bytes = bytes.map_err(|error| {
+            Diagnostic::error(Loc::UNKNOWN, format!("cannot read {name}: {error}"))
+        })?;
         Self::from_bytes(name, bytes)
     }
 
@@ -33,10 +35,14 @@ impl Source {
     /// is harmless in a comment and a syntax error outside strings.
     pub fn from_bytes(name: String, bytes: Vec<u8>) -> Result<Self, Diagnostic> {
         if bytes.starts_with(b"ML\xefR") {
-            let error = Diagnostic::error(Loc::UNKNOWN, format!("{name} is MLIR bytecode, and only text is read"));
+            let error = Diagnostic::error(
+                Loc::UNKNOWN,
+                format!("{name} is MLIR bytecode, and only text is read"),
+            );
             return Err(error.help(format!("convert it with `mlir-opt {name} -o text.mlir`")));
         }
-        let text = String::from_utf8(bytes).unwrap_or_else(|invalid| encoding_rs::UTF_8.decode(invalid.as_bytes()).0.into_owned());
+        let text = String::from_utf8(bytes)
+            .unwrap_or_else(|invalid| encoding_rs::UTF_8.decode(invalid.as_bytes()).0.into_owned());
         Ok(Self { name, text })
     }
 }

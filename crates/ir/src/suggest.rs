@@ -1,7 +1,10 @@
 //! "Did you mean ...?"
 
 /// The candidate that `name` is most likely a misspelling of, if any is close.
-pub fn nearest_name<'a>(name: &str, candidates: impl IntoIterator<Item = &'a str>) -> Option<&'a str> {
+pub fn nearest_name<'a>(
+    name: &str,
+    candidates: impl IntoIterator<Item = &'a str>,
+) -> Option<&'a str> {
     let tolerated = (name.len() / 3).clamp(1, 8);
     let distance = |candidate: &str| {
         // A name without its dialect is close to the whole name.

@@ -29,8 +29,13 @@ pub enum FloatKind {
 impl FloatKind {
     pub fn named(name: &str) -> Option<Self> {
         let wide = [Self::Other { name: "f80", bits: 80 }, Self::Other { name: "f128", bits: 128 }];
-        let small = SmallFloat::named(name).map(|small| Self::Other { name: small.name, bits: small.bits });
-        [Self::F32, Self::F64, Self::F16, Self::BF16].into_iter().chain(wide).find(|kind| kind.name() == name).or(small)
+        let small =
+            SmallFloat::named(name).map(|small| Self::Other { name: small.name, bits: small.bits });
+        [Self::F32, Self::F64, Self::F16, Self::BF16]
+            .into_iter()
+            .chain(wide)
+            .find(|kind| kind.name() == name)
+            .or(small)
     }
 
     pub fn name(self) -> &'static str {
@@ -50,8 +55,16 @@ impl FloatKind {
             Self::BF16 => 8,
             Self::F32 => 24,
             Self::F64 => 53,
-            Self::Other { name, .. } if let Some(small) = SmallFloat::named(name) => small.fraction_bits + 1,
-            Self::Other { bits, .. } => if bits == 80 { 64 } else { 113 },
+            Self::Other { name, .. } if let Some(small) = SmallFloat::named(name) => {
+                small.fraction_bits + 1
+            }
+            Self::Other { bits, .. } => {
+                if bits == 80 {
+                    64
+                } else {
+                    113
+                }
+            }
         }
     }
 
@@ -70,7 +83,9 @@ impl FloatKind {
             Self::F16 => half::f16::from_f64(value).to_bits().into(),
             Self::BF16 => half::bf16::from_f64(value).to_bits().into(),
             Self::F32 => (value as f32).to_bits().into(),
-            Self::Other { name, .. } if let Some(small) = SmallFloat::named(name) => small.encode(value),
+            Self::Other { name, .. } if let Some(small) = SmallFloat::named(name) => {
+                small.encode(value)
+            }
             Self::F64 | Self::Other { .. } => value.to_bits(),
         }
     }
@@ -80,7 +95,9 @@ impl FloatKind {
             Self::F16 => half::f16::from_bits(bits as u16).to_f64(),
             Self::BF16 => half::bf16::from_bits(bits as u16).to_f64(),
             Self::F32 => f32::from_bits(bits as u32).into(),
-            Self::Other { name, .. } if let Some(small) = SmallFloat::named(name) => small.decode(bits),
+            Self::Other { name, .. } if let Some(small) = SmallFloat::named(name) => {
+                small.decode(bits)
+            }
             Self::F64 | Self::Other { .. } => f64::from_bits(bits),
         }
     }

@@ -226,7 +226,9 @@ impl OpDef {
 
     /// The op that ends each of its blocks, if it is always the same.
     pub fn terminator(&self) -> Option<OpKind> {
-        self.traits.iter().find_map(|fact| if let Trait::EndsWith(name) = fact { crate::dialects::op_named(name) } else { None })
+        self.traits.iter().find_map(|fact| {
+            if let Trait::EndsWith(name) = fact { crate::dialects::op_named(name) } else { None }
+        })
     }
 
     /// Whether the lengths of the operand groups are stored, since several vary.

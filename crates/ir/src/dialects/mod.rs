@@ -71,7 +71,23 @@ pub fn op_named(name: &str) -> Option<OpKind> {
 
 /// Whether the table has all of this dialect, so that any other name in it is a mistake.
 pub fn is_complete(dialect: &str) -> bool {
-    let complete = ["builtin", "func", "arith", "math", "index", "ub", "affine", "scf", "cf", "tensor", "memref", "bufferization", "vector", "linalg", "transform"];
+    let complete = [
+        "builtin",
+        "func",
+        "arith",
+        "math",
+        "index",
+        "ub",
+        "affine",
+        "scf",
+        "cf",
+        "tensor",
+        "memref",
+        "bufferization",
+        "vector",
+        "linalg",
+        "transform",
+    ];
     complete.contains(&dialect)
 }
 
@@ -80,7 +96,8 @@ pub fn unregistered(name: &str) -> OpKind {
     static KNOWN: LazyLock<Mutex<FxHashMap<&str, OpKind>>> = LazyLock::new(Mutex::default);
     const VALUES: &[ValueField] = &[ValueField { name: "", arity: Arity::Many, constraint: &ANY }];
     const OTHERS: &[Field] = &[Field { name: "", arity: Arity::Many }];
-    const PROPERTIES: &[AttrField] = &[AttrField { name: "", presence: Presence::Optional, constraint: &AnyAttr::CONSTRAINT }];
+    const PROPERTIES: &[AttrField] =
+        &[AttrField { name: "", presence: Presence::Optional, constraint: &AnyAttr::CONSTRAINT }];
     let name = intern_str(name);
     *KNOWN.lock().unwrap_or_else(PoisonError::into_inner).entry(name).or_insert_with(|| {
         OpKind(Box::leak(Box::new(OpDef {
@@ -100,9 +117,20 @@ pub fn unregistered(name: &str) -> OpKind {
 /// The enums that are written with their name, such as `#vector.kind<add>`.
 pub(crate) fn named_enums() -> impl Iterator<Item = &'static EnumDef> {
     let others = [
-        linalg::IteratorType::DEF, arith::FastMath::DEF, arith::Overflow::DEF, linalg::TypeFn::DEF, linalg::UnaryFn::DEF,
-        linalg::BinaryFn::DEF, linalg::TernaryFn::DEF, linalg::ElementwiseKind::DEF, vector::CombiningKind::DEF,
-        vector::Punctuation::DEF, &vector::ITERATOR_TYPE, index::Predicate::DEF, gpu::AddressSpace::DEF, &gpu::MEMORY_SPACE,
+        linalg::IteratorType::DEF,
+        arith::FastMath::DEF,
+        arith::Overflow::DEF,
+        linalg::TypeFn::DEF,
+        linalg::UnaryFn::DEF,
+        linalg::BinaryFn::DEF,
+        linalg::TernaryFn::DEF,
+        linalg::ElementwiseKind::DEF,
+        vector::CombiningKind::DEF,
+        vector::Punctuation::DEF,
+        &vector::ITERATOR_TYPE,
+        index::Predicate::DEF,
+        gpu::AddressSpace::DEF,
+        &gpu::MEMORY_SPACE,
     ];
     others.into_iter().chain(&gpu::LEVELS)
 }

@@ -13,7 +13,10 @@ pub(crate) struct Directive {
 }
 
 pub(super) fn named(name: &str) -> &'static Directive {
-    let found = DIRECTIVES.iter().chain(transform::syntax::DIRECTIVES).find(|directive| directive.name == name);
+    let found = DIRECTIVES
+        .iter()
+        .chain(transform::syntax::DIRECTIVES)
+        .find(|directive| directive.name == name);
     found.unwrap_or_else(|| panic!("a format uses the unknown directive {name}"))
 }
 
@@ -30,7 +33,11 @@ static DIRECTIVES: &[Directive] = &[
     },
     Directive { name: "SwitchCases", parse: parse_region_cases, print: print_region_cases },
     Directive { name: "SwitchOpCases", parse: parse_branch_cases, print: print_branch_cases },
-    Directive { name: "GlobalMemrefOpTypeAndInitialValue", parse: parse_global, print: print_global },
+    Directive {
+        name: "GlobalMemrefOpTypeAndInitialValue",
+        parse: parse_global,
+        print: print_global,
+    },
 ];
 
 impl Parser<'_, '_> {
@@ -57,7 +64,12 @@ impl Printer<'_> {
 }
 
 /// `[1, %n, [4]]`, into the fields for values, for constants, and optionally for which are scalable.
-pub(crate) fn parse_index_list(p: &mut Parser, draft: &mut Draft, fields: &[Field], brackets: &str) -> Parsed {
+pub(crate) fn parse_index_list(
+    p: &mut Parser,
+    draft: &mut Draft,
+    fields: &[Field],
+    brackets: &str,
+) -> Parsed {
     let entry = |p: &mut Parser| match fields.len() > 2 && p.sees("[") {
         true => Ok((p.within("[]", Parser::mixed)?, true)),
         false => Ok((p.mixed()?, false)),
@@ -66,16 +78,26 @@ pub(crate) fn parse_index_list(p: &mut Parser, draft: &mut Draft, fields: &[Fiel
     let (statics, values) = Mixed::split(&entries);
     draft.add_operands(fields[0], values);
     draft.set_attr(fields[1], Attr::i64_array(&statics));
-    fields.get(2).into_iter().for_each(|&field| draft.set_attr(field, BoolArray::encode(&scalable)));
+    fields
+        .get(2)
+        .into_iter()
+        .for_each(|&field| draft.set_attr(field, BoolArray::encode(&scalable)));
     Ok(())
 }
 
 pub(crate) fn print_index_list(p: &mut Printer, op: Op, fields: &[Field], brackets: &str) {
-    let list = |at: usize| fields.get(at).and_then(|&field| p.field_attr(op, field)?.as_dense_array()).unwrap_or_default();
+    let list = |at: usize| {
+        fields
+            .get(at)
+            .and_then(|&field| p.field_attr(op, field)?.as_dense_array())
+            .unwrap_or_default()
+    };
     let (entries, scalable) = (Mixed::join(list(1), p.ir.field_values(op, fields[0])), list(2));
-    p.put(&brackets[..1]).each(entries.into_iter().enumerate(), |p, (at, entry)| match scalable.get(at) {
-        Some(1) => p.put("[").mixed(entry).put("]"),
-        _ => p.mixed(entry),
+    p.put(&brackets[..1]).each(entries.into_iter().enumerate(), |p, (at, entry)| {
+        match scalable.get(at) {
+            Some(1) => p.put("[").mixed(entry).put("]"),
+            _ => p.mixed(entry),
+        }
     });
     p.put(&brackets[1..]);
 }
@@ -100,7 +122,9 @@ fn print_region_cases(p: &mut Printer, op: Op, fields: &[Field]) {
 
 /// `default: ^a(%x : i32), 4: ^b`.
 fn parse_branch_cases(p: &mut Parser, draft: &mut Draft, fields: &[Field]) -> Parsed {
-    let &[flag, default_operands, case_operands, case_values, segments] = fields else { unreachable!("the format of cf.switch") };
+    let &[flag, default_operands, case_operands, case_values, segments] = fields else {
+        unreachable!("the format of cf.switch")
+    };
     let target = |p: &mut Parser, draft: &mut Draft, field| {
         p.expect(":")?;
         draft.new.successors.push(p.successor()?);
@@ -108,14 +132,18 @@ fn parse_branch_cases(p: &mut Parser, draft: &mut Draft, fields: &[Field]) -> Pa
         draft.add_operands(field, passed.iter().copied());
         Parsed::Ok(passed.len() as i64)
     };
-    let ty = Some(p.rw.ty(draft.operands_of(flag)[0])).filter(|ty| ty.is_int()).unwrap_or(Type::int(64));
+    let ty =
+        Some(p.rw.ty(draft.operands_of(flag)[0])).filter(|ty| ty.is_int()).unwrap_or(Type::int(64));
     let (mut values, mut lengths) = (Vec::new(), Vec::new());
     p.expect("default")?;
     target(p, draft, default_operands)?;
     while p.eat(",") {
         let number = p.number()?;
         let magnitude = number.magnitude()? as i64;
-        values.push(Attr::int(if number.negative { magnitude.wrapping_neg() } else { magnitude }, ty));
+        values.push(Attr::int(
+            if number.negative { magnitude.wrapping_neg() } else { magnitude },
+            ty,
+        ));
         lengths.push(target(p, draft, case_operands)?);
     }
     if !values.is_empty() {
@@ -136,7 +164,11 @@ fn print_branch_cases(p: &mut Printer, op: Op, _: &[Field]) {
     target(p.put("  default"), switch.default_destination(ir), switch.default_operands(ir));
     let spare = 64u32.saturating_sub(ir.ty(switch.flag(ir)).bits().unwrap_or(64).max(1));
     for (value, block, passed) in switch.cases(ir) {
-        target(p.put(",").newline().put("  ").show((value as u64) << spare >> spare), block, passed);
+        target(
+            p.put(",").newline().put("  ").show((value as u64) << spare >> spare),
+            block,
+            passed,
+        );
     }
     if switch.case_values(ir).is_some() {
         p.newline();
@@ -151,7 +183,11 @@ fn parse_global(p: &mut Parser, draft: &mut Draft, fields: &[Field]) -> Parsed {
     }
     draft.set_attr(fields[0], Attr::of_type(ty));
     if p.eat("=") {
-        let value = if p.eat("uninitialized") { Attr::unit() } else { p.elements_of(Type::tensor(ty.shape(), ty.element()))? };
+        let value = if p.eat("uninitialized") {
+            Attr::unit()
+        } else {
+            p.elements_of(Type::tensor(ty.shape(), ty.element()))?
+        };
         draft.set_attr(fields[1], value);
     }
     Ok(())

@@ -26,10 +26,16 @@ pub(crate) enum Element {
     Field(Field),
     Type(Field),
     FunctionType(Field, Field),
-    AttrDict { keyword: bool },
+    AttrDict {
+        keyword: bool,
+    },
     Custom(&'static Directive, Vec<Field>),
     /// `(then)?` or `(then):(otherwise)?`. The first is printed if `anchor` holds anything.
-    Optional { then: Vec<Element>, anchor: Vec<Field>, otherwise: Vec<Element> },
+    Optional {
+        then: Vec<Element>,
+        anchor: Vec<Field>,
+        otherwise: Vec<Element>,
+    },
     /// Optional groups that are read in any order.
     Unordered(Vec<Element>),
 }
@@ -51,8 +57,12 @@ impl Element {
 /// Compiles `format`. `resolve` gives the field of a name, and whether it is a unit attribute.
 ///
 /// Panics on a malformed format, which is a mistake in the op table; a test compiles them all.
-pub(crate) fn compile(format: &'static str, resolve: &dyn Fn(&str) -> (Field, bool)) -> Vec<Element> {
-    let mut compiler = Compiler { rest: format, resolve, wants_blank: true, after_punctuation: false };
+pub(crate) fn compile(
+    format: &'static str,
+    resolve: &dyn Fn(&str) -> (Field, bool),
+) -> Vec<Element> {
+    let mut compiler =
+        Compiler { rest: format, resolve, wants_blank: true, after_punctuation: false };
     let elements = compiler.sequence(&mut Vec::new());
     assert!(compiler.rest.is_empty(), "stray text in the format {format:?}");
     elements
@@ -179,7 +189,8 @@ impl Compiler<'_> {
         }
         elements.push(Element::Literal(literal));
         self.wants_blank = !is_one_of("<({[");
-        self.after_punctuation = !literal.starts_with(|c: char| c.is_ascii_alphabetic() || c == '_');
+        self.after_punctuation =
+            !literal.starts_with(|c: char| c.is_ascii_alphabetic() || c == '_');
     }
 
     fn optional(&mut self) -> Element {

@@ -38,12 +38,16 @@ impl Format {
     pub(crate) fn of(kind: OpKind) -> Self {
         let resolve = |name: &str| {
             let field = kind.field(name).unwrap_or_else(|| panic!("{kind:?} has no field {name}"));
-            (field, matches!(field, Field::Attr(slot) if matches!(kind.attrs[slot].constraint.spelling, Spelling::Flag)))
+            (
+                field,
+                matches!(field, Field::Attr(slot) if matches!(kind.attrs[slot].constraint.spelling, Spelling::Flag)),
+            )
         };
         let elements = format::compile(kind.hooks.format.unwrap_or_default(), &resolve);
         let mut fields = Vec::new();
         elements.iter().for_each(|element| element.collect_fields(&mut fields));
-        let name = |field| if let Field::Attr(slot) = field { Some(kind.attrs[slot].name) } else { None };
+        let name =
+            |field| if let Field::Attr(slot) = field { Some(kind.attrs[slot].name) } else { None };
         Self { elements, placed: fields.into_iter().filter_map(name).collect() }
     }
 }
@@ -54,7 +58,11 @@ mod tests {
     fn every_op_has_exactly_one_custom_syntax() {
         for kind in crate::dialects::all_ops() {
             assert_ne!(kind.hooks.format.is_some(), kind.hooks.custom.is_some(), "{kind:?}");
-            assert_eq!(super::Format::of(kind).elements.is_empty(), kind.hooks.custom.is_some(), "{kind:?}");
+            assert_eq!(
+                super::Format::of(kind).elements.is_empty(),
+                kind.hooks.custom.is_some(),
+                "{kind:?}"
+            );
         }
     }
 }

@@ -258,7 +258,9 @@ impl<'a> Scanner<'a> {
         let at = self.at;
         match self.run_end(at, |byte| byte.is_ascii_digit()) - at {
             0 => Err(self.expected(what)),
-            length => self.advance(length).parse().or_else(|_| fail(at, format!("{what} is too large"))),
+            length => {
+                self.advance(length).parse().or_else(|_| fail(at, format!("{what} is too large")))
+            }
         }
     }
 
@@ -271,7 +273,12 @@ impl<'a> Scanner<'a> {
             match self.byte(at) {
                 b'"' => return Ok(at + 1),
                 b'\\' => at += 2,
-                _ => return fail(open, "expected '\"' in string literal: it is not closed on its line"),
+                _ => {
+                    return fail(
+                        open,
+                        "expected '\"' in string literal: it is not closed on its line",
+                    );
+                }
             }
         }
     }
@@ -301,7 +308,9 @@ impl<'a> Scanner<'a> {
                 [b'\\', high, low, ..] if high.is_ascii_hexdigit() && low.is_ascii_hexdigit() => {
                     (nibble(high) << 4 | nibble(low), 3)
                 }
-                [b'\\', ..] => return fail(start + raw.len() - rest.len(), "unknown escape in string literal"),
+                [b'\\', ..] => {
+                    return fail(start + raw.len() - rest.len(), "unknown escape in string literal");
+                }
                 [byte, ..] => (byte, 1),
             };
             bytes.push(byte);
@@ -312,12 +321,17 @@ impl<'a> Scanner<'a> {
     /// A string literal that names something, and so must be text.
     pub fn name_string(&mut self) -> Parsed<String> {
         let at = self.at;
-        String::from_utf8(self.string()?.into_owned()).or_else(|_| fail(at, "a name must be valid UTF-8"))
+        String::from_utf8(self.string()?.into_owned())
+            .or_else(|_| fail(at, "a name must be valid UTF-8"))
     }
 
     /// A bare identifier, or any name in quotes.
     pub fn word_or_string(&mut self, what: &str) -> Parsed<Cow<'a, str>> {
-        if self.peek() == b'"' { self.name_string().map(Cow::Owned) } else { self.word(what).map(Cow::Borrowed) }
+        if self.peek() == b'"' {
+            self.name_string().map(Cow::Owned)
+        } else {
+            self.word(what).map(Cow::Borrowed)
+        }
     }
 
     /// Everything from a `<` to its matching `>`, both included.
@@ -334,7 +348,13 @@ impl<'a> Scanner<'a> {
                 b'"' => at = self.string_end(at)? - 1,
                 closer @ (b'>' | b')' | b']' | b'}') => {
                     if closers.pop() != Some(closer) {
-                        return fail(at, format!("unbalanced '{}' character in pretty dialect name", closer as char));
+                        return fail(
+                            at,
+                            format!(
+                                "unbalanced '{}' character in pretty dialect name",
+                                closer as char
+                            ),
+                        );
                     }
                     if closers.is_empty() {
                         return Ok(self.advance(at + 1 - self.at));

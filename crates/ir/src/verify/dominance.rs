@@ -16,9 +16,13 @@ pub(super) struct Dominance {
 impl Dominance {
     pub fn check_operands(&mut self, ir: &Ir, op: Op) -> Verdict {
         for (number, &operand) in ir.operands(op).iter().enumerate() {
-            ensure!(ir.defining_op(operand).is_none_or(|definer| !ir.is_erased(definer)), "operand #{number} is the result of an erased op");
+            ensure!(
+                ir.defining_op(operand).is_none_or(|definer| !ir.is_erased(definer)),
+                "operand #{number} is the result of an erased op"
+            );
             if let Err(problem) = self.check_use(ir, operand, op) {
-                return Err(fault!("operand #{number} {problem}").note(ir.value_loc(operand), "operand defined here"));
+                return Err(fault!("operand #{number} {problem}")
+                    .note(ir.value_loc(operand), "operand defined here"));
             }
         }
         Ok(())
@@ -35,7 +39,9 @@ impl Dominance {
             }
             user = ir.block_owner(block).ok_or(NOT_DOMINATED)?;
             if ir.has_trait(user, Trait::IsolatedFromAbove) {
-                return Err("is using value defined outside the region, which is isolated from above");
+                return Err(
+                    "is using value defined outside the region, which is isolated from above",
+                );
             }
         };
         let holds = match ir.def(value) {
@@ -51,7 +57,9 @@ impl Dominance {
             self.analyse(ir, region);
         }
         // No path leads to a block that is unreachable, so everything dominates it.
-        self.subtrees.get(&second).is_none_or(|inner| self.subtrees.get(&first).is_some_and(|outer| outer.contains(&inner.start)))
+        self.subtrees.get(&second).is_none_or(|inner| {
+            self.subtrees.get(&first).is_some_and(|outer| outer.contains(&inner.start))
+        })
     }
 
     /// The iterative algorithm of Cooper, Harvey and Kennedy, over blocks in reverse postorder.
@@ -63,7 +71,8 @@ impl Dominance {
             targets(ir, block).iter().for_each(|target| predecessors[rank[target]].push(from));
         }
         // A block's first predecessor comes before it, which makes a tree to start from.
-        let mut parent: Vec<usize> = predecessors.iter().map(|from| from.first().copied().unwrap_or(0)).collect();
+        let mut parent: Vec<usize> =
+            predecessors.iter().map(|from| from.first().copied().unwrap_or(0)).collect();
         let mut changed = true;
         while std::mem::take(&mut changed) {
             for block in 1..order.len() {
@@ -73,7 +82,12 @@ impl Dominance {
                     }
                     a
                 };
-                let common = predecessors[block].iter().rev().copied().reduce(meet).map_or(0, |all| meet(all, parent[block]));
+                let common = predecessors[block]
+                    .iter()
+                    .rev()
+                    .copied()
+                    .reduce(meet)
+                    .map_or(0, |all| meet(all, parent[block]));
                 changed |= std::mem::replace(&mut parent[block], common) != common;
             }
         }
@@ -91,7 +105,8 @@ impl Dominance {
 }
 
 fn has_no_order(ir: &Ir, region: Region) -> bool {
-    ir.blocks(region).len() == 1 && ir.region_owner(region).is_some_and(|owner| ir.has_trait(owner, Trait::GraphRegions))
+    ir.blocks(region).len() == 1
+        && ir.region_owner(region).is_some_and(|owner| ir.has_trait(owner, Trait::GraphRegions))
 }
 
 fn targets(ir: &Ir, block: Block) -> &[Block] {

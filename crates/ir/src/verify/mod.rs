@@ -37,11 +37,15 @@ pub(crate) type Verdict = Result<(), Diagnostic>;
 /// Checks `root` and all that it holds, and reports the first fault.
 pub fn verify(ir: &Ir, root: Op) -> Verdict {
     let ops = ir.preorder(root);
-    let each = |check: &mut dyn FnMut(Op) -> Verdict| ops.iter().try_for_each(|&op| check(op).map_err(|fault| blame(ir, op, fault)));
+    let each = |check: &mut dyn FnMut(Op) -> Verdict| {
+        ops.iter().try_for_each(|&op| check(op).map_err(|fault| blame(ir, op, fault)))
+    };
     each(&mut |op| fields(ir, op).and_then(|()| structure::traits(ir, op)))?;
     each(&mut |op| ir.kind(op).hooks.verify.map_or(Ok(()), |hook| hook(ir, op)))?;
     let mut symbols = SymbolTables::default();
-    each(&mut |op| ir.kind(op).hooks.verify_references.map_or(Ok(()), |hook| hook(ir, op, &mut symbols)))?;
+    each(&mut |op| {
+        ir.kind(op).hooks.verify_references.map_or(Ok(()), |hook| hook(ir, op, &mut symbols))
+    })?;
     each(&mut |op| structure::extensions(ir, op, &mut symbols))?;
     let mut dominance = dominance::Dominance::default();
     each(&mut |op| dominance.check_operands(ir, op))
@@ -52,5 +56,9 @@ pub(crate) fn blame(ir: &Ir, op: Op, fault: Diagnostic) -> Diagnostic {
     if fault.loc != Loc::UNKNOWN {
         return fault;
     }
-    Diagnostic { loc: ir.loc(op), message: format!("'{}' op {}", ir.name(op), fault.message), ..fault }
+    Diagnostic {
+        loc: ir.loc(op),
+        message: format!("'{}' op {}", ir.name(op), fault.message),
+        ..fault
+    }
 }

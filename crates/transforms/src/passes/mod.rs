@@ -51,7 +51,11 @@ pub fn run_pipeline(
     stages.iter().try_for_each(|stage| match stage {
         Stage::Pass { name, options } => run_pass(ir, root, name, options),
         Stage::Nested { op_name, stages } => {
-            let is_anchor = |&op: &Op| ir.name(op) == op_name || (op_name == "any" && ir.has_trait(op, tilewright_ir::Trait::IsolatedFromAbove));
+            let is_anchor = |&op: &Op| {
+                ir.name(op) == op_name
+                    || (op_name == "any"
+                        && ir.has_trait(op, tilewright_ir::Trait::IsolatedFromAbove))
+            };
             let anchors: Vec<_> = ir.children(root).filter(is_anchor).collect();
             anchors.into_iter().try_for_each(|anchor| run_pipeline(ir, anchor, stages, run_pass))
         }

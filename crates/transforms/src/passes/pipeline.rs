@@ -8,9 +8,15 @@ use tilewright_ir::{Diagnostic, Loc, nearest_name};
 /// One entry of a pipeline.
 #[derive(Clone, Debug, PartialEq)]
 pub enum Stage {
-    Pass { name: String, options: PassOptions },
+    Pass {
+        name: String,
+        options: PassOptions,
+    },
     /// Stages for each op of a name (or `any`) that lies directly inside the current one.
-    Nested { op_name: String, stages: Vec<Stage> },
+    Nested {
+        op_name: String,
+        stages: Vec<Stage>,
+    },
 }
 
 /// Reads a comma-separated list of stages.
@@ -99,11 +105,17 @@ impl PassOptions {
     }
 
     pub fn integer(&self, name: &str) -> Result<Option<i64>, Diagnostic> {
-        self.read(name, |value| value.parse().map_err(|_| format!("'{name}' takes an integer, not '{value}'")))
+        self.read(name, |value| {
+            value.parse().map_err(|_| format!("'{name}' takes an integer, not '{value}'"))
+        })
     }
 
     /// The value of an option that takes one of some words.
-    pub fn choice<T: Copy>(&self, name: &str, choices: &[(&str, T)]) -> Result<Option<T>, Diagnostic> {
+    pub fn choice<T: Copy>(
+        &self,
+        name: &str,
+        choices: &[(&str, T)],
+    ) -> Result<Option<T>, Diagnostic> {
         let words = || choices.iter().map(|choice| choice.0).collect::<Vec<_>>().join(", ");
         self.read(name, |value| {
             let found = choices.iter().find(|choice| choice.0 == value).map(|choice| choice.1);
@@ -111,17 +123,32 @@ impl PassOptions {
         })
     }
 
-    fn read<T>(&self, name: &str, parse: impl Fn(&str) -> Result<T, String>) -> Result<Option<T>, Diagnostic> {
-        self.text(name).map(parse).transpose().map_err(|message| Diagnostic::error(Loc::UNKNOWN, message))
+    fn read<T>(
+        &self,
+        name: &str,
+        parse: impl Fn(&str) -> Result<T, String>,
+    ) -> Result<Option<T>, Diagnostic> {
+        self.text(name)
+            .map(parse)
+            .transpose()
+            .map_err(|message| Diagnostic::error(Loc::UNKNOWN, message))
     }
 
     /// Whether all options are among the `known` ones of `pass`.
     pub fn check_names(&self, pass: &str, known: &[&str]) -> Result<(), String> {
-        let Some((name, _)) = self.0.iter().find(|entry| !known.contains(&entry.0.as_str())) else { return Ok(()) };
+        let Some((name, _)) = self.0.iter().find(|entry| !known.contains(&entry.0.as_str())) else {
+            return Ok(());
+        };
         Err(match nearest_name(name, known.iter().copied()) {
-            Some(nearest) => format!("the pass '{pass}' has no option '{name}'; did you mean '{nearest}'?"),
-            None if known.is_empty() => format!("the pass '{pass}' takes no options, but got '{name}'"),
-            None => format!("the pass '{pass}' has no option '{name}'; it takes {}", known.join(", ")),
+            Some(nearest) => {
+                format!("the pass '{pass}' has no option '{name}'; did you mean '{nearest}'?")
+            }
+            None if known.is_empty() => {
+                format!("the pass '{pass}' takes no options, but got '{name}'")
+            }
+            None => {
+                format!("the pass '{pass}' has no option '{name}'; it takes {}", known.join(", "))
+            }
         })
     }
 }

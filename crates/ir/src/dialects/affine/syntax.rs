@@ -15,7 +15,12 @@ fn parse_map_operands(p: &mut Parser, map: AffineMap) -> Parsed<Vec<Value>> {
     let symbols = if p.sees("[") { p.list("[]", Parser::operand)? } else { Vec::new() };
     if (dims.len(), symbols.len()) != (map.dims(), map.symbols()) {
         let (found, wanted) = ((dims.len(), symbols.len()), (map.dims(), map.symbols()));
-        return fail(at, format!("dimension or symbol index mismatch: the map has {wanted:?} of them, but got {found:?}"));
+        return fail(
+            at,
+            format!(
+                "dimension or symbol index mismatch: the map has {wanted:?} of them, but got {found:?}"
+            ),
+        );
     }
     Ok([dims, symbols].concat())
 }
@@ -56,7 +61,9 @@ pub(super) static APPLY: Custom = Custom {
 /// Loads, stores and prefetches: `[%value,] %buffer[indices] [, hints] : buffer type [, vector type]`.
 pub(super) static ACCESS: Custom = Custom {
     parse: |p, new| {
-        let stored = (new.kind.operands[0].name == "value").then(|| p.operand().and_then(|value| p.expect(",").map(|()| value))).transpose()?;
+        let stored = (new.kind.operands[0].name == "value")
+            .then(|| p.operand().and_then(|value| p.expect(",").map(|()| value)))
+            .transpose()?;
         let (buffer, (map, indices)) = (p.operand()?, p.map_of_values()?);
         new.set_attr("map", Some(Attr::map(map)));
         new.operands = stored.into_iter().chain([buffer]).chain(indices).collect();
@@ -65,7 +72,11 @@ pub(super) static ACCESS: Custom = Custom {
         }
         p.attr_dict(new)?;
         let (at, ty) = (p.at(), p.colon_type()?);
-        let element = if new.kind.name.contains("vector") { p.expect(",").and_then(|()| p.ty())? } else { ty.element() };
+        let element = if new.kind.name.contains("vector") {
+            p.expect(",").and_then(|()| p.ty())?
+        } else {
+            ty.element()
+        };
         new.result_types.extend(new.kind.results.first().map(|_| element));
         p.check_types(at, stored.as_slice(), stored.map(|_| element).as_slice())?;
         p.check_types(at, &[buffer], &[ty])
@@ -73,11 +84,17 @@ pub(super) static ACCESS: Custom = Custom {
     print: |p, op| {
         let (ir, map) = (p.ir, map_of(p, op));
         let (leading, indices) = ir.operands(op).split_at(ir.kind(op).operands.len() - 1);
-        p.put(" ").values(leading).put("[").exprs_of_values(map.results(), map.dims(), indices).put("]");
+        p.put(" ")
+            .values(leading)
+            .put("[")
+            .exprs_of_values(map.results(), map.dims(), indices)
+            .put("]");
         if ir.is::<super::Prefetch>(op) {
             print_prefetch_hints(p, op);
         }
-        p.attr_dict(op, &["map", "isWrite", "localityHint", "isDataCache"]).put(" : ").type_of(leading[leading.len() - 1]);
+        p.attr_dict(op, &["map", "isWrite", "localityHint", "isDataCache"])
+            .put(" : ")
+            .type_of(leading[leading.len() - 1]);
         if ir.name(op).contains("vector") {
             p.put(", ").type_of(ir.results(op).first().copied().unwrap_or(leading[0]));
         }
@@ -93,7 +110,10 @@ fn parse_bound(p: &mut Parser, new: &mut NewOp, extreme: &str, name: &str) -> Pa
         _ => parse_applied_map(p)?,
     };
     if map.results().len() > 1 && !has_prefix {
-        return fail(at, format!("loop bound affine map with multiple results requires '{extreme}' prefix"));
+        return fail(
+            at,
+            format!("loop bound affine map with multiple results requires '{extreme}' prefix"),
+        );
     }
     new.set_attr(name, Some(Attr::map(map)));
     new.add_group(&operands);
@@ -104,7 +124,12 @@ fn print_bound(p: &mut Printer, map: AffineMap, operands: &[Value], extreme: &st
     match (map.results(), operands) {
         ([only], []) if let Some(constant) = only.as_const() => drop(p.show(constant)),
         ([only], &[value]) if *only.kind() == ExprKind::Symbol(0) => drop(p.value(value)),
-        (results, _) => print_applied(p.put(if results.len() > 1 { extreme } else { "" }), Attr::map(map), map.dims(), operands),
+        (results, _) => print_applied(
+            p.put(if results.len() > 1 { extreme } else { "" }),
+            Attr::map(map),
+            map.dims(),
+            operands,
+        ),
     }
 }
 
@@ -140,7 +165,12 @@ pub(super) static IF: Custom = Custom {
     },
     print: |p, op| {
         let (ir, set) = (p.ir, If(op).condition(p.ir));
-        print_applied(p.put(" "), Set::encode(set.clone()), set.constraints.dims(), ir.operands(op));
+        print_applied(
+            p.put(" "),
+            Set::encode(set.clone()),
+            set.constraints.dims(),
+            ir.operands(op),
+        );
         scf::print_branches(p.arrow_results(op), op, &["condition"]);
     },
 };
@@ -148,20 +178,38 @@ pub(super) static IF: Custom = Custom {
 /// `(bound, max(a, b))`. All results go into one map, and the groups say how many each bound has.
 fn parse_bound_groups(p: &mut Parser, new: &mut NewOp, extreme: &str, side: &str) -> Parsed {
     let mut variables = Variables::default();
-    let groups = p.list("()", |p| if p.eat(extreme) { p.affine_exprs("()", &mut variables) } else { Ok(vec![p.affine_expr(&mut variables)?]) })?;
-    let lengths: Vec<_> = groups.iter().map(|group| Attr::int(group.len() as i64, Type::int(32))).collect();
+    let groups = p.list("()", |p| {
+        if p.eat(extreme) {
+            p.affine_exprs("()", &mut variables)
+        } else {
+            Ok(vec![p.affine_expr(&mut variables)?])
+        }
+    })?;
+    let lengths: Vec<_> =
+        groups.iter().map(|group| Attr::int(group.len() as i64, Type::int(32))).collect();
     let (map, operands) = variables.into_map(groups.concat());
     new.set_attr(&format!("{side}BoundsMap"), Some(Attr::map(map)));
-    new.set_attr(&format!("{side}BoundsGroups"), Some(Attr::dense(&lengths, Type::tensor(&[lengths.len() as i64], Type::int(32)))));
+    new.set_attr(
+        &format!("{side}BoundsGroups"),
+        Some(Attr::dense(&lengths, Type::tensor(&[lengths.len() as i64], Type::int(32)))),
+    );
     new.operands.extend(operands);
     Ok(())
 }
 
-fn print_bound_groups(p: &mut Printer, map: AffineMap, lengths: Vec<i64>, operands: &[Value], extreme: &str) {
+fn print_bound_groups(
+    p: &mut Printer,
+    map: AffineMap,
+    lengths: Vec<i64>,
+    operands: &[Value],
+    extreme: &str,
+) {
     let mut rest = map.results();
-    p.put("(").each(lengths, |p, length| match rest.split_off(..length as usize).unwrap_or_default() {
-        group @ [_] => p.exprs_of_values(group, map.dims(), operands),
-        group => p.put(extreme).put("(").exprs_of_values(group, map.dims(), operands).put(")"),
+    p.put("(").each(lengths, |p, length| {
+        match rest.split_off(..length as usize).unwrap_or_default() {
+            group @ [_] => p.exprs_of_values(group, map.dims(), operands),
+            group => p.put(extreme).put("(").exprs_of_values(group, map.dims(), operands).put(")"),
+        }
     });
     p.put(")");
 }
@@ -171,30 +219,70 @@ pub(super) static PARALLEL: Custom = Custom {
         let variables = scf::parse_variables(p)?;
         p.expect("=").and_then(|()| parse_bound_groups(p, new, "max", "lower"))?;
         p.expect("to").and_then(|()| parse_bound_groups(p, new, "min", "upper"))?;
-        let steps = p.after("step", |p| p.list("()", |p| p.integer()))?.unwrap_or(vec![1; variables.len()]);
+        let steps =
+            p.after("step", |p| p.list("()", |p| p.integer()))?.unwrap_or(vec![1; variables.len()]);
         let reduction = |p: &mut Parser| {
             let (at, name) = (p.at(), p.name_string()?);
-            AtomicKind::from_name(&name).map_or_else(|| fail(at, format!("invalid reduction value: \"{name}\"")), |kind| Ok(kind as i64))
+            AtomicKind::from_name(&name).map_or_else(
+                || fail(at, format!("invalid reduction value: \"{name}\"")),
+                |kind| Ok(kind as i64),
+            )
         };
         new.set_attr("steps", Some(IntList::encode(&steps)));
-        new.set_attr("reductions", Some(IntList::encode(&p.after("reduce", |p| p.list("()", reduction))?.unwrap_or_default())));
+        new.set_attr(
+            "reductions",
+            Some(IntList::encode(
+                &p.after("reduce", |p| p.list("()", reduction))?.unwrap_or_default(),
+            )),
+        );
         new.result_types = p.arrow_types()?.into();
         scf::parse_body(p, new, &variables)
     },
     print: |p, op| {
         let (ir, this) = (p.ir, Parallel(op));
         let (lower, steps) = (this.lower_bounds_map(ir), this.steps(ir));
-        let (lower_operands, upper_operands) = ir.operands(op).split_at(lower.dims() + lower.symbols());
+        let (lower_operands, upper_operands) =
+            ir.operands(op).split_at(lower.dims() + lower.symbols());
         p.put(" (").values(ir.arguments(ir.body(op)));
-        print_bound_groups(p.put(") = "), lower, this.lower_bounds_groups(ir), lower_operands, "max");
-        print_bound_groups(p.put(" to "), this.upper_bounds_map(ir), this.upper_bounds_groups(ir), upper_operands, "min");
+        print_bound_groups(
+            p.put(") = "),
+            lower,
+            this.lower_bounds_groups(ir),
+            lower_operands,
+            "max",
+        );
+        print_bound_groups(
+            p.put(" to "),
+            this.upper_bounds_map(ir),
+            this.upper_bounds_groups(ir),
+            upper_operands,
+            "min",
+        );
         if steps.iter().any(|&step| step != 1) {
             p.put(" step (").each(steps, Printer::show).put(")");
         }
         if !ir.results(op).is_empty() {
-            let kinds = this.reductions(ir).into_iter().filter_map(|kind| AtomicKind::from_number(kind as u64));
-            p.put(" reduce (").each(kinds, |p, kind| p.string(kind.name())).put(") -> (").types_of(ir.results(op)).put(")");
+            let kinds = this
+                .reductions(ir)
+                .into_iter()
+                .filter_map(|kind| AtomicKind::from_number(kind as u64));
+            p.put(" reduce (")
+                .each(kinds, |p, kind| p.string(kind.name()))
+                .put(") -> (")
+                .types_of(ir.results(op))
+                .put(")");
         }
-        scf::print_body(p, op, &["reductions", "lowerBoundsMap", "lowerBoundsGroups", "upperBoundsMap", "upperBoundsGroups", "steps"]);
+        scf::print_body(
+            p,
+            op,
+            &[
+                "reductions",
+                "lowerBoundsMap",
+                "lowerBoundsGroups",
+                "upperBoundsMap",
+                "upperBoundsGroups",
+                "steps",
+            ],
+        );
     },
 };

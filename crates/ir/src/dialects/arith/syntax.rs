@@ -11,7 +11,8 @@ pub(super) static SELECT: Custom = Custom {
         new.operands = p.operands()?.into();
         p.attr_dict(new)?;
         let (at, first) = (p.at(), p.colon_type()?);
-        let (condition, ty) = p.after(",", |p| p.ty())?.map_or((Type::bool(), first), |ty| (first, ty));
+        let (condition, ty) =
+            p.after(",", |p| p.ty())?.map_or((Type::bool(), first), |ty| (first, ty));
         new.result_types.push(ty);
         p.check_types(at, &new.operands, &[condition, ty, ty])
     },
@@ -37,7 +38,8 @@ pub(super) fn constant_name(ir: &Ir, op: Op) -> Option<String> {
 /// A constant times `vector.vscale` is named after both.
 pub(super) fn product_name(ir: &Ir, op: Op) -> Option<String> {
     let (lhs, rhs) = (ir.operand(op, 0), ir.operand(op, 1));
-    let factor = |constant, scale| ir.defined_by::<VScale>(scale).and_then(|_| constant_int(ir, constant));
+    let factor =
+        |constant, scale| ir.defined_by::<VScale>(scale).and_then(|_| constant_int(ir, constant));
     ir.view::<MulI>(op)?;
     factor(lhs, rhs).or_else(|| factor(rhs, lhs)).map(|factor| format!("c{factor}_vscale"))
 }

@@ -7,7 +7,9 @@ pub(super) static ALLOC_TENSOR: Custom = Custom {
     parse: |p, new| {
         new.add_group(&p.list("()", Parser::operand)?);
         new.add_group(p.after("copy", |p| p.within("()", Parser::operand))?.as_slice());
-        new.add_group(p.after("size_hint", |p| p.expect("=").and_then(|()| p.operand()))?.as_slice());
+        new.add_group(
+            p.after("size_hint", |p| p.expect("=").and_then(|()| p.operand()))?.as_slice(),
+        );
         p.attr_dict(new)?;
         p.colon_type().map(|ty| new.result_types.push(ty))
     },

@@ -9,8 +9,12 @@ impl Switch {
     /// The value, the target and the operands of each case but the default.
     pub fn cases(self, ir: &Ir) -> Vec<(i64, Block, &[Value])> {
         let mut rest = self.case_operands(ir);
-        let passed = self.case_operand_segments(ir).iter().map(|&length| rest.split_off(..length as usize).unwrap_or_default());
-        let targets = self.case_values(ir).unwrap_or_default().into_iter().zip(self.case_destinations(ir));
+        let passed = self
+            .case_operand_segments(ir)
+            .iter()
+            .map(|&length| rest.split_off(..length as usize).unwrap_or_default());
+        let targets =
+            self.case_values(ir).unwrap_or_default().into_iter().zip(self.case_destinations(ir));
         targets.zip(passed).map(|((value, &block), passed)| (value, block, passed)).collect()
     }
 }

@@ -20,7 +20,8 @@ fn parse(p: &mut Parser, new: &mut NewOp) -> Parsed {
             return unnamed(p).and_then(|input| p.skip_location().map(|()| input));
         }
         let mut attrs = None;
-        let argument = p.typed_argument_with(|p| optional_dict(p).map(|dict| attrs = Some(dict)))?;
+        let argument =
+            p.typed_argument_with(|p| optional_dict(p).map(|dict| attrs = Some(dict)))?;
         arguments.push(argument);
         Ok((argument.ty, attrs.unwrap_or_else(Attr::unit)))
     })?;
@@ -34,13 +35,24 @@ fn parse(p: &mut Parser, new: &mut NewOp) -> Parsed {
     };
     let at = p.at();
     p.keyword_attr_dict(new)?;
-    if let Some(name) = PLACED[..3].iter().find(|name| new.kind.attr_slot(name).is_some_and(|slot| new.properties[slot].is_some())) {
-        return fail(at, format!("'{name}' is an inferred attribute and should not be specified in the explicit attribute dictionary"));
+    if let Some(name) = PLACED[..3]
+        .iter()
+        .find(|name| new.kind.attr_slot(name).is_some_and(|slot| new.properties[slot].is_some()))
+    {
+        return fail(
+            at,
+            format!(
+                "'{name}' is an inferred attribute and should not be specified in the explicit attribute dictionary"
+            ),
+        );
     }
     let types = |list: &[(Type, Attr)]| list.iter().map(|entry| entry.0).collect::<Vec<_>>();
     new.set_attr("sym_name", Some(Attr::string(name)));
     new.set_attr("sym_visibility", visibility.map(Attr::string));
-    new.set_attr("function_type", Some(Attr::of_type(Type::function(&types(&inputs), &types(&results)))));
+    new.set_attr(
+        "function_type",
+        Some(Attr::of_type(Type::function(&types(&inputs), &types(&results)))),
+    );
     for (name, list) in [("arg_attrs", inputs), ("res_attrs", results)] {
         if list.iter().any(|entry| entry.1.as_dict().is_some_and(|entries| !entries.is_empty())) {
             new.set_attr(name, Some(Attr::array(list.iter().map(|entry| entry.1))));
@@ -59,7 +71,9 @@ fn parse(p: &mut Parser, new: &mut NewOp) -> Parsed {
 fn print(p: &mut Printer, op: Op) {
     let ir = p.ir;
     let text = |name| ir.attr(op, name).and_then(Attr::as_str);
-    let attrs = |name, at: usize| ir.attr(op, name).and_then(|list| list.as_array()?.get(at)?.as_dict()).unwrap_or_default();
+    let attrs = |name, at: usize| {
+        ir.attr(op, name).and_then(|list| list.as_array()?.get(at)?.as_dict()).unwrap_or_default()
+    };
     let (inputs, results) = super::signature(ir, op);
     let body = ir.entry_block(ir.regions(op)[0]);
     if let Some(visibility) = text("sym_visibility") {
@@ -67,13 +81,22 @@ fn print(p: &mut Printer, op: Op) {
     }
     p.put(" @").word_or_string(text("sym_name").unwrap_or_default()).put("(");
     match body {
-        Some(body) => p.each(ir.arguments(body).iter().zip(0..), |p, (&argument, at)| p.argument(argument, attrs("arg_attrs", at))),
-        None => p.each(inputs.iter().zip(0..), |p, (&ty, at)| p.ty(ty).optional_dict(" ", attrs("arg_attrs", at))),
+        Some(body) => p.each(ir.arguments(body).iter().zip(0..), |p, (&argument, at)| {
+            p.argument(argument, attrs("arg_attrs", at))
+        }),
+        None => p.each(inputs.iter().zip(0..), |p, (&ty, at)| {
+            p.ty(ty).optional_dict(" ", attrs("arg_attrs", at))
+        }),
     };
     match results {
         [] => p.put(")"),
         [_] if attrs("res_attrs", 0).is_empty() => p.put(") -> ").result_types(results),
-        _ => p.put(") -> (").each(results.iter().zip(0..), |p, (&ty, at)| p.ty(ty).optional_dict(" ", attrs("res_attrs", at))).put(")"),
+        _ => p
+            .put(") -> (")
+            .each(results.iter().zip(0..), |p, (&ty, at)| {
+                p.ty(ty).optional_dict(" ", attrs("res_attrs", at))
+            })
+            .put(")"),
     };
     p.keyword_attr_dict(op, &PLACED);
     if body.is_some() {

@@ -113,7 +113,7 @@ families! {
         attrs { pred: Predicate }
         results { result: One(BOOL) }
         traits [Pure]
-        with { format: "`` $pred `(` $lhs `,` $rhs `)` attr-dict" }
+        with { format: "$pred `(` $lhs `,` $rhs `)` attr-dict" }
     }
 
     /// A constant index.

@@ -11,10 +11,10 @@ pub(crate) mod syntax;
 mod verify;
 mod verify_relayout;
 
+use crate::define::fields::*;
 pub use body::{Body, ScalarBuilder, build_body, build_named};
 pub use enums::*;
 pub use rows::*;
-use crate::define::fields::*;
 
 ops! {
     /// Adds a batch of matrix products to the output.

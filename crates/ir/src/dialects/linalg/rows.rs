@@ -3,8 +3,8 @@
 //! A row's first string has a letter for each loop, in upper case for a reduction. The second gives
 //! each operand's index by those letters. `(hY)` is a sliding window: `h * stride + Y * dilation`.
 
-use super::{ElementwiseKind, syntax};
 use super::body::{self, Body};
+use super::{ElementwiseKind, syntax};
 use crate::define::fields::*;
 use crate::interfaces::{Indexing, StructuredDef};
 

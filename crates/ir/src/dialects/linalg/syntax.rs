@@ -14,7 +14,10 @@ fn parse_operands(p: &mut Parser, new: &mut NewOp) -> Parsed<Vec<Value>> {
         let at = p.at();
         group = p.after(keyword, |p| p.within("()", Parser::typed_operands))?.unwrap_or_default();
         if field.arity == Arity::One && group.len() != 1 {
-            return fail(at, format!("expected one operand in '{keyword}', but got {}", group.len()));
+            return fail(
+                at,
+                format!("expected one operand in '{keyword}', but got {}", group.len()),
+            );
         }
         new.add_group(&group);
     }
@@ -23,7 +26,9 @@ fn parse_operands(p: &mut Parser, new: &mut NewOp) -> Parsed<Vec<Value>> {
 
 fn print_operands(p: &mut Printer, op: Op) {
     let ir = p.ir;
-    for (keyword, group) in [(" ins(", Structured(op).inputs(ir)), (" outs(", Structured(op).inits(ir))] {
+    for (keyword, group) in
+        [(" ins(", Structured(op).inputs(ir)), (" outs(", Structured(op).inits(ir))]
+    {
         if !group.is_empty() {
             p.put(keyword).typed_values(group).put(")");
         }
@@ -42,13 +47,17 @@ pub(super) static NAMED: Custom = Custom {
             p.expect_all("kind =")?;
             let (at, kind) = (p.at(), p.attr()?);
             if ElementwiseKind::decode(kind).is_none() {
-                return fail(at, "expected ElementwiseKind attribute, such as #linalg.elementwise_kind<add>");
+                return fail(
+                    at,
+                    "expected ElementwiseKind attribute, such as #linalg.elementwise_kind<add>",
+                );
             }
             new.set_attr("kind", Some(kind));
         }
         let maps_slot = new.kind.attr_slot("indexing_maps");
         if let Some(slot) = maps_slot {
-            new.properties[slot] = p.after("indexing_maps", |p| p.expect("=").and_then(|()| p.attr()))?;
+            new.properties[slot] =
+                p.after("indexing_maps", |p| p.expect("=").and_then(|()| p.attr()))?;
         }
         p.after("<", |p| p.attr_dict(new).and_then(|()| p.expect(">")))?;
         p.attr_dict(new)?;
@@ -65,8 +74,13 @@ pub(super) static NAMED: Custom = Custom {
         if ir.is::<Elementwise>(op) {
             p.put(" kind=").attr(ElementwiseKind::encode(Elementwise(op).kind(ir)));
         }
-        if let Some((slot, maps)) = kind.attr_slot("indexing_maps").and_then(|slot| Some((slot, ir.properties(op)[slot]?))) {
-            let usual = ir.is::<Elementwise>(op).then(|| identity_maps(ir, ir.operands(op))).or_else(|| kind.attrs[slot].default());
+        if let Some((slot, maps)) =
+            kind.attr_slot("indexing_maps").and_then(|slot| Some((slot, ir.properties(op)[slot]?)))
+        {
+            let usual = ir
+                .is::<Elementwise>(op)
+                .then(|| identity_maps(ir, ir.operands(op)))
+                .or_else(|| kind.attrs[slot].default());
             if usual != Some(maps) {
                 p.put(" indexing_maps = ").attr(maps);
             }
@@ -77,16 +91,27 @@ pub(super) static NAMED: Custom = Custom {
 };
 
 /// The dictionary that opens `linalg.generic` and `vector.contract`, where iterator types may be strings.
-pub(crate) fn parse_leading_dict(p: &mut Parser, new: &mut NewOp, iterator: &'static EnumDef) -> Parsed {
+pub(crate) fn parse_leading_dict(
+    p: &mut Parser,
+    new: &mut NewOp,
+    iterator: &'static EnumDef,
+) -> Parsed {
     let at = p.at();
-    let Some(entries) = p.attr()?.as_dict() else { return fail(at, "expected a dictionary with 'indexing_maps' and 'iterator_types'") };
+    let Some(entries) = p.attr()?.as_dict() else {
+        return fail(at, "expected a dictionary with 'indexing_maps' and 'iterator_types'");
+    };
     let mut entries = entries.to_vec();
     if let Some((_, list)) = entries.iter_mut().find(|entry| entry.0 == "iterator_types") {
         let read = |item: &Attr| match item.as_str() {
-            Some(name) => iterator.case(name).map_or_else(|| fail(at, format!("unexpected iterator_type ({name})")), |case| Ok(iterator.attr(case))),
+            Some(name) => iterator.case(name).map_or_else(
+                || fail(at, format!("unexpected iterator_type ({name})")),
+                |case| Ok(iterator.attr(case)),
+            ),
             None => Ok(*item),
         };
-        *list = list.as_array().map_or(Ok(*list), |items| items.iter().map(read).collect::<Parsed<Vec<_>>>().map(Attr::array))?;
+        *list = list.as_array().map_or(Ok(*list), |items| {
+            items.iter().map(read).collect::<Parsed<Vec<_>>>().map(Attr::array)
+        })?;
     }
     crate::syntax::add_attrs(new, entries);
     Ok(())
@@ -107,16 +132,30 @@ pub(super) static GENERIC: Custom = Custom {
     },
     print: |p, op| {
         let (ir, names) = (p.ir, ["doc", "indexing_maps", "iterator_types", "library_call"]);
-        let value = |name| if name == "iterator_types" { Some(iterator_names(&Generic(op).iterator_types(ir))) } else { ir.attr(op, name) };
-        let leading: Vec<_> = names.into_iter().filter_map(|name| Some((name, value(name)?))).collect();
+        let value = |name| {
+            if name == "iterator_types" {
+                Some(iterator_names(&Generic(op).iterator_types(ir)))
+            } else {
+                ir.attr(op, name)
+            }
+        };
+        let leading: Vec<_> =
+            names.into_iter().filter_map(|name| Some((name, value(name)?))).collect();
         print_operands(p.put(" ").dict(&leading), op);
-        p.optional_dict(" attrs =  ", ir.discardable_attrs(op)).put(" ").region(ir.regions(op)[0], RegionStyle::FULL).arrow_results(op);
+        p.optional_dict(" attrs =  ", ir.discardable_attrs(op))
+            .put(" ")
+            .region(ir.regions(op)[0], RegionStyle::FULL)
+            .arrow_results(op);
     },
 };
 
 /// The operands, the op's one list if it has one, and the attributes. The results follow from the outputs.
 fn parse_destination_style(p: &mut Parser, new: &mut NewOp) -> Parsed {
-    new.result_types = parse_operands(p, new)?.into_iter().map(|output| p.rw.ty(output)).filter(|ty| ty.is_tensor()).collect();
+    new.result_types = parse_operands(p, new)?
+        .into_iter()
+        .map(|output| p.rw.ty(output))
+        .filter(|ty| ty.is_tensor())
+        .collect();
     if let Some(list) = new.kind.0.attrs.first() {
         p.expect(list.name).and_then(|()| p.expect("="))?;
         new.properties[0] = Some(p.spelled(I64Array::CONSTRAINT.spelling)?);
@@ -134,7 +173,8 @@ fn print_destination_style(p: &mut Printer, op: Op) {
 }
 
 /// `linalg.transpose` and `linalg.broadcast`.
-pub(super) static REARRANGE: Custom = Custom { parse: parse_destination_style, print: print_destination_style };
+pub(super) static REARRANGE: Custom =
+    Custom { parse: parse_destination_style, print: print_destination_style };
 
 /// The operands of the one op of a body in short form: a map's inputs, or a reduction's init and then its inputs.
 fn short_form_operands(arguments: &[Value], is_reduction: bool) -> Vec<Value> {
@@ -155,10 +195,12 @@ pub(super) static WITH_BODY: Custom = Custom {
             let arguments = p.list("()", Parser::typed_argument)?;
             return p.region(&arguments).map(|region| new.regions.push(region));
         };
-        let types: Vec<_> = new.operands.iter().map(|&operand| p.rw.ty(operand).element()).collect();
+        let types: Vec<_> =
+            new.operands.iter().map(|&operand| p.rw.ty(operand).element()).collect();
         let region = p.rw.new_region();
         let block = p.rw.add_block(region, &types);
-        payload.operands = short_form_operands(p.rw.arguments(block), new.kind == Reduce::KIND).into();
+        payload.operands =
+            short_form_operands(p.rw.arguments(block), new.kind == Reduce::KIND).into();
         payload.result_types.extend(types.last().copied());
         let payload = p.create_in(block, at, payload);
         let results = p.rw.results(payload).to_vec();
@@ -170,8 +212,14 @@ pub(super) static WITH_BODY: Custom = Custom {
         let (ir, body) = (p.ir, p.ir.body(op));
         let is_short = |&only: &Op| {
             let operands = short_form_operands(ir.arguments(body), ir.is::<Reduce>(op));
-            let is_plain = ir.regions(only).is_empty() && !ir.has_trait(only, crate::Trait::Unregistered) && ir.results(only).len() == 1;
-            is_plain && ir.next_op(only) == ir.last_op(body) && !operands.is_empty() && ir.operands(only) == operands && ir.yielded(body) == ir.results(only)
+            let is_plain = ir.regions(only).is_empty()
+                && !ir.has_trait(only, crate::Trait::Unregistered)
+                && ir.results(only).len() == 1;
+            is_plain
+                && ir.next_op(only) == ir.last_op(body)
+                && !operands.is_empty()
+                && ir.operands(only) == operands
+                && ir.yielded(body) == ir.results(only)
         };
         let payload = ir.first_op(body).filter(is_short);
         if let Some(payload) = payload {
@@ -180,7 +228,9 @@ pub(super) static WITH_BODY: Custom = Custom {
         print_destination_style(p, op);
         if payload.is_none() {
             p.indented(2, |p| {
-                p.newline().put("(").each(ir.arguments(body), |p, &argument| p.argument(argument, &[]));
+                p.newline()
+                    .put("(")
+                    .each(ir.arguments(body), |p, &argument| p.argument(argument, &[]));
                 p.put(") ").region(ir.regions(op)[0], RegionStyle::unlabelled(true));
             });
         }

@@ -41,7 +41,9 @@ pub(crate) fn parse_prefetch_hints(p: &mut Parser, new: &mut NewOp) -> Parsed {
 pub(crate) fn print_prefetch_hints(p: &mut Printer, op: Op) {
     let ir = p.ir;
     let number = |name| ir.attr(op, name).and_then(Attr::as_int).unwrap_or(0);
-    p.put(if number("isWrite") != 0 { ", write" } else { ", read" }).put(", locality<").show(number("localityHint"));
+    p.put(if number("isWrite") != 0 { ", write" } else { ", read" })
+        .put(", locality<")
+        .show(number("localityHint"));
     p.put(if number("isDataCache") != 0 { ">, data" } else { ">, instr" });
 }
 
@@ -83,7 +85,11 @@ pub(super) static TRANSPOSE: Custom = Custom {
     },
     print: |p, op| {
         let (ir, this) = (p.ir, Transpose(op));
-        p.put(" ").value(this.input(ir)).put(" ").map(this.permutation(ir)).attr_dict(op, &["permutation"]);
+        p.put(" ")
+            .value(this.input(ir))
+            .put(" ")
+            .map(this.permutation(ir))
+            .attr_dict(op, &["permutation"]);
         p.put(" : ").type_of(this.input(ir)).put(" to ").type_of(this.result(ir));
     },
 };
@@ -106,6 +112,10 @@ pub(super) static DMA_START: Custom = Custom {
         let (source, target) = (print_element(p, &mut rest), print_element(p.put(","), &mut rest));
         let count = rest.split_off(..1).unwrap_or_default();
         let tag = print_element(p.put(", ").values(count).put(","), &mut rest);
-        p.put(if rest.is_empty() { "" } else { ", " }).values(rest).attr_dict(op, &[]).put(" : ").types_of(&[source, target, tag]);
+        p.put(if rest.is_empty() { "" } else { ", " })
+            .values(rest)
+            .attr_dict(op, &[])
+            .put(" : ")
+            .types_of(&[source, target, tag]);
     },
 };

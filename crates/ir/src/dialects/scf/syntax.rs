@@ -7,21 +7,40 @@ use crate::{Attr, Mixed, NewOp, Op, Type, Value};
 
 /// `(%argument = %value, ...)`.
 fn assignments<'a>(p: &mut Parser<'a, '_>) -> Parsed<(Vec<Argument<'a>>, Vec<Value>)> {
-    let assignment = |p: &mut Parser<'a, '_>| Ok((p.argument(Type::index())?, p.expect("=").and_then(|()| p.operand())?));
+    let assignment = |p: &mut Parser<'a, '_>| {
+        Ok((p.argument(Type::index())?, p.expect("=").and_then(|()| p.operand())?))
+    };
     Ok(p.list("()", assignment)?.into_iter().unzip())
 }
 
-fn assign_types(p: &mut Parser, at: usize, arguments: &mut [Argument], values: &[Value], types: &[Type]) -> Parsed {
+fn assign_types(
+    p: &mut Parser,
+    at: usize,
+    arguments: &mut [Argument],
+    values: &[Value],
+    types: &[Type],
+) -> Parsed {
     arguments.iter_mut().zip(types).for_each(|(argument, &ty)| argument.ty = ty);
     p.check_types(at, values, types)
 }
 
 /// `keyword(%argument = %value) -> types`, if it is there. Adds the values as a group, and the results.
-pub(crate) fn parse_carried<'a>(p: &mut Parser<'a, '_>, new: &mut NewOp, keyword: &str) -> Parsed<Vec<Argument<'a>>> {
+pub(crate) fn parse_carried<'a>(
+    p: &mut Parser<'a, '_>,
+    new: &mut NewOp,
+    keyword: &str,
+) -> Parsed<Vec<Argument<'a>>> {
     let (mut arguments, inits) = p.after(keyword, assignments)?.unwrap_or_default();
     let (at, types) = (p.at(), p.arrow_types()?);
     if types.len() != inits.len() {
-        return fail(at, format!("mismatch in number of loop-carried values and defined values: {} and {}", inits.len(), types.len()));
+        return fail(
+            at,
+            format!(
+                "mismatch in number of loop-carried values and defined values: {} and {}",
+                inits.len(),
+                types.len()
+            ),
+        );
     }
     assign_types(p, at, &mut arguments, &inits, &types)?;
     new.add_group(&inits);
@@ -32,7 +51,10 @@ pub(crate) fn parse_carried<'a>(p: &mut Parser<'a, '_>, new: &mut NewOp, keyword
 fn print_assignments(p: &mut Printer, op: Op, before: &str) {
     let pairs = Loop(op).carried(p.ir).iter().zip(Loop(op).inits(p.ir));
     if pairs.len() > 0 {
-        p.put(before).put("(").each(pairs, |p, (&argument, &init)| p.value(argument).put(" = ").value(init)).put(")");
+        p.put(before)
+            .put("(")
+            .each(pairs, |p, (&argument, &init)| p.value(argument).put(" = ").value(init))
+            .put(")");
     }
 }
 
@@ -49,14 +71,19 @@ pub(crate) fn print_carried(p: &mut Printer, op: Op, keyword: &str) {
 }
 
 /// The one region of an op, then its attributes.
-pub(crate) fn parse_body<'a>(p: &mut Parser<'a, '_>, new: &mut NewOp, arguments: &[Argument<'a>]) -> Parsed {
+pub(crate) fn parse_body<'a>(
+    p: &mut Parser<'a, '_>,
+    new: &mut NewOp,
+    arguments: &[Argument<'a>],
+) -> Parsed {
     new.regions.push(p.body(new.kind, arguments)?);
     p.attr_dict(new)
 }
 
 /// The terminator is left out if there are no results for it to give.
 pub(crate) fn print_body(p: &mut Printer, op: Op, placed: &[&str]) {
-    let (region, style) = (p.ir.regions(op)[0], RegionStyle::unlabelled(!p.ir.results(op).is_empty()));
+    let (region, style) =
+        (p.ir.regions(op)[0], RegionStyle::unlabelled(!p.ir.results(op).is_empty()));
     p.put(" ").region(region, style).attr_dict(op, placed);
 }
 
@@ -83,10 +110,19 @@ pub(crate) fn parse_variables<'a>(p: &mut Parser<'a, '_>) -> Parsed<Vec<Argument
 }
 
 /// `before (entries)`, with one for each induction variable.
-fn per_variable<'a, 'i, T>(p: &mut Parser<'a, 'i>, before: &str, count: usize, entry: fn(&mut Parser<'a, 'i>) -> Parsed<T>) -> Parsed<Vec<T>> {
+fn per_variable<'a, 'i, T>(
+    p: &mut Parser<'a, 'i>,
+    before: &str,
+    count: usize,
+    entry: fn(&mut Parser<'a, 'i>) -> Parsed<T>,
+) -> Parsed<Vec<T>> {
     p.expect(before)?;
     let (at, entries) = (p.at(), p.list("()", entry)?);
-    if entries.len() == count { Ok(entries) } else { fail(at, format!("expected {count} values, one for each induction variable")) }
+    if entries.len() == count {
+        Ok(entries)
+    } else {
+        fail(at, format!("expected {count} values, one for each induction variable"))
+    }
 }
 
 pub(super) static FOR: Custom = Custom {
@@ -105,8 +141,14 @@ pub(super) static FOR: Custom = Custom {
     },
     print: |p, op| {
         let (ir, this) = (p.ir, For(op));
-        p.put(if this.unsigned_cmp(ir) { " unsigned " } else { " " }).value(ir.arguments(ir.body(op))[0]);
-        p.put(" = ").value(this.lower_bound(ir)).put(" to ").value(this.upper_bound(ir)).put(" step ").value(this.step(ir));
+        p.put(if this.unsigned_cmp(ir) { " unsigned " } else { " " })
+            .value(ir.arguments(ir.body(op))[0]);
+        p.put(" = ")
+            .value(this.lower_bound(ir))
+            .put(" to ")
+            .value(this.upper_bound(ir))
+            .put(" step ")
+            .value(this.step(ir));
         print_carried(p, op, " iter_args");
         if !ir.ty(this.step(ir)).is_index() {
             p.put("  : ").type_of(this.step(ir));
@@ -136,12 +178,20 @@ pub(super) static FORALL: Custom = Custom {
     },
     print: |p, op| {
         let (ir, this) = (p.ir, Forall(op));
-        let lists = [this.static_lower_bound(ir), this.static_upper_bound(ir), this.static_step(ir)];
-        let is_normalized = lists[0].iter().all(|&lower| lower == 0) && lists[2].iter().all(|&step| step == 1);
-        let shown: &[_] = if is_normalized { &[(" in (", 1)] } else { &[(" = (", 0), (" to (", 1), (" step (", 2)] };
+        let lists =
+            [this.static_lower_bound(ir), this.static_upper_bound(ir), this.static_step(ir)];
+        let is_normalized =
+            lists[0].iter().all(|&lower| lower == 0) && lists[2].iter().all(|&step| step == 1);
+        let shown: &[_] = if is_normalized {
+            &[(" in (", 1)]
+        } else {
+            &[(" = (", 0), (" to (", 1), (" step (", 2)]
+        };
         p.put(" (").values(Loop(op).induction_variables(ir)).put(")");
         for &(before, at) in shown {
-            p.put(before).each(Mixed::join(lists[at], ir.operand_group(op, at)), Printer::mixed).put(")");
+            p.put(before)
+                .each(Mixed::join(lists[at], ir.operand_group(op, at)), Printer::mixed)
+                .put(")");
         }
         print_carried(p, op, " shared_outs");
         print_body(p, op, &STATIC_BOUNDS);
@@ -180,7 +230,10 @@ pub(super) static PARALLEL: Custom = Custom {
         if !this.init_vals(ir).is_empty() {
             p.put(" init (").values(this.init_vals(ir)).put(")");
         }
-        p.arrow_results(op).put(" ").region(this.region(ir), RegionStyle::unlabelled(true)).attr_dict(op, &[]);
+        p.arrow_results(op)
+            .put(" ")
+            .region(this.region(ir), RegionStyle::unlabelled(true))
+            .attr_dict(op, &[]);
     },
 };
 

@@ -1,8 +1,8 @@
 //! The `transform.match.structured` tests.
 
+use super::Failures;
 use super::handles::*;
 use super::verify_steps;
-use super::Failures;
 use crate::define::fields::*;
 
 ops! {

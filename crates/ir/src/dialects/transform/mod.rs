@@ -13,16 +13,16 @@ pub mod matching;
 pub mod memref;
 pub mod patterns;
 pub mod structured;
+pub(crate) mod syntax;
 pub mod targets;
 pub mod tensor;
-pub(crate) mod syntax;
 mod verify;
 mod verify_steps;
 
-pub use handles::*;
-pub(crate) use verify::dialect_attribute;
 use crate::define::fields::*;
 use crate::{Attr, AttrKind};
+pub use handles::*;
+pub(crate) use verify::dialect_attribute;
 
 enums! {
     /// What a sequence does when a step fails silenceably.
@@ -45,7 +45,9 @@ enums! {
 
 /// The position among the dynamic options that a value of `transform.apply_registered_pass` stands for.
 pub fn param_operand(option: Attr) -> Option<usize> {
-    let AttrKind::Dialect { name: "transform.param_operand", parameters } = option.kind() else { return None };
+    let AttrKind::Dialect { name: "transform.param_operand", parameters } = option.kind() else {
+        return None;
+    };
     Some(parameters.first()?.as_int().and_then(|at| at.try_into().ok()).unwrap_or(usize::MAX))
 }
 

@@ -1,11 +1,11 @@
 //! The `transform.structured` steps.
 
 use super::handles::*;
-use super::verify_steps;
 use super::syntax;
+use super::verify_steps;
+use crate::define::fields::*;
 use crate::dialects::gpu::MappingList;
 use crate::dialects::linalg::WinogradFmr;
-use crate::define::fields::*;
 
 enums! {
     /// A family of ops that `transform.structured.match` can ask for.

@@ -7,21 +7,39 @@ use crate::syntax::{Custom, Draft, Parsed, Parser, Printer, fail};
 use crate::{Attr, AttrKind, DYNAMIC, Mixed, Op, Value};
 
 pub(crate) static DIRECTIVES: &[Directive] = &[
-    Directive { name: "PackedOrDynamicIndexList", parse: parse_packed_or_list, print: print_packed_or_list },
+    Directive {
+        name: "PackedOrDynamicIndexList",
+        parse: parse_packed_or_list,
+        print: print_packed_or_list,
+    },
     Directive { name: "SemiFunctionType", parse: parse_semi_function, print: print_semi_function },
-    Directive { name: "StrictSemiFunctionType", parse: parse_one_to_all, print: print_semi_function },
+    Directive {
+        name: "StrictSemiFunctionType",
+        parse: parse_one_to_all,
+        print: print_semi_function,
+    },
     Directive { name: "MultitileSizesTypes", parse: parse_one_to_all, print: print_semi_function },
-    Directive { name: "ContinuousTileSizeTypes", parse: parse_one_to_all, print: print_semi_function },
+    Directive {
+        name: "ContinuousTileSizeTypes",
+        parse: parse_one_to_all,
+        print: print_semi_function,
+    },
     Directive { name: "TransformMatchDims", parse: parse_positions, print: print_positions },
     Directive { name: "ForeachMatchSymbols", parse: parse_pairs, print: print_pairs },
     Directive { name: "SequenceOpOperands", parse: parse_bindings, print: print_bindings },
     Directive { name: "ApplyRegisteredPassOptions", parse: parse_options, print: print_options },
-    Directive { name: "AlternativesOpSelectedRegion", parse: parse_selection, print: print_selection },
+    Directive {
+        name: "AlternativesOpSelectedRegion",
+        parse: parse_selection,
+        print: print_selection,
+    },
 ];
 
 /// `*(%handle)`, or a list.
 fn parse_packed_or_list(p: &mut Parser, draft: &mut Draft, fields: &[Field]) -> Parsed {
-    let Some(packed) = p.after("*", |p| p.within("()", Parser::operand))? else { return parse_index_list(p, draft, &fields[1..], "[]") };
+    let Some(packed) = p.after("*", |p| p.within("()", Parser::operand))? else {
+        return parse_index_list(p, draft, &fields[1..], "[]");
+    };
     draft.add_operands(fields[0], [packed]);
     draft.set_attr(fields[2], Attr::i64_array(&[]));
     Ok(())
@@ -54,7 +72,11 @@ fn parse_one_to_all(p: &mut Parser, draft: &mut Draft, fields: &[Field]) -> Pars
 
 fn print_semi_function(p: &mut Printer, op: Op, fields: &[Field]) {
     let [operand, results] = [0, 1].map(|at| p.ir.types(p.ir.field_values(op, fields[at])));
-    if results.is_empty() { p.types(&operand) } else { p.signature(&operand, &results) };
+    if results.is_empty() {
+        p.types(&operand)
+    } else {
+        p.signature(&operand, &results)
+    };
 }
 
 /// `all`, `0, -1`, or `except(0, -1)`.
@@ -84,15 +106,20 @@ fn print_positions(p: &mut Printer, op: Op, fields: &[Field]) {
 /// `@matcher -> @action, ...`.
 fn parse_pairs(p: &mut Parser, draft: &mut Draft, fields: &[Field]) -> Parsed {
     let pairs = p.separated(|p| Ok([p.symbol()?, p.expect("->").and_then(|()| p.symbol())?]))?;
-    (0..2).for_each(|side| draft.set_attr(fields[side], Attr::array(pairs.iter().map(|pair| pair[side]))));
+    (0..2).for_each(|side| {
+        draft.set_attr(fields[side], Attr::array(pairs.iter().map(|pair| pair[side])))
+    });
     Ok(())
 }
 
 fn print_pairs(p: &mut Printer, op: Op, fields: &[Field]) {
-    let [matchers, actions] = [0, 1].map(|side| p.field_attr(op, fields[side]).and_then(Attr::as_array).unwrap_or_default());
+    let [matchers, actions] = [0, 1]
+        .map(|side| p.field_attr(op, fields[side]).and_then(Attr::as_array).unwrap_or_default());
     p.indented(4, |p| {
- p.each(matchers.iter().zip(actions), |p, (&matcher, &action)| p.newline().attr(matcher).put(" -> ").attr(action));
-});
+        p.each(matchers.iter().zip(actions), |p, (&matcher, &action)| {
+            p.newline().attr(matcher).put(" -> ").attr(action)
+        });
+    });
 }
 
 /// Nothing, `%root : type`, or `%root, %more : (types)`.
@@ -125,10 +152,17 @@ fn parse_options(p: &mut Parser, draft: &mut Draft, fields: &[Field]) -> Parsed 
         }
         if !p.sees("%") {
             let (at, attr) = (p.at(), p.attr()?);
-            return if super::param_operand(attr).is_some() { fail(at, "the param_operand attribute is a marker reserved for parameters") } else { Ok(attr) };
+            return if super::param_operand(attr).is_some() {
+                fail(at, "the param_operand attribute is a marker reserved for parameters")
+            } else {
+                Ok(attr)
+            };
         }
         parameters.push(p.operand()?);
-        Ok(Attr::new(AttrKind::Dialect { name: "transform.param_operand", parameters: vec![Attr::i64(parameters.len() as i64 - 1)] }))
+        Ok(Attr::new(AttrKind::Dialect {
+            name: "transform.param_operand",
+            parameters: vec![Attr::i64(parameters.len() as i64 - 1)],
+        }))
     }
     let mut parameters = Vec::new();
     draft.set_attr(fields[0], Attr::dict(p.dict_of(|p| value(p, &mut parameters))?));
@@ -137,15 +171,26 @@ fn parse_options(p: &mut Parser, draft: &mut Draft, fields: &[Field]) -> Parsed 
 }
 
 fn print_options(p: &mut Printer, op: Op, fields: &[Field]) {
-    fn value<'p, 'a>(p: &'p mut Printer<'a>, attr: Attr, parameters: &[Value]) -> &'p mut Printer<'a> {
+    fn value<'p, 'a>(
+        p: &'p mut Printer<'a>,
+        attr: Attr,
+        parameters: &[Value],
+    ) -> &'p mut Printer<'a> {
         match (super::param_operand(attr).and_then(|at| parameters.get(at)), attr.as_array()) {
             (Some(&parameter), _) => p.value(parameter),
-            (_, Some(items)) => p.put("[").each(items, |p, &item| value(p, item, parameters)).put("]"),
+            (_, Some(items)) => {
+                p.put("[").each(items, |p, &item| value(p, item, parameters)).put("]")
+            }
             _ => p.attr(attr),
         }
     }
-    let (options, parameters) = (p.field_attr(op, fields[0]).and_then(Attr::as_dict).unwrap_or_default(), p.ir.field_values(op, fields[1]));
-    p.put("{").each(options, |p, &(name, attr)| value(p.string(name).put(" = "), attr, parameters)).put("}");
+    let (options, parameters) = (
+        p.field_attr(op, fields[0]).and_then(Attr::as_dict).unwrap_or_default(),
+        p.ir.field_values(op, fields[1]),
+    );
+    p.put("{")
+        .each(options, |p, &(name, attr)| value(p.string(name).put(" = "), attr, parameters))
+        .put("}");
 }
 
 fn parse_selection(p: &mut Parser, draft: &mut Draft, fields: &[Field]) -> Parsed {
@@ -158,7 +203,11 @@ fn parse_selection(p: &mut Parser, draft: &mut Draft, fields: &[Field]) -> Parse
 
 fn print_selection(p: &mut Printer, op: Op, fields: &[Field]) {
     let parameter = p.ir.field_values(op, fields[1]);
-    if let Some(number) = p.field_attr(op, fields[0]) { p.untyped_attr(number) } else { p.values(parameter) };
+    if let Some(number) = p.field_attr(op, fields[0]) {
+        p.untyped_attr(number)
+    } else {
+        p.values(parameter)
+    };
 }
 
 pub(super) static SPLIT: Custom = Custom {
@@ -175,8 +224,15 @@ pub(super) static SPLIT: Custom = Custom {
     },
     print: |p, op| {
         let (ir, this) = (p.ir, Split(op));
-        let size = this.dynamic_chunk_sizes(ir).map_or(Mixed::Const(this.static_chunk_sizes(ir)), Mixed::Value);
-        p.put(" ").value(this.target(ir)).put(" after ").mixed(size).put(" ").attr_dict(op, &["static_chunk_sizes"]);
+        let size = this
+            .dynamic_chunk_sizes(ir)
+            .map_or(Mixed::Const(this.static_chunk_sizes(ir)), Mixed::Value);
+        p.put(" ")
+            .value(this.target(ir))
+            .put(" after ")
+            .mixed(size)
+            .put(" ")
+            .attr_dict(op, &["static_chunk_sizes"]);
         p.put(" : ").types_of(ir.operands(op));
     },
 };

@@ -1,8 +1,8 @@
 //! The steps for particular targets and outside tools, from `transform.gpu` to `transform.smt`.
 
+use super::Failures;
 use super::handles::*;
 use super::verify_steps;
-use super::Failures;
 use crate::define::fields::*;
 
 ops! {

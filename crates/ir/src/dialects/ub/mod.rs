@@ -1,7 +1,7 @@
 //! The `ub` dialect: undefined behaviour, spelled out.
 
-use crate::{Attr, AttrKind};
 use crate::define::fields::*;
+use crate::{Attr, AttrKind};
 
 /// `#ub.poison`.
 pub fn poison() -> Attr {

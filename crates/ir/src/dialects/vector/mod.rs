@@ -6,8 +6,8 @@ mod verify_memory;
 
 use super::arith::FastMath;
 pub use super::linalg::IteratorType;
-use crate::{Attr, EnumDef, EnumStorage};
 use crate::define::fields::*;
+use crate::{Attr, EnumDef, EnumStorage};
 
 enums! {
     /// How a reduction combines values.

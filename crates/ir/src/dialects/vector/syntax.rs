@@ -20,7 +20,8 @@ pub(super) static CONTRACT: Custom = Custom {
     print: |p, op| {
         let (ir, this) = (p.ir, Contraction(op));
         let names = ["indexing_maps", "iterator_types", "kind"];
-        let mut leading: Vec<_> = names.into_iter().filter_map(|name| Some((name, ir.attr(op, name)?))).collect();
+        let mut leading: Vec<_> =
+            names.into_iter().filter_map(|name| Some((name, ir.attr(op, name)?))).collect();
         leading[1].1 = iterator_names(&this.iterator_types(ir));
         p.put(" ").dict(&leading).put(" ").values(ir.operands(op)).attr_dict(op, &names);
         p.put(" : ").types_of(&ir.operands(op)[..2]).put(" into ").type_of(this.result(ir));
@@ -29,7 +30,11 @@ pub(super) static CONTRACT: Custom = Custom {
 
 /// A dimension for each of the first dimensions of `lhs` and, unless it is a scalar, of `rhs`.
 pub(super) fn outer_product_type(lhs: Type, rhs: Type) -> Type {
-    Type::scalable_vector(&[lhs.shape(), rhs.shape()].concat(), &[lhs.scalable(), rhs.scalable()].concat(), lhs.element())
+    Type::scalable_vector(
+        &[lhs.shape(), rhs.shape()].concat(),
+        &[lhs.scalable(), rhs.scalable()].concat(),
+        lhs.element(),
+    )
 }
 
 pub(super) static OUTERPRODUCT: Custom = Custom {
@@ -38,7 +43,10 @@ pub(super) static OUTERPRODUCT: Custom = Custom {
         p.attr_dict(new)?;
         let (at, lhs) = (p.at(), p.colon_type()?);
         let rhs = p.expect(",").and_then(|()| p.ty())?;
-        if !lhs.is_vector() || (rhs.is_shaped() && !rhs.is_vector()) || !(2..=3).contains(&new.operands.len()) {
+        if !lhs.is_vector()
+            || (rhs.is_shaped() && !rhs.is_vector())
+            || !(2..=3).contains(&new.operands.len())
+        {
             return fail(at, "expected 2 or 3 operands, with a vector type for operand #1");
         }
         new.result_types.push(outer_product_type(lhs, rhs));
@@ -49,7 +57,11 @@ pub(super) static OUTERPRODUCT: Custom = Custom {
         let mut entries = p.other_attrs(op, &["kind"]);
         entries.extend(this.acc(ir).and_then(|_| Some(("kind", ir.attr(op, "kind")?))));
         entries.sort_by_key(|entry| entry.0);
-        p.put(" ").values(ir.operands(op)).optional_dict(" ", &entries).put(" : ").types_of(&ir.operands(op)[..2]);
+        p.put(" ")
+            .values(ir.operands(op))
+            .optional_dict(" ", &entries)
+            .put(" : ")
+            .types_of(&ir.operands(op)[..2]);
     },
 };
 
@@ -69,24 +81,46 @@ fn parse_transfer(p: &mut Parser, new: &mut NewOp, count: usize) -> Parsed<(Type
 fn complete_transfer(p: &Parser, new: &mut NewOp, base: Type, vector: Type) -> Parsed {
     let at = p.previous_end();
     let given = |new: &NewOp, name| new.properties[new.kind.attr_slot(name)?];
-    let map = match (given(new, "permutation_map").map(Attr::as_map), vector.rank().checked_sub(base.element().rank())) {
+    let map = match (
+        given(new, "permutation_map").map(Attr::as_map),
+        vector.rank().checked_sub(base.element().rank()),
+    ) {
         _ if !vector.is_vector() => return fail(at, "requires vector type"),
         (Some(Some(map)), _) => map,
         (Some(None), _) => return fail(at, "expected an affine map for 'permutation_map'"),
         (None, _) if base.rank() == 0 && vector.shape() == [1] => AffineMap::of(0, 0, [0.into()]),
         (None, Some(rank)) if rank <= base.rank() => AffineMap::minor_identity(base.rank(), rank),
-        (None, _) => return fail(at, format!("expected a custom permutation_map, since '{base}' and '{vector}' differ in rank")),
+        (None, _) => {
+            return fail(
+                at,
+                format!(
+                    "expected a custom permutation_map, since '{base}' and '{vector}' differ in rank"
+                ),
+            );
+        }
     };
     new.set_attr("permutation_map", Some(Attr::map(map)));
-    new.set_attr("in_bounds", given(new, "in_bounds").or_else(|| Some(BoolList::encode(&vec![false; map.results().len()]))));
+    new.set_attr(
+        "in_bounds",
+        given(new, "in_bounds")
+            .or_else(|| Some(BoolList::encode(&vec![false; map.results().len()]))),
+    );
     Ok(())
 }
 
 /// From the indices on. `base` is the position of the operand that they index.
 fn print_transfer(p: &mut Printer, op: Op, base: usize) {
     let ir = p.ir;
-    let (leading, (indices, rest)) = (&ir.operands(op)[..=base], ir.operands(op)[base + 1..].split_at(ir.operand_group(op, base + 1).len()));
-    p.put(" ").values(leading).put("[").values(indices).put(if rest.is_empty() { "]" } else { "], " }).values(rest);
+    let (leading, (indices, rest)) = (
+        &ir.operands(op)[..=base],
+        ir.operands(op)[base + 1..].split_at(ir.operand_group(op, base + 1).len()),
+    );
+    p.put(" ")
+        .values(leading)
+        .put("[")
+        .values(indices)
+        .put(if rest.is_empty() { "]" } else { "], " })
+        .values(rest);
     let mut entries = p.other_attrs(op, &[]);
     entries.retain(|&(name, value)| match name {
         "permutation_map" => !value.as_map().is_some_and(AffineMap::is_minor_identity),
@@ -148,7 +182,9 @@ pub(super) static MASK: Custom = Custom {
 
 pub(super) fn shuffle_type(ir: &Ir, new: &NewOp) -> Vec<Type> {
     let length = new.properties[0].and_then(Attr::as_dense_array).map_or(0, <[i64]>::len) as i64;
-    let of_rows = |ty: Type| Type::vector(&[&[length], ty.shape().get(1..).unwrap_or_default()].concat(), ty.element());
+    let of_rows = |ty: Type| {
+        Type::vector(&[&[length], ty.shape().get(1..).unwrap_or_default()].concat(), ty.element())
+    };
     new.operands.first().map(|&first| of_rows(ir.ty(first))).into_iter().collect()
 }
 
@@ -157,5 +193,8 @@ const MAX_ELEMENTS: i64 = 1 << 20;
 
 pub(super) fn element_types(ir: &Ir, new: &NewOp) -> Vec<Type> {
     let ty = ir.ty(new.operands[0]);
-    vec![ty.element(); ty.element_count().filter(|&count| count <= MAX_ELEMENTS).unwrap_or(0) as usize]
+    vec![
+        ty.element();
+        ty.element_count().filter(|&count| count <= MAX_ELEMENTS).unwrap_or(0) as usize
+    ]
 }

@@ -18,7 +18,10 @@ pub(crate) struct Variables<'a> {
 impl Variables<'_> {
     /// The map of `results`, and its operands.
     pub fn into_map(self, results: Vec<AffineExpr>) -> (AffineMap, Vec<Value>) {
-        (AffineMap::of(self.dims.len(), self.symbols.len(), results), [self.dims, self.symbols].concat())
+        (
+            AffineMap::of(self.dims.len(), self.symbols.len(), results),
+            [self.dims, self.symbols].concat(),
+        )
     }
 }
 
@@ -82,7 +85,11 @@ impl<'a> Parser<'a, '_> {
         Ok(variables.into_map(results))
     }
 
-    pub fn affine_exprs(&mut self, brackets: &str, variables: &mut Variables) -> Parsed<Vec<AffineExpr>> {
+    pub fn affine_exprs(
+        &mut self,
+        brackets: &str,
+        variables: &mut Variables,
+    ) -> Parsed<Vec<AffineExpr>> {
         let results = self.list(brackets, |p| p.affine_expr(variables))?;
         self.check_rank(results.len()).map(|()| results)
     }
@@ -102,14 +109,24 @@ impl<'a> Parser<'a, '_> {
     }
 
     fn affine_product(&mut self, variables: &mut Variables) -> Parsed<AffineExpr> {
-        let operators = [("*", BinaryOp::Mul), ("mod", BinaryOp::Mod), ("floordiv", BinaryOp::FloorDiv), ("ceildiv", BinaryOp::CeilDiv)];
+        let operators = [
+            ("*", BinaryOp::Mul),
+            ("mod", BinaryOp::Mod),
+            ("floordiv", BinaryOp::FloorDiv),
+            ("ceildiv", BinaryOp::CeilDiv),
+        ];
         let mut product = self.affine_factor(variables)?;
         while let Some((text, op)) = operators.into_iter().find(|operator| self.sees(operator.0)) {
             let at = self.at();
             self.advance(text.len());
             let factor = self.affine_factor(variables)?;
             if !factor.is_symbolic() && (op != BinaryOp::Mul || !product.is_symbolic()) {
-                return fail(at, format!("non-affine expression: '{text}' needs an operand that is constant or symbolic"));
+                return fail(
+                    at,
+                    format!(
+                        "non-affine expression: '{text}' needs an operand that is constant or symbolic"
+                    ),
+                );
             }
             product = AffineExpr::binary(op, product, factor);
         }
@@ -120,7 +137,12 @@ impl<'a> Parser<'a, '_> {
         let at = self.at();
         variables.operators += 1;
         if variables.operators > MAX_AFFINE_OPERATORS {
-            return fail(at, format!("an affine expression has over {MAX_AFFINE_OPERATORS} operators, which is the limit"));
+            return fail(
+                at,
+                format!(
+                    "an affine expression has over {MAX_AFFINE_OPERATORS} operators, which is the limit"
+                ),
+            );
         }
         if self.sees("(") {
             self.nested(|p| p.within("()", |p| p.affine_sum(variables)))
@@ -131,7 +153,10 @@ impl<'a> Parser<'a, '_> {
         } else if let Some(declared) = &variables.declared {
             let name = self.word("an affine expression")?;
             let found = declared.iter().find(|known| known.0 == name);
-            found.map_or_else(|| fail(at, format!("use of undeclared identifier '{name}'")), |known| Ok(known.1))
+            found.map_or_else(
+                || fail(at, format!("use of undeclared identifier '{name}'")),
+                |known| Ok(known.1),
+            )
         } else {
             self.check_rank(variables.dims.len().max(variables.symbols.len()))?;
             match self.after("symbol", |p| p.within("()", Self::operand))? {

@@ -3,7 +3,9 @@
 use super::{Parsed, Parser, fail};
 use crate::define::Spelling;
 use crate::syntax::scanner::{Number, NumberForm};
-use crate::{Attr, AttrKind, DYNAMIC, EnumDef, EnumStorage, Signedness, Type, TypeKind, intern_str};
+use crate::{
+    Attr, AttrKind, DYNAMIC, EnumDef, EnumStorage, Signedness, Type, TypeKind, intern_str,
+};
 
 impl Parser<'_, '_> {
     pub fn attr(&mut self) -> Parsed<Attr> {
@@ -19,7 +21,8 @@ impl Parser<'_, '_> {
             b'"' => p.string_attr(true),
             _ if p.sees_number() => {
                 let number = p.number()?;
-                let usual = || if number.form == NumberForm::Float { Type::f64() } else { Type::int(64) };
+                let usual =
+                    || if number.form == NumberForm::Float { Type::f64() } else { Type::int(64) };
                 scalar(number, p.after(":", Self::ty)?.or(ty).unwrap_or_else(usual))
             }
             _ => p.keyword_attr(),
@@ -45,12 +48,19 @@ impl Parser<'_, '_> {
             }
             "distinct" => {
                 let number = self.within("[]", |p| p.integer())?;
-                Ok(Attr::new(AttrKind::Verbatim { text: format!("distinct[{number}]{}", self.angled()?), ty: None }))
+                Ok(Attr::new(AttrKind::Verbatim {
+                    text: format!("distinct[{number}]{}", self.angled()?),
+                    ty: None,
+                }))
             }
             _ => {
                 self.scanner = start;
                 let is_type = matches!(self.peek(), b'(' | b'!') || !word.is_empty();
-                if is_type { self.ty().map(Attr::of_type) } else { Err(self.expected("attribute value")) }
+                if is_type {
+                    self.ty().map(Attr::of_type)
+                } else {
+                    Err(self.expected("attribute value"))
+                }
             }
         }
     }
@@ -73,7 +83,10 @@ impl Parser<'_, '_> {
         self.dict_of(Self::attr)
     }
 
-    pub fn dict_of(&mut self, mut value: impl FnMut(&mut Self) -> Parsed<Attr>) -> Parsed<Vec<(&'static str, Attr)>> {
+    pub fn dict_of(
+        &mut self,
+        mut value: impl FnMut(&mut Self) -> Parsed<Attr>,
+    ) -> Parsed<Vec<(&'static str, Attr)>> {
         let at = self.at();
         let entries = self.list("{}", |p| {
             let name = intern_str(&p.word_or_string("attribute name")?);
@@ -112,7 +125,12 @@ impl Parser<'_, '_> {
     fn dense_array(&mut self) -> Parsed<Attr> {
         let (at, element) = (self.at(), self.ty()?);
         if element.is_index() || !matches!(element.bits(), Some(1 | 8 | 16 | 32 | 64)) {
-            return fail(at, format!("expected an integer or float type of 1, 8, 16, 32 or 64 bits, got '{element}'"));
+            return fail(
+                at,
+                format!(
+                    "expected an integer or float type of 1, 8, 16, 32 or 64 bits, got '{element}'"
+                ),
+            );
         }
         let values = self.after(":", |p| p.separated(|p| Ok(p.scalar_bits(element)? as i64)))?;
         Ok(Attr::new(AttrKind::DenseArray { element, values: values.unwrap_or_default() }))
@@ -125,7 +143,11 @@ impl Parser<'_, '_> {
             return scalar_bits(self.number()?, ty);
         }
         self.advance(word.len());
-        if ty.is_bool() { Ok((word == "true").into()) } else { fail(at, format!("expected i1 type for '{word}', not '{ty}'")) }
+        if ty.is_bool() {
+            Ok((word == "true").into())
+        } else {
+            fail(at, format!("expected i1 type for '{word}', not '{ty}'"))
+        }
     }
 
     fn dialect_attr(&mut self) -> Parsed<Attr> {
@@ -137,9 +159,12 @@ impl Parser<'_, '_> {
         let known = |name, parameters| Ok(Attr::new(AttrKind::Dialect { name, parameters }));
         match &name[1..] {
             "ub.poison" => return known("ub.poison", Vec::new()),
-            "gpu.mask" => return known("gpu.mask", vec![Attr::i64(self.within("<>", |p| p.integer())?)]),
+            "gpu.mask" => {
+                return known("gpu.mask", vec![Attr::i64(self.within("<>", |p| p.integer())?)]);
+            }
             "transform.param_operand" => {
-                let index = self.within("<>", |p| p.expect_all("index =").and_then(|()| p.attr()))?;
+                let index =
+                    self.within("<>", |p| p.expect_all("index =").and_then(|()| p.attr()))?;
                 return known("transform.param_operand", vec![index]);
             }
             _ => {}
@@ -162,7 +187,10 @@ impl Parser<'_, '_> {
         let one = |p: &mut Self| {
             let (at, name) = (p.at(), p.word_or_string("a case of an enum")?);
             let names = || def.cases.iter().map(|case| case.0).collect::<Vec<_>>().join(", ");
-            def.case(&name).map_or_else(|| fail(at, format!("expected one of {}, but got '{name}'", names())), Ok)
+            def.case(&name).map_or_else(
+                || fail(at, format!("expected one of {}, but got '{name}'", names())),
+                Ok,
+            )
         };
         let value = match def.storage {
             EnumStorage::Named(_) if def.separator.is_some() => {
@@ -203,29 +231,47 @@ impl Parser<'_, '_> {
 
 fn scalar(number: Number, ty: Type) -> Parsed<Attr> {
     let value = scalar_bits(number, ty)?;
-    Ok(Attr::new(if ty.is_float() { AttrKind::Float { bits: value as u64, ty } } else { AttrKind::Int { value, ty } }))
+    Ok(Attr::new(if ty.is_float() {
+        AttrKind::Float { bits: value as u64, ty }
+    } else {
+        AttrKind::Int { value, ty }
+    }))
 }
 
 fn scalar_bits(number: Number, ty: Type) -> Parsed<i128> {
     let Number { at, negative, digits, form } = number;
-    let Some(bits) = ty.bits() else { return fail(at, format!("a number is not valid for the type '{ty}'")) };
+    let Some(bits) = ty.bits() else {
+        return fail(at, format!("a number is not valid for the type '{ty}'"));
+    };
     match (ty.float_kind(), form) {
         (Some(kind), NumberForm::Float) => {
-            let magnitude: f64 = digits.parse().or_else(|_| fail(at, "invalid floating point literal"))?;
+            let magnitude: f64 =
+                digits.parse().or_else(|_| fail(at, "invalid floating point literal"))?;
             Ok(kind.encode(if negative { -magnitude } else { magnitude }).into())
         }
-        (Some(_), NumberForm::Decimal) => {
-            fail(at, format!("unexpected decimal integer literal for a floating point value: write '{digits}.0'"))
+        (Some(_), NumberForm::Decimal) => fail(
+            at,
+            format!(
+                "unexpected decimal integer literal for a floating point value: write '{digits}.0'"
+            ),
+        ),
+        (Some(_), NumberForm::Hex) if negative => {
+            fail(at, "hexadecimal float literal should not have a leading minus")
         }
-        (Some(_), NumberForm::Hex) if negative => fail(at, "hexadecimal float literal should not have a leading minus"),
-        (Some(_), NumberForm::Hex) if bits > 64 => fail(at, format!("hexadecimal literals of '{ty}' are not supported")),
+        (Some(_), NumberForm::Hex) if bits > 64 => {
+            fail(at, format!("hexadecimal literals of '{ty}' are not supported"))
+        }
         (Some(_), NumberForm::Hex) => match number.magnitude()? {
             pattern if pattern >> bits == 0 => Ok(pattern as i128),
             _ => fail(at, format!("hexadecimal float constant out of range for type '{ty}'")),
         },
-        (None, NumberForm::Float) => fail(at, format!("floating point value not valid for the type '{ty}'")),
-        (None, _) => integer(number.magnitude()?, negative, ty)
-            .map_or_else(|| fail(at, format!("integer constant out of range for the type '{ty}'")), Ok),
+        (None, NumberForm::Float) => {
+            fail(at, format!("floating point value not valid for the type '{ty}'"))
+        }
+        (None, _) => integer(number.magnitude()?, negative, ty).map_or_else(
+            || fail(at, format!("integer constant out of range for the type '{ty}'")),
+            Ok,
+        ),
     }
 }
 
@@ -244,7 +290,14 @@ fn integer(magnitude: u128, negative: bool, ty: Type) -> Option<i128> {
         Signedness::Signed => fits(magnitude, bits.min(128) - 1),
         _ => fits(magnitude, if bits > 128 { 127 } else { bits }),
     };
-    let (value, spare) = (if negative { magnitude.wrapping_neg() } else { magnitude }, 128u32.saturating_sub(bits));
+    let (value, spare) =
+        (if negative { magnitude.wrapping_neg() } else { magnitude }, 128u32.saturating_sub(bits));
     let is_unsigned = signedness == Signedness::Unsigned || bits == 1;
-    in_range.then(|| if is_unsigned { (value << spare >> spare) as i128 } else { (value << spare) as i128 >> spare })
+    in_range.then(|| {
+        if is_unsigned {
+            (value << spare >> spare) as i128
+        } else {
+            (value << spare) as i128 >> spare
+        }
+    })
 }

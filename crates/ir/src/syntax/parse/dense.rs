@@ -21,7 +21,9 @@ fn parts_of(element: Type) -> (Type, usize) {
 }
 
 fn hex_bytes(at: usize, text: &str) -> Parsed<Vec<u8>> {
-    text.strip_prefix("0x").and_then(decode_hex).map_or_else(|| fail(at, "expected string containing hex digits starting with `0x`"), Ok)
+    text.strip_prefix("0x")
+        .and_then(decode_hex)
+        .map_or_else(|| fail(at, "expected string containing hex digits starting with `0x`"), Ok)
 }
 
 impl<'a> Parser<'a, '_> {
@@ -40,11 +42,19 @@ impl<'a> Parser<'a, '_> {
         let at = self.at();
         let ty = known.map_or_else(|| self.colon_type(), Ok)?;
         if parts_of(ty.element()).0.bits().is_some_and(|bits| bits > MAX_CONSTANT_BITS) {
-            return fail(at, format!("constants of over {MAX_CONSTANT_BITS} bits an element are not supported"));
+            return fail(
+                at,
+                format!("constants of over {MAX_CONSTANT_BITS} bits an element are not supported"),
+            );
         }
         match ty.element_count() {
             Some(count) if ty.is_shaped() => Ok((ty, count as usize)),
-            _ => fail(at, format!("elements literal must have a static shape of under 2^63 elements, but has the type '{ty}'")),
+            _ => fail(
+                at,
+                format!(
+                    "elements literal must have a static shape of under 2^63 elements, but has the type '{ty}'"
+                ),
+            ),
         }
     }
 
@@ -58,7 +68,10 @@ impl<'a> Parser<'a, '_> {
             return if text.contains('"') {
                 Ok(Attr::new(AttrKind::Verbatim { text, ty: Some(ty) }))
             } else {
-                fail(literal.at(), format!("expected strings as elements of the type '{}'", ty.element()))
+                fail(
+                    literal.at(),
+                    format!("expected strings as elements of the type '{}'", ty.element()),
+                )
             };
         }
         let after = std::mem::replace(&mut self.scanner, literal);
@@ -76,7 +89,9 @@ impl<'a> Parser<'a, '_> {
     fn element(&mut self, element: Type, bytes: &mut Vec<u8>) -> Parsed {
         let (part, parts) = parts_of(element);
         let mut scalar = |p: &mut Self| {
-            bytes.extend_from_slice(&p.scalar_bits(part)?.to_le_bytes()[..part.bytes().unwrap_or(0)]);
+            bytes.extend_from_slice(
+                &p.scalar_bits(part)?.to_le_bytes()[..part.bytes().unwrap_or(0)],
+            );
             Ok(())
         };
         if parts == 1 {
@@ -87,9 +102,18 @@ impl<'a> Parser<'a, '_> {
 
     fn nested_elements(&mut self, ty: Type, dim: usize, bytes: &mut Vec<u8>) -> Parsed {
         let at = self.at();
-        let mismatch = |found: &str| fail(at, format!("inferred shape of elements literal does not match type '{ty}': {found}"));
+        let mismatch = |found: &str| {
+            fail(
+                at,
+                format!("inferred shape of elements literal does not match type '{ty}': {found}"),
+            )
+        };
         let Some(&extent) = ty.shape().get(dim) else {
-            return if self.sees("[") { mismatch("it has too many dimensions") } else { self.element(ty.element(), bytes) };
+            return if self.sees("[") {
+                mismatch("it has too many dimensions")
+            } else {
+                self.element(ty.element(), bytes)
+            };
         };
         if !self.sees("[") {
             return mismatch("it has too few dimensions");
@@ -110,23 +134,39 @@ impl<'a> Parser<'a, '_> {
         if ty.element().is_bool() {
             match raw[..] {
                 [all @ (0 | 0xFF)] => return Ok(vec![all & 1]),
-                _ if raw.len() == count.div_ceil(8) => return Ok((0..count).map(|at| raw[at / 8] >> (at % 8) & 1).collect()),
+                _ if raw.len() == count.div_ceil(8) => {
+                    return Ok((0..count).map(|at| raw[at / 8] >> (at % 8) & 1).collect());
+                }
                 _ => {}
             }
         } else if part.is_float() && bits > 64 {
             return fail(at, format!("hexadecimal literals of '{part}' are not supported"));
-        } else if written > 0 && (raw.len() == written * parts || Some(raw.len()) == count.checked_mul(written * parts)) {
+        } else if written > 0
+            && (raw.len() == written * parts
+                || Some(raw.len()) == count.checked_mul(written * parts))
+        {
             if bits as usize == 8 * held {
                 return Ok(raw);
             }
             let widen = |scalar: &[u8]| {
-                let value = scalar.iter().rev().fold(0i128, |value, &byte| value << 8 | i128::from(byte));
-                let value = if part.is_float() || part.is_unsigned() { value } else { value << (128 - bits) >> (128 - bits) };
+                let value =
+                    scalar.iter().rev().fold(0i128, |value, &byte| value << 8 | i128::from(byte));
+                let value = if part.is_float() || part.is_unsigned() {
+                    value
+                } else {
+                    value << (128 - bits) >> (128 - bits)
+                };
                 value.to_le_bytes().into_iter().take(held)
             };
             return Ok(raw.chunks(written).flat_map(widen).collect());
         }
-        fail(at, format!("elements hex data size is invalid for provided type: {} bytes for '{ty}'", raw.len()))
+        fail(
+            at,
+            format!(
+                "elements hex data size is invalid for provided type: {} bytes for '{ty}'",
+                raw.len()
+            ),
+        )
     }
 
     pub(super) fn dense_resource(&mut self, known: Option<Type>) -> Parsed<Attr> {
@@ -143,7 +183,10 @@ impl<'a> Parser<'a, '_> {
             let mut bytes = hex_bytes(blob_at, text)?;
             let alignment = bytes.first_chunk().map(|&first| u32::from_le_bytes(first));
             let Some(alignment) = alignment.filter(|alignment| alignment.count_ones() <= 1) else {
-                return fail(blob_at, "expected a hex blob whose first 4 bytes are its alignment, a power of 2");
+                return fail(
+                    blob_at,
+                    "expected a hex blob whose first 4 bytes are its alignment, a power of 2",
+                );
             };
             bytes.drain(..4);
             self.rw.ir_mut().resource_alignments.insert(key, alignment);
@@ -151,9 +194,13 @@ impl<'a> Parser<'a, '_> {
         }
         let Resource::Read(read) = *resource else { unreachable!("it has just been read") };
         let dense = read.as_dense().expect("a resource is read as dense elements");
-        let (found, needed) = (dense.bytes().len(), count.saturating_mul(ty.element().bytes().unwrap_or(0)));
+        let (found, needed) =
+            (dense.bytes().len(), count.saturating_mul(ty.element().bytes().unwrap_or(0)));
         if found < needed {
-            return fail(at, format!("the resource '{key}' has {found} bytes, but '{ty}' needs {needed}"));
+            return fail(
+                at,
+                format!("the resource '{key}' has {found} bytes, but '{ty}' needs {needed}"),
+            );
         }
         Ok(dense.reshaped(ty))
     }
@@ -167,7 +214,9 @@ impl<'a> Parser<'a, '_> {
             ahead.advance(distance);
             self.scanner = ahead;
             ahead.advance(1);
-            if !line.contains("//") && let Ok(blobs) = self.metadata() {
+            if !line.contains("//")
+                && let Ok(blobs) = self.metadata()
+            {
                 found.extend(blobs);
                 ahead = self.scanner;
             }
@@ -179,7 +228,8 @@ impl<'a> Parser<'a, '_> {
     /// `{-# section: { owner: { key: value } } #-}`. Gives the blobs that `dense_resource` can name.
     pub(super) fn metadata(&mut self) -> Parsed<Vec<(String, Resource<'a>)>> {
         let mut blobs = Vec::new();
-        let key = |p: &mut Self| p.word_or_string("a key").and_then(|key| p.expect(":").map(|()| key));
+        let key =
+            |p: &mut Self| p.word_or_string("a key").and_then(|key| p.expect(":").map(|()| key));
         self.expect("{-#")?;
         while !self.eat("#-}") {
             let (at, section) = (self.at(), key(self)?);
@@ -192,7 +242,9 @@ impl<'a> Parser<'a, '_> {
                     let (name, at) = (key(p)?, p.at());
                     if !p.eat("true") && !p.eat("false") {
                         let text = p.raw_string()?;
-                        blobs.extend(is_builtin.then(|| (name.into_owned(), Resource::Unread(at, text))));
+                        blobs.extend(
+                            is_builtin.then(|| (name.into_owned(), Resource::Unread(at, text))),
+                        );
                     }
                     Ok(())
                 })

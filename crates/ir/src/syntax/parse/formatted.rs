@@ -19,7 +19,11 @@ pub(crate) struct Draft<'n> {
 /// The position of a field among those of its kind. All of a kind together count as the first.
 fn position(field: Field) -> usize {
     match field {
-        Field::Operand(at) | Field::Attr(at) | Field::Result(at) | Field::Region(at) | Field::Successor(at) => at,
+        Field::Operand(at)
+        | Field::Attr(at)
+        | Field::Result(at)
+        | Field::Region(at)
+        | Field::Successor(at) => at,
         Field::Operands | Field::Results | Field::Regions => 0,
     }
 }
@@ -69,7 +73,10 @@ impl Draft<'_> {
 
     fn type_of(&self, p: &Parser, name: &str) -> Option<Type> {
         match self.new.kind.field(name)? {
-            Field::Operand(at) => self.operands[at].first().filter(|&&value| !p.is_untyped(value)).map(|&value| p.rw.ty(value)),
+            Field::Operand(at) => self.operands[at]
+                .first()
+                .filter(|&&value| !p.is_untyped(value))
+                .map(|&value| p.rw.ty(value)),
             Field::Result(at) => self.results[at].as_ref()?.first().copied(),
             field => self.new.properties[position(field)]?.ty(),
         }
@@ -79,12 +86,22 @@ impl Draft<'_> {
     fn implied_type(&self, p: &Parser, at: usize) -> Option<Type> {
         let field = &self.new.kind.results[at];
         let by_trait = |fact: &Trait| match *fact {
-            Trait::SameType(names) if names.contains(&field.name) => names.iter().find_map(|name| self.type_of(p, name)),
-            Trait::ElementOf(name, of) if name == field.name => Some(self.type_of(p, of)?.element()),
-            Trait::BoolsLike(name, like) if name == field.name => Some(self.type_of(p, like)?.with_element(Type::bool())),
+            Trait::SameType(names) if names.contains(&field.name) => {
+                names.iter().find_map(|name| self.type_of(p, name))
+            }
+            Trait::ElementOf(name, of) if name == field.name => {
+                Some(self.type_of(p, of)?.element())
+            }
+            Trait::BoolsLike(name, like) if name == field.name => {
+                Some(self.type_of(p, like)?.with_element(Type::bool()))
+            }
             _ => None,
         };
-        field.constraint.only.map(|only| only()).or_else(|| self.new.kind.traits.iter().find_map(by_trait))
+        field
+            .constraint
+            .only
+            .map(|only| only())
+            .or_else(|| self.new.kind.traits.iter().find_map(by_trait))
     }
 }
 
@@ -92,7 +109,8 @@ impl Parser<'_, '_> {
     pub(super) fn formatted(&mut self, new: &mut NewOp) -> Parsed {
         let (at, kind) = (self.at(), new.kind);
         let format = self.formats.entry(kind).or_insert_with(|| Rc::new(Format::of(kind))).clone();
-        let (operands, results) = (smallvec![SmallVec::new(); kind.operands.len()], smallvec![None; kind.results.len()]);
+        let (operands, results) =
+            (smallvec![SmallVec::new(); kind.operands.len()], smallvec![None; kind.results.len()]);
         let mut draft = Draft { new, operands, results, regions: SmallVec::new() };
         self.elements(&format.elements, &mut draft)?;
         draft.operands.iter().for_each(|group| draft.new.add_group(group));
@@ -107,7 +125,13 @@ impl Parser<'_, '_> {
                 draft.new.result_types.extend_from_slice(types);
             } else if field.arity == Arity::One {
                 let Some(ty) = draft.implied_type(self, position) else {
-                    return fail(at, format!("cannot tell the type of '{}' of this '{}' op", field.name, kind.name));
+                    return fail(
+                        at,
+                        format!(
+                            "cannot tell the type of '{}' of this '{}' op",
+                            field.name, kind.name
+                        ),
+                    );
                 };
                 draft.new.result_types.push(ty);
             }
@@ -158,7 +182,9 @@ impl Parser<'_, '_> {
     fn sees_start_of(&self, group: &[Element], draft: &Draft) -> bool {
         match group.iter().find(|element| !matches!(element, Element::Blank | Element::Newline)) {
             Some(Element::Literal(token)) => self.sees(token),
-            Some(Element::Field(Field::Attr(slot))) => self.sees_spelled(draft.new.kind.attrs[*slot].constraint.spelling),
+            Some(Element::Field(Field::Attr(slot))) => {
+                self.sees_spelled(draft.new.kind.attrs[*slot].constraint.spelling)
+            }
             // A brace may also open the attribute dictionary, but MLIR reads it as the region.
             Some(Element::Field(Field::Region(_))) => self.sees("{"),
             _ => self.sees("%"),
@@ -168,13 +194,19 @@ impl Parser<'_, '_> {
     fn field(&mut self, field: Field, draft: &mut Draft) -> Parsed {
         let kind = draft.new.kind;
         match (field, draft.arity(field)) {
-            (Field::Attr(slot), _) => draft.set_attr(field, self.spelled(kind.attrs[slot].constraint.spelling)?),
+            (Field::Attr(slot), _) => {
+                draft.set_attr(field, self.spelled(kind.attrs[slot].constraint.spelling)?)
+            }
             (Field::Successor(_), _) => draft.new.successors.push(self.successor()?),
             (Field::Region(_), Arity::One) => draft.add_region(field, self.body(kind, &[])?),
             (Field::Region(_) | Field::Regions, _) if self.sees("{") => {
-                self.separated(|p| p.body(kind, &[]).map(|region| draft.add_region(field, region)))?;
+                self.separated(|p| {
+                    p.body(kind, &[]).map(|region| draft.add_region(field, region))
+                })?;
             }
-            (Field::Region(_) | Field::Regions, _) if kind.regions[position(field)].arity == Arity::One => {
+            (Field::Region(_) | Field::Regions, _)
+                if kind.regions[position(field)].arity == Arity::One =>
+            {
                 return Err(self.expected("a region"));
             }
             (Field::Region(_) | Field::Regions, _) => {}

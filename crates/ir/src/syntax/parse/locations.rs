@@ -35,15 +35,21 @@ impl<'a> Parser<'a, '_> {
     pub(super) fn attach_location(&mut self, target: Located, location: Trailing<'a>) {
         match (location, target) {
             (Trailing::Alias(name, at), _) => self.late_locations.push((target, name, at)),
-            (Trailing::Known(known), Located::Op(op)) => self.rw.set_loc(op, Loc { written: Some(known), ..self.rw.loc(op) }),
-            (Trailing::Known(known), Located::Argument(value)) => drop(self.rw.ir_mut().argument_locations.insert(value, known)),
+            (Trailing::Known(known), Located::Op(op)) => {
+                self.rw.set_loc(op, Loc { written: Some(known), ..self.rw.loc(op) })
+            }
+            (Trailing::Known(known), Located::Argument(value)) => {
+                drop(self.rw.ir_mut().argument_locations.insert(value, known))
+            }
         }
     }
 
     pub(super) fn resolve_late_locations(&mut self) -> Parsed {
         for (target, name, at) in std::mem::take(&mut self.late_locations) {
             match self.aliases.get(name).map(|alias| alias.value) {
-                Some(value) if value.is_location() => self.attach_location(target, Trailing::Known(value)),
+                Some(value) if value.is_location() => {
+                    self.attach_location(target, Trailing::Known(value))
+                }
                 Some(other) => return fail(at, format!("expected location, but found '{other}'")),
                 None => return fail(at, "operation location alias was never defined"),
             }
@@ -56,7 +62,11 @@ impl<'a> Parser<'a, '_> {
             let (at, text) = (p.at(), Attr::string);
             if p.sees("#") {
                 let alias = p.attr()?;
-                return if alias.is_location() { Ok(alias) } else { fail(at, format!("expected location, but found '{alias}'")) };
+                return if alias.is_location() {
+                    Ok(alias)
+                } else {
+                    fail(at, format!("expected location, but found '{alias}'"))
+                };
             }
             Ok(location_of(if p.eat("unknown") {
                 vec![text("unknown")]
@@ -67,8 +77,17 @@ impl<'a> Parser<'a, '_> {
                     Ok(vec![text("callsite("), callee, text(" at "), p.location()?, text(")")])
                 })?
             } else if p.eat("fused") {
-                let about = if p.sees("<") { format!("<{}>", p.within("<>", Self::attr)?) } else { String::new() };
-                let mut pieces: Vec<_> = p.list("[]", Self::location)?.into_iter().flat_map(|part| [text(", "), part]).skip(1).collect();
+                let about = if p.sees("<") {
+                    format!("<{}>", p.within("<>", Self::attr)?)
+                } else {
+                    String::new()
+                };
+                let mut pieces: Vec<_> = p
+                    .list("[]", Self::location)?
+                    .into_iter()
+                    .flat_map(|part| [text(", "), part])
+                    .skip(1)
+                    .collect();
                 pieces.insert(0, text(&format!("fused{about}[")));
                 pieces.push(text("]"));
                 pieces
@@ -84,13 +103,24 @@ impl<'a> Parser<'a, '_> {
     fn named_location(&mut self) -> Parsed<Vec<Attr>> {
         let mut text = quoted(&self.string()?);
         if self.sees("(") {
-            return Ok(vec![Attr::string(&(text + "(")), self.within("()", Self::location)?, Attr::string(")")]);
+            return Ok(vec![
+                Attr::string(&(text + "(")),
+                self.within("()", Self::location)?,
+                Attr::string(")"),
+            ]);
         }
         if self.eat(":") {
             let line = self.decimal("a line number")?;
-            text += &format!(":{line}:{}", self.after(":", |p| p.decimal("a column number"))?.unwrap_or(0));
+            text += &format!(
+                ":{line}:{}",
+                self.after(":", |p| p.decimal("a column number"))?.unwrap_or(0)
+            );
             if self.eat("to") {
-                let end_line = if self.sees(":") { String::new() } else { self.decimal("a line number")?.to_string() };
+                let end_line = if self.sees(":") {
+                    String::new()
+                } else {
+                    self.decimal("a line number")?.to_string()
+                };
                 self.expect(":")?;
                 text += &format!(" to {end_line}:{}", self.decimal("a column number")?);
             }

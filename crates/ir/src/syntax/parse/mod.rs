@@ -39,7 +39,12 @@ pub fn parse(ir: &mut Ir, source: Source, options: &ParseOptions) -> Result<Op, 
 }
 
 /// As [`parse`], for some bytes of a source. Locations refer to the whole.
-pub fn parse_part(ir: &mut Ir, source: &Arc<Source>, part: Range<usize>, options: &ParseOptions) -> Result<Op, Diagnostic> {
+pub fn parse_part(
+    ir: &mut Ir,
+    source: &Arc<Source>,
+    part: Range<usize>,
+    options: &ParseOptions,
+) -> Result<Op, Diagnostic> {
     with_parser(ir, source, part, options, |p| p.file())
 }
 
@@ -52,11 +57,21 @@ pub fn parse_type(ir: &mut Ir, text: &str) -> Result<Type, Diagnostic> {
     parse_fragment(ir, text, |p| p.ty())
 }
 
-fn parse_fragment<T>(ir: &mut Ir, text: &str, read: impl FnOnce(&mut Parser) -> Parsed<T>) -> Result<T, Diagnostic> {
-    with_parser(ir, &Arc::new(Source::new("<text>", text)), 0..text.len(), &ParseOptions::default(), |p| {
-        let found = read(p)?;
-        if p.at_end() { Ok(found) } else { Err(p.expected("the end of the text")) }
-    })
+fn parse_fragment<T>(
+    ir: &mut Ir,
+    text: &str,
+    read: impl FnOnce(&mut Parser) -> Parsed<T>,
+) -> Result<T, Diagnostic> {
+    with_parser(
+        ir,
+        &Arc::new(Source::new("<text>", text)),
+        0..text.len(),
+        &ParseOptions::default(),
+        |p| {
+            let found = read(p)?;
+            if p.at_end() { Ok(found) } else { Err(p.expected("the end of the text")) }
+        },
+    )
 }
 
 fn with_parser<T>(
@@ -67,7 +82,10 @@ fn with_parser<T>(
     read: impl FnOnce(&mut Parser) -> Parsed<T>,
 ) -> Result<T, Diagnostic> {
     let Some(base) = ir.sources.add(source.clone()) else {
-        return Err(Diagnostic::error(Loc::UNKNOWN, format!("{}: the input is over the limit of 4 GiB", source.name)));
+        return Err(Diagnostic::error(
+            Loc::UNKNOWN,
+            format!("{}: the input is over the limit of 4 GiB", source.name),
+        ));
     };
     let mut parser = Parser {
         scanner: Scanner::new(&source.text[..part.end], part.start),
@@ -148,7 +166,10 @@ impl<'a> Parser<'a, '_> {
     fn reach_depth(&mut self, depth: usize) -> Parsed {
         self.deepest = self.deepest.max(depth);
         if depth > MAX_NESTING {
-            return fail(self.at(), format!("the text is nested more than {MAX_NESTING} deep, which is the limit"));
+            return fail(
+                self.at(),
+                format!("the text is nested more than {MAX_NESTING} deep, which is the limit"),
+            );
         }
         Ok(())
     }
@@ -172,11 +193,21 @@ impl<'a> Parser<'a, '_> {
     }
 
     /// Items between commas, within the two `brackets`.
-    pub fn list<T>(&mut self, brackets: &str, item: impl FnMut(&mut Self) -> Parsed<T>) -> Parsed<Vec<T>> {
-        self.within(brackets, |p| if p.sees(&brackets[1..]) { Ok(Vec::new()) } else { p.separated(item) })
+    pub fn list<T>(
+        &mut self,
+        brackets: &str,
+        item: impl FnMut(&mut Self) -> Parsed<T>,
+    ) -> Parsed<Vec<T>> {
+        self.within(brackets, |p| {
+            if p.sees(&brackets[1..]) { Ok(Vec::new()) } else { p.separated(item) }
+        })
     }
 
-    pub fn within<T>(&mut self, brackets: &str, read: impl FnOnce(&mut Self) -> Parsed<T>) -> Parsed<T> {
+    pub fn within<T>(
+        &mut self,
+        brackets: &str,
+        read: impl FnOnce(&mut Self) -> Parsed<T>,
+    ) -> Parsed<T> {
         self.expect(&brackets[..1])?;
         let found = read(self)?;
         self.expect(&brackets[1..])?;
@@ -184,7 +215,11 @@ impl<'a> Parser<'a, '_> {
     }
 
     /// What follows `token`, if that is next.
-    pub fn after<T>(&mut self, token: &str, read: impl FnOnce(&mut Self) -> Parsed<T>) -> Parsed<Option<T>> {
+    pub fn after<T>(
+        &mut self,
+        token: &str,
+        read: impl FnOnce(&mut Self) -> Parsed<T>,
+    ) -> Parsed<Option<T>> {
         self.eat(token).then(|| read(self)).transpose()
     }
 
@@ -228,7 +263,12 @@ impl<'a> Parser<'a, '_> {
         let value = if sigil == b'#' { self.attr()? } else { Attr::of_type(self.ty()?) };
         let bytes = self.at() - start + std::mem::replace(&mut self.expanded, before) - before;
         if value.is_location() && bytes > MAX_LOCATION_BYTES {
-            return fail(at, format!("this location stands for over {MAX_LOCATION_BYTES} bytes of text, which is the limit"));
+            return fail(
+                at,
+                format!(
+                    "this location stands for over {MAX_LOCATION_BYTES} bytes of text, which is the limit"
+                ),
+            );
         }
         match self.aliases.insert(name, Alias { value, bytes, depth: self.deepest }) {
             Some(_) => fail(at, format!("redefinition of alias '{name}'")),
@@ -243,7 +283,13 @@ impl<'a> Parser<'a, '_> {
         self.reach_depth(self.depth + depth.saturating_sub(1))?;
         self.expanded += bytes;
         if self.expanded > self.expansion_limit {
-            return fail(at, format!("the aliases expand to over {} MiB of text, which is the limit", self.expansion_limit >> 20));
+            return fail(
+                at,
+                format!(
+                    "the aliases expand to over {} MiB of text, which is the limit",
+                    self.expansion_limit >> 20
+                ),
+            );
         }
         Ok(value)
     }
@@ -261,10 +307,16 @@ impl<'a> Parser<'a, '_> {
             return fail(at, format!("unknown {what} '{name}' in the dialect '{dialect}'"));
         }
         // MLIR's own tools know these, so files that work there do not ask for the flag.
-        let is_upstream = ["llvm", "gpu", "dlti", "spirv", "quant", "sparse_tensor", "pdl", "complex", "ptr"].contains(&dialect);
+        let is_upstream =
+            ["llvm", "gpu", "dlti", "spirv", "quant", "sparse_tensor", "pdl", "complex", "ptr"]
+                .contains(&dialect);
         if !self.options.allow_unregistered && !is_upstream {
-            let error = SyntaxError::new(at, format!("the {what} '{name}' belongs to the unregistered dialect '{dialect}'"));
-            return Err(error.help("`opt --allow-unregistered-dialect` keeps it as it is written".to_string()));
+            let error = SyntaxError::new(
+                at,
+                format!("the {what} '{name}' belongs to the unregistered dialect '{dialect}'"),
+            );
+            return Err(error
+                .help("`opt --allow-unregistered-dialect` keeps it as it is written".to_string()));
         }
         let body = if self.adjacent() && self.sees("<") { self.balanced()? } else { "" };
         Ok(format!("{}{body}", &name[1..]))

@@ -25,12 +25,18 @@ impl Parser<'_, '_> {
             }
         }
         let op = self.unnamed_op_in(block)?;
-        let (named, results) = (names.iter().fold(0, |all: usize, name| all.saturating_add(name.2)), self.rw.results(op).len());
+        let (named, results) = (
+            names.iter().fold(0, |all: usize, name| all.saturating_add(name.2)),
+            self.rw.results(op).len(),
+        );
         if !names.is_empty() && results == 0 {
             return fail(start, "cannot name an operation with no results");
         }
         if !names.is_empty() && named != results {
-            return fail(start, format!("operation defines {results} results but was provided {named} to bind"));
+            return fail(
+                start,
+                format!("operation defines {results} results but was provided {named} to bind"),
+            );
         }
         let mut position = 0;
         for (name, at, count) in names {
@@ -49,8 +55,11 @@ impl Parser<'_, '_> {
         }
         if !is_generic && self.rw.kind(op).hooks.structured.is_some() {
             // Building the body reads the op's attributes.
-            let built = crate::verify::fields(&self.rw, op).map_err(|error| error.message).and_then(|()| linalg::build_body(&mut self.rw, op));
-            built.or_else(|reason| fail(at, format!("custom op '{}' {reason}", self.rw.name(op))))?;
+            let built = crate::verify::fields(&self.rw, op)
+                .map_err(|error| error.message)
+                .and_then(|()| linalg::build_body(&mut self.rw, op));
+            built
+                .or_else(|reason| fail(at, format!("custom op '{}' {reason}", self.rw.name(op))))?;
         }
         Ok(op)
     }
@@ -67,13 +76,21 @@ impl Parser<'_, '_> {
     /// The row of an op whose name is written without quotes.
     pub fn op_name(&mut self) -> Parsed<OpKind> {
         let (at, name) = (self.at(), self.word("an operation")?);
-        let in_default = || dialects::op_named(&format!("{}.{name}", self.default_dialect)).filter(|_| !name.contains('.'));
-        dialects::op_named(name).or_else(in_default).ok_or_else(|| unknown_op(at, name, format!("custom op '{name}' is unknown")))
+        let in_default = || {
+            dialects::op_named(&format!("{}.{name}", self.default_dialect))
+                .filter(|_| !name.contains('.'))
+        };
+        dialects::op_named(name)
+            .or_else(in_default)
+            .ok_or_else(|| unknown_op(at, name, format!("custom op '{name}' is unknown")))
     }
 
     fn custom_op(&mut self) -> Parsed<NewOp> {
         let kind = self.op_name()?;
-        let outer = std::mem::replace(&mut self.default_dialect, kind.hooks.default_dialect.unwrap_or_default());
+        let outer = std::mem::replace(
+            &mut self.default_dialect,
+            kind.hooks.default_dialect.unwrap_or_default(),
+        );
         let mut new = NewOp::new(kind);
         match kind.hooks.custom {
             Some(custom) => (custom.parse)(self, &mut new)?,
@@ -109,12 +126,15 @@ impl Parser<'_, '_> {
         new.result_types = results.into();
         let needed = kind.regions.iter().filter(|field| field.arity == Arity::One).count();
         if new.regions.len() < needed {
-            let regions = if needed == 1 { "one region".to_string() } else { format!("{needed} regions") };
+            let regions =
+                if needed == 1 { "one region".to_string() } else { format!("{needed} regions") };
             return fail(at, format!("'{name}' op requires {regions}"));
         }
         if kind.has_segments() {
-            let given = entries.iter().find(|entry| SEGMENTS.contains(&entry.0)).map(|entry| entry.1);
-            new.segments = segments(&new, given).or_else(|reason| fail(at, format!("'{name}' op {reason}")))?;
+            let given =
+                entries.iter().find(|entry| SEGMENTS.contains(&entry.0)).map(|entry| entry.1);
+            new.segments = segments(&new, given)
+                .or_else(|reason| fail(at, format!("'{name}' op {reason}")))?;
         }
         add_attrs(&mut new, entries);
         Ok(new)
@@ -125,11 +145,21 @@ impl Parser<'_, '_> {
         if name.is_empty() || name.contains('\0') {
             fail(at, "empty operation name is invalid")
         } else if dialects::is_complete(dialect) && name.contains('.') {
-            Err(unknown_op(at, name, format!("unregistered operation '{name}' found in dialect ('{dialect}') that does not allow unknown operations")))
+            Err(unknown_op(
+                at,
+                name,
+                format!(
+                    "unregistered operation '{name}' found in dialect ('{dialect}') that does not allow unknown operations"
+                ),
+            ))
         } else if self.options.allow_unregistered {
             Ok(dialects::unregistered(name))
         } else {
-            Err(unknown_op(at, name, format!("operation '{name}' being parsed with an unregistered dialect")))
+            Err(unknown_op(
+                at,
+                name,
+                format!("operation '{name}' being parsed with an unregistered dialect"),
+            ))
         }
     }
 
@@ -147,10 +177,16 @@ impl Parser<'_, '_> {
 #[cold]
 fn unknown_op(at: usize, name: &str, message: String) -> Box<SyntaxError> {
     let dialect = name.split_once('.').map_or("", |parts| parts.0);
-    let foreign = || format!("`{dialect}` is not one of the dialects in docs/ops.md; `opt --allow-unregistered-dialect` passes its ops through in generic form");
+    let foreign = || {
+        format!(
+            "`{dialect}` is not one of the dialects in docs/ops.md; `opt --allow-unregistered-dialect` passes its ops through in generic form"
+        )
+    };
     let nearest = nearest_name(name, dialects::all_ops().map(|kind| kind.0.name));
     let help = nearest.map(|nearest| format!("did you mean `{nearest}`?"));
-    SyntaxError::new(at, message).help(help.or_else(|| (!dialect.is_empty() && !dialects::is_complete(dialect)).then(foreign)))
+    SyntaxError::new(at, message).help(
+        help.or_else(|| (!dialect.is_empty() && !dialects::is_complete(dialect)).then(foreign)),
+    )
 }
 
 pub(crate) fn add_attrs(new: &mut NewOp, entries: Vec<(&'static str, Attr)>) {
@@ -158,8 +194,12 @@ pub(crate) fn add_attrs(new: &mut NewOp, entries: Vec<(&'static str, Attr)>) {
     let earlier = discardable.len();
     for (name, value) in entries {
         // MLIR writes out a cache of the maps, which would go stale here.
-        let is_derived = name == "linalg.memoized_indexing_maps" || (SEGMENTS.contains(&name) && new.kind.has_segments());
-        match (new.kind.attr_slot(name), discardable[..earlier].binary_search_by_key(&name, |entry| entry.0)) {
+        let is_derived = name == "linalg.memoized_indexing_maps"
+            || (SEGMENTS.contains(&name) && new.kind.has_segments());
+        match (
+            new.kind.attr_slot(name),
+            discardable[..earlier].binary_search_by_key(&name, |entry| entry.0),
+        ) {
             (Some(slot), _) => new.properties[slot] = Some(value),
             _ if is_derived => {}
             (None, Ok(known)) => discardable[known].1 = value,
@@ -180,7 +220,11 @@ fn segments(new: &NewOp, given: Option<Attr>) -> Result<SmallVec<[u32; 6]>, Stri
         None if total == 0 => vec![0; groups],
         None => return Err("requires the attribute 'operandSegmentSizes'".to_string()),
     };
-    let lengths: Option<SmallVec<[u32; 6]>> = sizes.iter().map(|&size| size.try_into().ok()).collect();
-    let adds_up = |lengths: &SmallVec<_>| lengths.len() == groups && lengths.iter().map(|&length: &u32| length as usize).sum::<usize>() == total;
+    let lengths: Option<SmallVec<[u32; 6]>> =
+        sizes.iter().map(|&size| size.try_into().ok()).collect();
+    let adds_up = |lengths: &SmallVec<_>| {
+        lengths.len() == groups
+            && lengths.iter().map(|&length: &u32| length as usize).sum::<usize>() == total
+    };
     lengths.filter(adds_up).ok_or_else(|| format!("needs {groups} operand segment sizes that add up to its {total} operands, but has {sizes:?}"))
 }

@@ -34,11 +34,18 @@ impl<'a> Parser<'a, '_> {
         let number = self.after("#", |p| p.decimal("a result number"))?.unwrap_or(0) as usize;
         match self.names.values.get(name) {
             Some(&(first, count, _)) if number < count => Ok(Value::at(first.index() + number)),
-            Some(&(_, count, _)) => fail(at, format!("reference to invalid result number: '{name}' has {count}")),
-            None => Ok(self.names.early.entry((name, number)).or_insert_with(|| {
-                let holder = self.rw.new_block(&[Type::new(TypeKind::None)]);
-                (self.rw.arguments(holder)[0], at)
-            }).0),
+            Some(&(_, count, _)) => {
+                fail(at, format!("reference to invalid result number: '{name}' has {count}"))
+            }
+            None => Ok(self
+                .names
+                .early
+                .entry((name, number))
+                .or_insert_with(|| {
+                    let holder = self.rw.new_block(&[Type::new(TypeKind::None)]);
+                    (self.rw.arguments(holder)[0], at)
+                })
+                .0),
         }
     }
 
@@ -70,7 +77,14 @@ impl<'a> Parser<'a, '_> {
     /// Holds the operands to the types that the text gives them at the offset `at`.
     pub fn check_types(&mut self, at: usize, values: &[Value], types: &[Type]) -> Parsed {
         if values.len() != types.len() {
-            return fail(at, format!("number of operands and types do not match: got {} operands and {} types", values.len(), types.len()));
+            return fail(
+                at,
+                format!(
+                    "number of operands and types do not match: got {} operands and {} types",
+                    values.len(),
+                    types.len()
+                ),
+            );
         }
         for (&value, &ty) in values.iter().zip(types) {
             if self.rw.ty(value) == ty {
@@ -86,26 +100,56 @@ impl<'a> Parser<'a, '_> {
 
     #[cold]
     fn type_mismatch(&self, at: usize, value: Value, ty: Type) -> Box<SyntaxError> {
-        let covers = |&(first, count, _): &(Value, usize, usize)| (first.index()..first.index() + count).contains(&value.index());
-        let defined = self.names.values.iter().find(|entry| covers(entry.1)).map(|(name, entry)| (*name, entry.2));
-        let early = || self.names.early.iter().find(|entry| entry.1.0 == value).map(|(key, entry)| (key.0, entry.1));
+        let covers = |&(first, count, _): &(Value, usize, usize)| {
+            (first.index()..first.index() + count).contains(&value.index())
+        };
+        let defined = self
+            .names
+            .values
+            .iter()
+            .find(|entry| covers(entry.1))
+            .map(|(name, entry)| (*name, entry.2));
+        let early = || {
+            self.names
+                .early
+                .iter()
+                .find(|entry| entry.1.0 == value)
+                .map(|(key, entry)| (key.0, entry.1))
+        };
         let (name, prior) = defined.or_else(early).unwrap_or(("%", at));
-        let message = format!("use of value '{name}' expects different type than prior uses: '{ty}' vs '{}'", self.rw.ty(value));
+        let message = format!(
+            "use of value '{name}' expects different type than prior uses: '{ty}' vs '{}'",
+            self.rw.ty(value)
+        );
         SyntaxError::new(at, message).note(prior, "prior use here")
     }
 
-    pub(super) fn define(&mut self, name: &'a str, at: usize, first: Value, count: usize) -> Parsed {
+    pub(super) fn define(
+        &mut self,
+        name: &'a str,
+        at: usize,
+        first: Value,
+        count: usize,
+    ) -> Parsed {
         if let Some((_, _, prior)) = self.names.values.insert(name, (first, count, at)) {
-            return Err(SyntaxError::new(at, format!("redefinition of SSA value '{name}'")).note(prior, "previously defined here"));
+            return Err(SyntaxError::new(at, format!("redefinition of SSA value '{name}'"))
+                .note(prior, "previously defined here"));
         }
         self.names.defined.push(name);
         for number in 0..if self.names.early.is_empty() { 0 } else { count } {
-            let Some((stand_in, used_at)) = self.names.early.remove(&(name, number)) else { continue };
+            let Some((stand_in, used_at)) = self.names.early.remove(&(name, number)) else {
+                continue;
+            };
             let value = Value::at(first.index() + number);
             let (ty, used_as) = (self.rw.ty(value), self.rw.ty(stand_in));
             if ty != used_as && !self.is_untyped(stand_in) {
-                let error = SyntaxError::new(at, format!("definition of SSA value '{name}#{number}' has type '{ty}'"));
-                return Err(error.note(used_at, format!("previously used here with type '{used_as}'")));
+                let error = SyntaxError::new(
+                    at,
+                    format!("definition of SSA value '{name}#{number}' has type '{ty}'"),
+                );
+                return Err(
+                    error.note(used_at, format!("previously used here with type '{used_as}'"))
+                );
             }
             self.rw.replace_uses(stand_in, value);
         }
@@ -115,7 +159,9 @@ impl<'a> Parser<'a, '_> {
     pub(super) fn check_all_defined(&self) -> Parsed {
         self.check_blocks_defined()?;
         match self.names.early.iter().min_by_key(|entry| entry.1.1) {
-            Some(((name, _), &(_, at))) => fail(at, format!("use of undeclared SSA value name '{name}'")),
+            Some(((name, _), &(_, at))) => {
+                fail(at, format!("use of undeclared SSA value name '{name}'"))
+            }
             None => Ok(()),
         }
     }
@@ -137,7 +183,10 @@ impl<'a> Parser<'a, '_> {
     }
 
     /// `%name: type`, then whatever `between` reads, then an optional location.
-    pub fn typed_argument_with(&mut self, between: impl FnOnce(&mut Self) -> Parsed) -> Parsed<Argument<'a>> {
+    pub fn typed_argument_with(
+        &mut self,
+        between: impl FnOnce(&mut Self) -> Parsed,
+    ) -> Parsed<Argument<'a>> {
         let (at, name) = (self.at(), self.prefixed(b'%', "an argument name")?);
         let ty = self.colon_type()?;
         between(self)?;
@@ -152,8 +201,17 @@ impl<'a> Parser<'a, '_> {
         self.trailing_location().map(drop)
     }
 
-    fn bind_arguments(&mut self, region: Region, block: Block, arguments: &[Argument<'a>]) -> Parsed {
-        self.rw.start_block(region, block, &arguments.iter().map(|argument| argument.ty).collect::<Vec<_>>());
+    fn bind_arguments(
+        &mut self,
+        region: Region,
+        block: Block,
+        arguments: &[Argument<'a>],
+    ) -> Parsed {
+        self.rw.start_block(
+            region,
+            block,
+            &arguments.iter().map(|argument| argument.ty).collect::<Vec<_>>(),
+        );
         for (position, argument) in arguments.iter().enumerate() {
             let value = self.rw.arguments(block)[position];
             self.define(argument.name, argument.at, value, 1)?;
@@ -168,7 +226,8 @@ impl<'a> Parser<'a, '_> {
     pub fn region(&mut self, arguments: &[Argument<'a>]) -> Parsed<Region> {
         self.expect("{")?;
         let region = self.rw.new_region();
-        let (outer_values, outer_blocks) = (self.names.defined.len(), std::mem::take(&mut self.names.blocks));
+        let (outer_values, outer_blocks) =
+            (self.names.defined.len(), std::mem::take(&mut self.names.blocks));
         let mut blocks = Vec::new();
         if !arguments.is_empty() || !(self.sees("^") || self.sees("}")) {
             if self.sees("^") {
@@ -194,9 +253,13 @@ impl<'a> Parser<'a, '_> {
 
     fn block_label(&mut self, region: Region) -> Parsed<Block> {
         let (at, name) = (self.at(), self.prefixed(b'^', "block name")?);
-        let (block, undefined) = self.names.blocks.entry(name).or_insert_with(|| (self.rw.new_block(&[]), Some(at)));
-        let (block, Some(_)) = (*block, undefined.take()) else { return fail(at, format!("redefinition of block '{name}'")) };
-        let arguments = if self.sees("(") { self.list("()", Self::typed_argument)? } else { Vec::new() };
+        let (block, undefined) =
+            self.names.blocks.entry(name).or_insert_with(|| (self.rw.new_block(&[]), Some(at)));
+        let (block, Some(_)) = (*block, undefined.take()) else {
+            return fail(at, format!("redefinition of block '{name}'"));
+        };
+        let arguments =
+            if self.sees("(") { self.list("()", Self::typed_argument)? } else { Vec::new() };
         self.bind_arguments(region, block, &arguments)?;
         self.expect(":").map(|()| block)
     }
@@ -210,11 +273,17 @@ impl<'a> Parser<'a, '_> {
 
     fn complete_region(&mut self, kind: OpKind, region: Region) {
         let terminator = kind.terminator();
-        if self.rw.blocks(region).is_empty() && (terminator.is_some() || kind.traits.contains(&Trait::NoTerminator)) {
+        if self.rw.blocks(region).is_empty()
+            && (terminator.is_some() || kind.traits.contains(&Trait::NoTerminator))
+        {
             self.rw.add_block(region, &[]);
         }
-        let (Some(terminator), Some(&block)) = (terminator, self.rw.blocks(region).last()) else { return };
-        let may_end = |op| self.rw.has_trait(op, Trait::Terminator) || self.rw.has_trait(op, Trait::Unregistered);
+        let (Some(terminator), Some(&block)) = (terminator, self.rw.blocks(region).last()) else {
+            return;
+        };
+        let may_end = |op| {
+            self.rw.has_trait(op, Trait::Terminator) || self.rw.has_trait(op, Trait::Unregistered)
+        };
         if !self.rw.last_op(block).is_some_and(may_end) {
             self.rw.loc = self.loc_at(self.previous_end() - 1);
             let op = self.rw.at_end(block).create(NewOp::new(terminator));

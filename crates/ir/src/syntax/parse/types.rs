@@ -54,7 +54,9 @@ impl Parser<'_, '_> {
     pub fn signature(&mut self) -> Parsed<(Vec<Type>, Vec<Type>)> {
         if !self.sees("(") {
             let at = self.at();
-            let Some((inputs, results)) = self.ty()?.signature() else { return fail(at, "expected function type") };
+            let Some((inputs, results)) = self.ty()?.signature() else {
+                return fail(at, "expected function type");
+            };
             return Ok((inputs.to_vec(), results.to_vec()));
         }
         let inputs = self.list("()", Self::ty)?;
@@ -73,7 +75,10 @@ impl Parser<'_, '_> {
         }
         let (name, is_alias) = self.dialect_name(b'!')?;
         if is_alias {
-            return Ok(self.use_alias(name, at)?.as_type().expect("an alias with `!` holds a type"));
+            return Ok(self
+                .use_alias(name, at)?
+                .as_type()
+                .expect("an alias with `!` holds a type"));
         }
         let parameter = match name {
             "!transform.op" => Some(Attr::string(&self.within("<>", |p| p.name_string())?)),
@@ -82,7 +87,10 @@ impl Parser<'_, '_> {
         };
         if HandleType::named(&name[1..], parameter).is_some() {
             let name = crate::intern_str(&name[1..]);
-            return Ok(Type::new(TypeKind::Dialect { name, parameters: parameter.into_iter().collect() }));
+            return Ok(Type::new(TypeKind::Dialect {
+                name,
+                parameters: parameter.into_iter().collect(),
+            }));
         }
         if parameter.is_some() {
             return fail(at, "only integer types can be used as parameters");
@@ -99,7 +107,9 @@ impl Parser<'_, '_> {
                 let part = p.element_type("complex", |ty| ty.is_int() || ty.is_float())?;
                 Ok(Type::new(TypeKind::Complex(part)))
             },
-            "tuple" => |p| Ok(Type::new(TypeKind::Tuple(if p.sees(">") { Vec::new() } else { p.types()? }))),
+            "tuple" => |p| {
+                Ok(Type::new(TypeKind::Tuple(if p.sees(">") { Vec::new() } else { p.types()? })))
+            },
             _ => {
                 let kind = scalar_named(word).ok_or_else(|| self.expected("a type"))?;
                 self.advance(word.len());
@@ -112,7 +122,11 @@ impl Parser<'_, '_> {
 
     fn element_type(&mut self, container: &str, accepts: fn(Type) -> bool) -> Parsed<Type> {
         let (at, ty) = (self.at(), self.ty()?);
-        if accepts(ty) { Ok(ty) } else { fail(at, format!("invalid {container} element type '{ty}'")) }
+        if accepts(ty) {
+            Ok(ty)
+        } else {
+            fail(at, format!("invalid {container} element type '{ty}'"))
+        }
     }
 
     /// The `x` of a shape, which may be the first letter of a word.
@@ -139,14 +153,20 @@ impl Parser<'_, '_> {
     }
 
     pub(super) fn check_rank(&self, rank: usize) -> Parsed {
-        if rank > MAX_RANK { fail(self.at(), format!("over {MAX_RANK} dimensions, which is the limit")) } else { Ok(()) }
+        if rank > MAX_RANK {
+            fail(self.at(), format!("over {MAX_RANK} dimensions, which is the limit"))
+        } else {
+            Ok(())
+        }
     }
 
     fn tensor_type(&mut self) -> Parsed<Type> {
         let shape = self.shape()?;
         let element = self.element_type("tensor", is_element)?;
         Ok(Type::new(match shape {
-            Some(shape) => TypeKind::Tensor { shape, element, encoding: self.after(",", Self::attr)? },
+            Some(shape) => {
+                TypeKind::Tensor { shape, element, encoding: self.after(",", Self::attr)? }
+            }
             None => TypeKind::UnrankedTensor { element },
         }))
     }
@@ -164,7 +184,9 @@ impl Parser<'_, '_> {
             self.check_rank(shape.len())?;
             self.times()?;
         }
-        let element = self.element_type("vector", |ty| ty.is_scalar() || matches!(ty.kind(), TypeKind::Opaque(_)))?;
+        let element = self.element_type("vector", |ty| {
+            ty.is_scalar() || matches!(ty.kind(), TypeKind::Opaque(_))
+        })?;
         Ok(Type::new(TypeKind::Vector { shape, scalable, element }))
     }
 
@@ -181,28 +203,50 @@ impl Parser<'_, '_> {
             };
             let is_space = matches!(
                 attr.kind(),
-                AttrKind::Int { .. } | AttrKind::String(_) | AttrKind::Dict(_) | AttrKind::Enum { .. } | AttrKind::Opaque { .. }
+                AttrKind::Int { .. }
+                    | AttrKind::String(_)
+                    | AttrKind::Dict(_)
+                    | AttrKind::Enum { .. }
+                    | AttrKind::Opaque { .. }
             );
             match (layout_rank, &shape) {
-                _ if space.is_some() => return fail(at, "expected memory space to be last in memref type"),
+                _ if space.is_some() => {
+                    return fail(at, "expected memory space to be last in memref type");
+                }
                 (None, _) if is_space => space = Some(attr),
                 (None, _) => return fail(at, "unsupported memory space Attribute"),
-                (Some(_), None) => return fail(at, "cannot have affine map for unranked memref type"),
+                (Some(_), None) => {
+                    return fail(at, "cannot have affine map for unranked memref type");
+                }
                 (Some(rank), Some(shape)) if rank == shape.len() => layout = Some(attr),
                 (Some(rank), Some(shape)) => {
-                    return fail(at, format!("memref layout mismatch between rank and layout: {} != {rank}", shape.len()));
+                    return fail(
+                        at,
+                        format!(
+                            "memref layout mismatch between rank and layout: {} != {rank}",
+                            shape.len()
+                        ),
+                    );
                 }
             }
         }
         Ok(match shape {
             Some(shape) => Type::memref_in(&shape, element, layout, space),
-            None => Type::new(TypeKind::UnrankedMemRef { element, space: space.filter(|space| space.as_int() != Some(0)) }),
+            None => Type::new(TypeKind::UnrankedMemRef {
+                element,
+                space: space.filter(|space| space.as_int() != Some(0)),
+            }),
         })
     }
 }
 
 fn is_element(ty: Type) -> bool {
-    ty.is_scalar() || ty.is_vector() || matches!(ty.kind(), TypeKind::Complex(_) | TypeKind::Opaque(_) | TypeKind::Dialect { .. })
+    ty.is_scalar()
+        || ty.is_vector()
+        || matches!(
+            ty.kind(),
+            TypeKind::Complex(_) | TypeKind::Opaque(_) | TypeKind::Dialect { .. }
+        )
 }
 
 fn scalar_named(word: &str) -> Option<TypeKind> {
@@ -214,5 +258,8 @@ fn scalar_named(word: &str) -> Option<TypeKind> {
         Some(("u", width)) => (Signedness::Unsigned, width),
         _ => return FloatKind::named(word).map(TypeKind::Float),
     };
-    Some(TypeKind::Int { bits: width.parse().ok().filter(|&bits| bits <= MAX_INTEGER_BITS)?, signedness })
+    Some(TypeKind::Int {
+        bits: width.parse().ok().filter(|&bits| bits <= MAX_INTEGER_BITS)?,
+        signedness,
+    })
 }

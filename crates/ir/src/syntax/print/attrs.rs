@@ -5,7 +5,10 @@ use crate::affine::{BinaryOp, ExprKind};
 use crate::define::Spelling;
 use crate::syntax::decimal::decimal;
 use crate::syntax::scanner::is_word;
-use crate::{AffineExpr, AffineMap, Attr, AttrKind, DYNAMIC, EnumDef, EnumStorage, Signedness, Type, TypeKind, Value};
+use crate::{
+    AffineExpr, AffineMap, Attr, AttrKind, DYNAMIC, EnumDef, EnumStorage, Signedness, Type,
+    TypeKind, Value,
+};
 
 /// The values that stand for dimensions and for symbols, in place of `d0` and `s0`.
 type Bound<'v> = Option<(&'v [Value], &'v [Value])>;
@@ -51,10 +54,16 @@ impl Printer<'_> {
             TypeKind::Vector { .. } => self.shaped("vector<", ty, &[]),
             TypeKind::Tensor { encoding, .. } => self.shaped("tensor<", ty, &[*encoding]),
             TypeKind::UnrankedTensor { .. } => self.shaped("tensor<*x", ty, &[]),
-            TypeKind::MemRef { layout, space, .. } => self.shaped("memref<", ty, &[*layout, *space]),
+            TypeKind::MemRef { layout, space, .. } => {
+                self.shaped("memref<", ty, &[*layout, *space])
+            }
             TypeKind::UnrankedMemRef { space, .. } => self.shaped("memref<*x", ty, &[*space]),
-            TypeKind::Dialect { name, parameters } if parameters.is_empty() => self.put("!").put(name),
-            TypeKind::Dialect { name, parameters } => self.put("!").put(name).put("<").each(parameters, |p, &one| p.attr(one)).put(">"),
+            TypeKind::Dialect { name, parameters } if parameters.is_empty() => {
+                self.put("!").put(name)
+            }
+            TypeKind::Dialect { name, parameters } => {
+                self.put("!").put(name).put("<").each(parameters, |p, &one| p.attr(one)).put(">")
+            }
             TypeKind::Opaque(text) => self.put("!").put(text),
         }
     }
@@ -62,11 +71,19 @@ impl Printer<'_> {
     fn shaped(&mut self, opening: &str, ty: Type, attrs: &[Option<Attr>]) -> &mut Self {
         self.put(opening);
         for (dim, &extent) in ty.shape().iter().enumerate() {
-            if ty.scalable().get(dim) == Some(&true) { self.put("[").show(extent).put("]x") } else { self.extent(extent).put("x") };
+            if ty.scalable().get(dim) == Some(&true) {
+                self.put("[").show(extent).put("]x")
+            } else {
+                self.extent(extent).put("x")
+            };
         }
         self.ty(ty.element());
         for &attr in attrs.iter().flatten() {
-            if ty.is_memref() { self.put(", ").brief_attr(attr) } else { self.put(", ").attr(attr) };
+            if ty.is_memref() {
+                self.put(", ").brief_attr(attr)
+            } else {
+                self.put(", ").attr(attr)
+            };
         }
         self.put(">")
     }
@@ -102,8 +119,12 @@ impl Printer<'_> {
     /// Without the type where it is the one that a bare number gets.
     fn brief_attr(&mut self, attr: Attr) -> &mut Self {
         match *attr.kind() {
-            AttrKind::Int { ty, .. } if ty.is_signless_int() && ty.bits() == Some(64) => self.untyped_attr(attr),
-            AttrKind::Float { bits, ty } if ty == Type::f64() && float_text(bits, ty).is_some() => self.untyped_attr(attr),
+            AttrKind::Int { ty, .. } if ty.is_signless_int() && ty.bits() == Some(64) => {
+                self.untyped_attr(attr)
+            }
+            AttrKind::Float { bits, ty } if ty == Type::f64() && float_text(bits, ty).is_some() => {
+                self.untyped_attr(attr)
+            }
             _ => self.attr(attr),
         }
     }
@@ -118,7 +139,9 @@ impl Printer<'_> {
             AttrKind::Float { bits, ty } => self.scalar((*bits).into(), *ty),
             AttrKind::String(text) => self.string(text),
             AttrKind::Type(ty) => self.ty(*ty),
-            AttrKind::Array(items) => self.put("[").each(items, |p, &item| p.brief_attr(item)).put("]"),
+            AttrKind::Array(items) => {
+                self.put("[").each(items, |p, &item| p.brief_attr(item)).put("]")
+            }
             AttrKind::Dict(entries) => self.dict(entries),
             AttrKind::Symbol(path) => {
                 for (position, name) in path.iter().enumerate() {
@@ -130,7 +153,9 @@ impl Printer<'_> {
             AttrKind::Set(set) => {
                 self.put("affine_set<").variables(set.constraints).put(" : (");
                 let constraints = set.constraints.results().iter().zip(&set.is_equality);
-                self.each(constraints, |p, (&expr, &equal)| p.affine_expr(expr, None).put(if equal { " == 0" } else { " >= 0" }));
+                self.each(constraints, |p, (&expr, &equal)| {
+                    p.affine_expr(expr, None).put(if equal { " == 0" } else { " >= 0" })
+                });
                 self.put(")>")
             }
             AttrKind::DenseArray { element, values } => {
@@ -140,16 +165,26 @@ impl Printer<'_> {
             AttrKind::Dense(dense) => self.dense(dense),
             AttrKind::Strided { strides, offset } => {
                 self.put("strided<[").each(strides, |p, &stride| p.extent(stride)).put("]");
-                if *offset == 0 { self.put(">") } else { self.put(", offset: ").extent(*offset).put(">") }
+                if *offset == 0 {
+                    self.put(">")
+                } else {
+                    self.put(", offset: ").extent(*offset).put(">")
+                }
             }
             AttrKind::Enum { def, value } => match def.storage {
-                EnumStorage::Bare(dialect, name) => self.show(format_args!("#{dialect}<{name} ")).case(def, *value).put(">"),
+                EnumStorage::Bare(dialect, name) => {
+                    self.show(format_args!("#{dialect}<{name} ")).case(def, *value).put(">")
+                }
                 EnumStorage::Named(name) => self.put("#").put(name).case(def, *value),
                 EnumStorage::Integer(_) => self.show(value),
             },
-            AttrKind::Dialect { .. } if attr.is_location() => self.put("loc(").location(attr).put(")"),
+            AttrKind::Dialect { .. } if attr.is_location() => {
+                self.put("loc(").location(attr).put(")")
+            }
             AttrKind::Dialect { name, parameters } => match parameters[..] {
-                [index] if *name == "transform.param_operand" => self.put("#").put(name).put("<index = ").attr(index).put(">"),
+                [index] if *name == "transform.param_operand" => {
+                    self.put("#").put(name).put("<index = ").attr(index).put(">")
+                }
                 [only] => self.put("#").put(name).put("<").brief_attr(only).put(">"),
                 _ => self.put("#").put(name),
             },
@@ -162,7 +197,11 @@ impl Printer<'_> {
     pub(super) fn location(&mut self, location: Attr) -> &mut Self {
         if let AttrKind::Dialect { parameters, .. } = location.kind() {
             for &piece in parameters {
-                if let Some(text) = piece.as_str() { self.put(text) } else { self.location(piece) };
+                if let Some(text) = piece.as_str() {
+                    self.put(text)
+                } else {
+                    self.location(piece)
+                };
             }
         }
         self
@@ -176,7 +215,9 @@ impl Printer<'_> {
         } else if ty.is_bool() && ty.is_signless_int() {
             self.show(value != 0)
         } else if ty.is_unsigned() {
-            self.show(value as u128 & u128::MAX >> 128u32.saturating_sub(ty.bits().unwrap_or(1).max(1)))
+            self.show(
+                value as u128 & u128::MAX >> 128u32.saturating_sub(ty.bits().unwrap_or(1).max(1)),
+            )
         } else if let Ok(small) = i64::try_from(value) {
             self.show(small)
         } else {
@@ -202,7 +243,11 @@ impl Printer<'_> {
 
     fn case(&mut self, def: &EnumDef, value: u64) -> &mut Self {
         let names = def.names(value).collect::<Vec<_>>().join(def.separator.unwrap_or_default());
-        if let EnumStorage::Named(_) = def.storage { self.put("<").put(&names).put(">") } else { self.word_or_string(&names) }
+        if let EnumStorage::Named(_) = def.storage {
+            self.put("<").put(&names).put(">")
+        } else {
+            self.word_or_string(&names)
+        }
     }
 
     /// An attribute as a format writes it.
@@ -211,7 +256,9 @@ impl Printer<'_> {
             (Spelling::Flag, _) => self,
             (Spelling::Integer(_), _) => self.untyped_attr(attr),
             (Spelling::SymbolName, AttrKind::String(name)) => self.put("@").word_or_string(name),
-            (Spelling::Case(def), _) if let Some(value) = def.value_of(attr) => self.case(def, value),
+            (Spelling::Case(def), _) if let Some(value) = def.value_of(attr) => {
+                self.case(def, value)
+            }
             (Spelling::List(_), AttrKind::DenseArray { element, values }) => {
                 self.put("[").each(values, |p, &value| p.scalar(value.into(), *element)).put("]")
             }
@@ -221,15 +268,27 @@ impl Printer<'_> {
 
     fn variables(&mut self, map: AffineMap) -> &mut Self {
         self.put("(").each(0..map.dims(), |p, dim| p.put("d").show(dim)).put(")");
-        if map.symbols() == 0 { self } else { self.put("[").each(0..map.symbols(), |p, at| p.put("s").show(at)).put("]") }
+        if map.symbols() == 0 {
+            self
+        } else {
+            self.put("[").each(0..map.symbols(), |p, at| p.put("s").show(at)).put("]")
+        }
     }
 
     pub fn map(&mut self, map: AffineMap) -> &mut Self {
-        self.variables(map).put(" -> (").each(map.results(), |p, &expr| p.affine_expr(expr, None)).put(")")
+        self.variables(map)
+            .put(" -> (")
+            .each(map.results(), |p, &expr| p.affine_expr(expr, None))
+            .put(")")
     }
 
     /// Some results of a map with `dims` dimensions, over its operands.
-    pub fn exprs_of_values(&mut self, results: &[AffineExpr], dims: usize, operands: &[Value]) -> &mut Self {
+    pub fn exprs_of_values(
+        &mut self,
+        results: &[AffineExpr],
+        dims: usize,
+        operands: &[Value],
+    ) -> &mut Self {
         self.each(results, |p, &expr| p.affine_expr(expr, Some(operands.split_at(dims))))
     }
 
@@ -239,7 +298,9 @@ impl Printer<'_> {
             (ExprKind::Dim(at), None) => return self.put("d").show(at),
             (ExprKind::Symbol(at), None) => return self.put("s").show(at),
             (ExprKind::Dim(at), Some((dims, _))) => return self.value(dims[at]),
-            (ExprKind::Symbol(at), Some((_, symbols))) => return self.put("symbol(").value(symbols[at]).put(")"),
+            (ExprKind::Symbol(at), Some((_, symbols))) => {
+                return self.put("symbol(").value(symbols[at]).put(")");
+            }
             (ExprKind::Binary(op, lhs, rhs), _) => (op, lhs, rhs),
         };
         let operator = match op {
@@ -257,9 +318,13 @@ impl Printer<'_> {
     fn summand(&mut self, term: AffineExpr, bound: Bound) -> &mut Self {
         match (term.as_const(), term.as_binary_const(BinaryOp::Mul)) {
             (Some(value @ ..0), _) if value != i64::MIN => self.put(" - ").show(-value),
-            (_, Some((inner, -1))) if inner.as_binary(BinaryOp::Add).is_none() => self.put(" - ").affine_expr(inner, bound),
+            (_, Some((inner, -1))) if inner.as_binary(BinaryOp::Add).is_none() => {
+                self.put(" - ").affine_expr(inner, bound)
+            }
             (_, Some((inner, -1))) => self.put(" - ").factor(inner, bound),
-            (_, Some((inner, by @ ..0))) if by != i64::MIN => self.put(" - ").factor(inner, bound).put(" * ").show(-by),
+            (_, Some((inner, by @ ..0))) if by != i64::MIN => {
+                self.put(" - ").factor(inner, bound).put(" * ").show(-by)
+            }
             _ => self.put(" + ").affine_expr(term, bound),
         }
     }

@@ -18,7 +18,9 @@ impl Printer<'_> {
     pub(super) fn dense(&mut self, dense: &'static Dense) -> &mut Self {
         let (ty, count) = (dense.ty(), dense.ty().element_count().unwrap_or(0));
         let part = part_of(ty.element());
-        if !dense.is_splat() && self.options.elide_constants_above.is_some_and(|most| count as u64 > most) {
+        if !dense.is_splat()
+            && self.options.elide_constants_above.is_some_and(|most| count as u64 > most)
+        {
             return self.put("dense_resource<__elided__>");
         }
         if let Some(key) = dense.resource() {
@@ -45,7 +47,12 @@ impl Printer<'_> {
         }
         if let TypeKind::Complex(part) = *element.kind() {
             let (real, imaginary) = bytes.split_at(bytes.len() / 2);
-            return self.put("(").elements(part, &[], real).put(",").elements(part, &[], imaginary).put(")");
+            return self
+                .put("(")
+                .elements(part, &[], real)
+                .put(",")
+                .elements(part, &[], imaginary)
+                .put(")");
         }
         let spare = 128 - element.bits().unwrap_or(1).clamp(1, 128);
         let value = bytes.iter().rev().fold(0i128, |value, &byte| value << 8 | i128::from(byte));
@@ -64,10 +71,14 @@ impl Printer<'_> {
     }
 
     pub(super) fn write_resources(&mut self, out: &mut dyn Write) -> io::Result<()> {
-        let (mut seen, mut separator) = (rustc_hash::FxHashSet::default(), "\n{-#\n  dialect_resources: {\n    builtin: {\n");
+        let (mut seen, mut separator) =
+            (rustc_hash::FxHashSet::default(), "\n{-#\n  dialect_resources: {\n    builtin: {\n");
         for dense in std::mem::take(&mut self.resources) {
             let key = dense.resource().unwrap_or_default();
-            let Some(alignment) = self.ir.resource_alignments.get(key).filter(|_| seen.insert(key)) else { continue };
+            let Some(alignment) = self.ir.resource_alignments.get(key).filter(|_| seen.insert(key))
+            else {
+                continue;
+            };
             self.text.clear();
             write!(out, "{separator}      {}: \"0x", self.word_or_string(key).text)?;
             write_hex(out, &alignment.to_le_bytes())?;
@@ -87,10 +98,16 @@ fn write_packed(out: &mut dyn Write, dense: &Dense) -> io::Result<()> {
         return write_hex(out, &bytes);
     }
     let packed: Vec<u8> = if dense.ty().element().is_bool() {
-        bytes.chunks(8).map(|eight| eight.iter().rev().fold(0, |byte, bit| byte << 1 | bit & 1)).collect()
+        bytes
+            .chunks(8)
+            .map(|eight| eight.iter().rev().fold(0, |byte, bit| byte << 1 | bit & 1))
+            .collect()
     } else {
         let mask = |at: usize| (0xFFu16 >> (8 * at + 8).saturating_sub(bits)) as u8;
-        bytes.chunks(held).flat_map(|scalar| (0..bits.div_ceil(8)).map(move |at| scalar[at] & mask(at))).collect()
+        bytes
+            .chunks(held)
+            .flat_map(|scalar| (0..bits.div_ceil(8)).map(move |at| scalar[at] & mask(at)))
+            .collect()
     };
     write_hex(out, &packed)
 }
@@ -98,7 +115,8 @@ fn write_packed(out: &mut dyn Write, dense: &Dense) -> io::Result<()> {
 fn write_hex(out: &mut dyn Write, bytes: &[u8]) -> io::Result<()> {
     let digit = |nibble: u8| nibble + if nibble < 10 { b'0' } else { b'A' - 10 };
     bytes.chunks(1 << 16).try_for_each(|chunk| {
-        let pairs: Vec<[u8; 2]> = chunk.iter().map(|byte| [digit(byte >> 4), digit(byte & 0xF)]).collect();
+        let pairs: Vec<[u8; 2]> =
+            chunk.iter().map(|byte| [digit(byte >> 4), digit(byte & 0xF)]).collect();
         out.write_all(pairs.as_flattened())
     })
 }

@@ -23,9 +23,10 @@ impl<'a> Printer<'a> {
                 Element::Newline => self.newline(),
                 Element::Field(field) => self.field(op, field),
                 Element::Type(field) => self.types_of(ir.field_values(op, field)),
-                Element::FunctionType(inputs, results) => {
-                    self.signature(&ir.types(ir.field_values(op, inputs)), &ir.types(ir.field_values(op, results)))
-                }
+                Element::FunctionType(inputs, results) => self.signature(
+                    &ir.types(ir.field_values(op, inputs)),
+                    &ir.types(ir.field_values(op, results)),
+                ),
                 Element::AttrDict { keyword } => {
                     let mut entries = self.other_attrs(op, &format.placed);
                     entries.retain(|&(name, value)| !self.is_default(op, name, value));
@@ -52,8 +53,12 @@ impl<'a> Printer<'a> {
 
     fn is_present(&self, op: Op, field: Field) -> bool {
         match field {
-            Field::Attr(slot) => self.ir.properties(op)[slot].is_some_and(|value| self.ir.kind(op).attrs[slot].default() != Some(value)),
-            Field::Region(_) => self.field_regions(op, field).iter().any(|&region| !self.ir.blocks(region).is_empty()),
+            Field::Attr(slot) => self.ir.properties(op)[slot]
+                .is_some_and(|value| self.ir.kind(op).attrs[slot].default() != Some(value)),
+            Field::Region(_) => self
+                .field_regions(op, field)
+                .iter()
+                .any(|&region| !self.ir.blocks(region).is_empty()),
             _ => !self.ir.field_values(op, field).is_empty(),
         }
     }
@@ -66,7 +71,9 @@ impl<'a> Printer<'a> {
 
     pub fn field_regions(&self, op: Op, field: Field) -> &'a [Region] {
         match (field, self.ir.regions(op)) {
-            (Field::Region(at), all) if self.ir.kind(op).regions[at].arity == Arity::One => &all[at..=at],
+            (Field::Region(at), all) if self.ir.kind(op).regions[at].arity == Arity::One => {
+                &all[at..=at]
+            }
             (Field::Region(at), all) => &all[at..],
             (_, all) => all,
         }
@@ -80,11 +87,22 @@ impl<'a> Printer<'a> {
                 None => self,
             },
             Field::Successor(at) => self.block_name(ir.successors(op)[at]),
-            Field::Region(_) | Field::Regions => self.each(self.field_regions(op, field), |p, &region| {
-                let says_something = |last| !ir.operands(last).is_empty() || !ir.discardable_attrs(last).is_empty();
-                let last = ir.entry_block(region).and_then(|block| ir.last_op(block));
-                p.region(region, RegionStyle { label: true, terminator: ir.kind(op).terminator().is_none() || last.is_some_and(says_something) })
-            }),
+            Field::Region(_) | Field::Regions => {
+                self.each(self.field_regions(op, field), |p, &region| {
+                    let says_something = |last| {
+                        !ir.operands(last).is_empty() || !ir.discardable_attrs(last).is_empty()
+                    };
+                    let last = ir.entry_block(region).and_then(|block| ir.last_op(block));
+                    p.region(
+                        region,
+                        RegionStyle {
+                            label: true,
+                            terminator: ir.kind(op).terminator().is_none()
+                                || last.is_some_and(says_something),
+                        },
+                    )
+                })
+            }
             _ => self.values(ir.field_values(op, field)),
         }
     }

@@ -40,7 +40,12 @@ pub fn print(ir: &Ir, op: Op, options: &PrintOptions) -> String {
 }
 
 /// As [`print`], without ever holding the text of large constants.
-pub fn print_to(out: &mut dyn io::Write, ir: &Ir, op: Op, options: &PrintOptions) -> io::Result<()> {
+pub fn print_to(
+    out: &mut dyn io::Write,
+    ir: &Ir,
+    op: Op,
+    options: &PrintOptions,
+) -> io::Result<()> {
     let local_scope = options.local_scope || ir.parent_block(op).is_some();
     let mut printer = Printer::new(ir, PrintOptions { local_scope, ..*options });
     printer.names = names::Names::of(ir, op, options.generic);
@@ -120,7 +125,11 @@ impl<'a> Printer<'a> {
     }
 
     /// Items with commas between them.
-    pub fn each<T>(&mut self, items: impl IntoIterator<Item = T>, mut write: impl FnMut(&mut Self, T) -> &mut Self) -> &mut Self {
+    pub fn each<T>(
+        &mut self,
+        items: impl IntoIterator<Item = T>,
+        mut write: impl FnMut(&mut Self, T) -> &mut Self,
+    ) -> &mut Self {
         for (position, item) in items.into_iter().enumerate() {
             write(self.put(if position == 0 { "" } else { ", " }), item);
         }
@@ -157,9 +166,13 @@ impl<'a> Printer<'a> {
 }
 
 /// Shows a type, an attribute or a map as it is written, on its own.
-fn display(f: &mut fmt::Formatter<'_>, write: impl for<'p, 'a> FnOnce(&'p mut Printer<'a>) -> &'p mut Printer<'a>) -> fmt::Result {
+fn display(
+    f: &mut fmt::Formatter<'_>,
+    write: impl for<'p, 'a> FnOnce(&'p mut Printer<'a>) -> &'p mut Printer<'a>,
+) -> fmt::Result {
     let ir = Ir::new();
-    let mut printer = Printer::new(&ir, PrintOptions { local_scope: true, ..PrintOptions::default() });
+    let mut printer =
+        Printer::new(&ir, PrintOptions { local_scope: true, ..PrintOptions::default() });
     write(&mut printer);
     let mut bytes = Vec::new();
     printer.write_with_constants(&mut bytes, &printer.text).map_err(|_| fmt::Error)?;

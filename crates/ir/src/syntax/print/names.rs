@@ -47,9 +47,12 @@ pub(super) struct Names {
 impl Names {
     /// Names for everything that `op` defines or uses.
     pub fn of(ir: &Ir, op: Op, generic: bool) -> Self {
-        let mut names = Self { values: vec![Name::default(); ir.value_count()], generic, ..Self::default() };
-        let is_closed = |op| ir.has_trait(op, Trait::IsolatedFromAbove) && ir.operands(op).is_empty();
-        let root = ir.ancestors(op).find(|&op| is_closed(op) || ir.parent_op(op).is_none()).unwrap_or(op);
+        let mut names =
+            Self { values: vec![Name::default(); ir.value_count()], generic, ..Self::default() };
+        let is_closed =
+            |op| ir.has_trait(op, Trait::IsolatedFromAbove) && ir.operands(op).is_empty();
+        let root =
+            ir.ancestors(op).find(|&op| is_closed(op) || ir.parent_op(op).is_none()).unwrap_or(op);
         names.name_results(ir, root);
         ir.regions(root).iter().rev().for_each(|&region| names.name_region(ir, region));
         names
@@ -69,16 +72,22 @@ impl Names {
         inner.into_iter().rev().for_each(|region| self.name_region(ir, region));
         if !self.generic {
             self.next = outer;
-            for name in self.taken_in_order.drain(outer_taken..) { self.taken.remove(&name); }
+            for name in self.taken_in_order.drain(outer_taken..) {
+                self.taken.remove(&name);
+            }
         }
     }
 
     fn name_arguments(&mut self, ir: &Ir, block: Block, is_entry: bool) {
         let owner = ir.block_owner(block).filter(|_| !self.generic);
-        let roles = owner.and_then(|op| Some((ir.kind(op).hooks.init_argument_name?, Structured(op).inputs(ir).len())));
+        let roles = owner.and_then(|op| {
+            Some((ir.kind(op).hooks.init_argument_name?, Structured(op).inputs(ir).len()))
+        });
         for (position, &argument) in ir.arguments(block).iter().enumerate() {
             let stem = match roles {
-                Some((init, inputs)) => self.fresh(Some(if position < inputs { "in" } else { init }.into())),
+                Some((init, inputs)) => {
+                    self.fresh(Some(if position < inputs { "in" } else { init }.into()))
+                }
                 None if is_entry => Stem::Argument(post_increment(&mut self.next.argument)),
                 None => self.fresh(None),
             };
@@ -122,7 +131,8 @@ impl Names {
 
     fn assign(&mut self, values: &[Value], stem: Stem) {
         for (value, position) in values.iter().zip(0..) {
-            self.values[value.index()] = Name { stem: stem.clone(), position, count: values.len() as u32 };
+            self.values[value.index()] =
+                Name { stem: stem.clone(), position, count: values.len() as u32 };
         }
     }
 }

@@ -38,7 +38,12 @@ impl Printer<'_> {
     }
 
     pub fn value(&mut self, value: Value) -> &mut Self {
-        let position = self.names.values.get(value.index()).filter(|name| name.count > 1).map(|name| name.position);
+        let position = self
+            .names
+            .values
+            .get(value.index())
+            .filter(|name| name.count > 1)
+            .map(|name| name.position);
         self.stem(value);
         if let Some(position) = position { self.put("#").show(position) } else { self }
     }
@@ -77,7 +82,10 @@ impl Printer<'_> {
     pub fn argument(&mut self, argument: Value, attrs: &[(&str, Attr)]) -> &mut Self {
         self.value(argument).put(": ").type_of(argument).optional_dict(" ", attrs);
         if self.options.locations {
-            let loc = Loc { written: self.ir.argument_locations.get(&argument).copied(), ..self.ir.value_loc(argument) };
+            let loc = Loc {
+                written: self.ir.argument_locations.get(&argument).copied(),
+                ..self.ir.value_loc(argument)
+            };
             let location = self.location_attr(loc);
             self.put(" ").attr(location);
         }
@@ -108,9 +116,16 @@ impl Printer<'_> {
 
     pub(super) fn op(&mut self, op: Op) {
         let ir = self.ir;
-        let heads = ir.results(op).iter().map(|&result| (result, &self.names.values[result.index()]));
-        let heads: smallvec::SmallVec<[_; 2]> = heads.filter(|head| head.1.position == 0).map(|head| (head.0, head.1.count)).collect();
-        self.each(&heads, |p, &(head, count)| if count > 1 { p.stem(head).put(":").show(count) } else { p.stem(head) });
+        let heads =
+            ir.results(op).iter().map(|&result| (result, &self.names.values[result.index()]));
+        let heads: smallvec::SmallVec<[_; 2]> =
+            heads.filter(|head| head.1.position == 0).map(|head| (head.0, head.1.count)).collect();
+        self.each(
+            &heads,
+            |p, &(head, count)| {
+                if count > 1 { p.stem(head).put(":").show(count) } else { p.stem(head) }
+            },
+        );
         self.put(if heads.is_empty() { "" } else { " = " }).unnamed_op(op);
         if self.options.locations {
             let location = self.location_attr(ir.loc(op));
@@ -128,7 +143,8 @@ impl Printer<'_> {
         if self.options.generic || kind.traits.contains(&Trait::Unregistered) {
             return self.generic_op(op);
         }
-        let short = kind.name.strip_prefix(self.default_dialect).and_then(|rest| rest.strip_prefix('.'));
+        let short =
+            kind.name.strip_prefix(self.default_dialect).and_then(|rest| rest.strip_prefix('.'));
         self.put(short.filter(|short| !short.contains('.')).unwrap_or(kind.name));
         match kind.hooks.custom {
             Some(custom) => (custom.print)(self, op),
@@ -146,7 +162,9 @@ impl Printer<'_> {
         // Aliases are numbered as if the properties followed the regions.
         let place = self.text.len();
         if !ir.regions(op).is_empty() {
-            self.put(" (").each(ir.regions(op), |p, &region| p.region_with(region, RegionStyle::FULL, true)).put(")");
+            self.put(" (")
+                .each(ir.regions(op), |p, &region| p.region_with(region, RegionStyle::FULL, true))
+                .put(")");
         }
         let end = self.text.len();
         self.properties(op);
@@ -154,7 +172,10 @@ impl Printer<'_> {
             let properties = self.text.split_off(end);
             self.text.insert_str(place, &properties);
         }
-        self.optional_dict(" ", ir.discardable_attrs(op)).put(" : (").types_of(ir.operands(op)).put(") -> ");
+        self.optional_dict(" ", ir.discardable_attrs(op))
+            .put(" : (")
+            .types_of(ir.operands(op))
+            .put(") -> ");
         self.result_types(&ir.types(ir.results(op)))
     }
 
@@ -165,9 +186,13 @@ impl Printer<'_> {
             return;
         }
         let shown = |(field, value): (&crate::define::AttrField, &Option<Attr>)| {
-            Some((field.name, value.or_else(|| field.constraint.is_stored.then(|| field.default())?)?))
+            Some((
+                field.name,
+                value.or_else(|| field.constraint.is_stored.then(|| field.default())?)?,
+            ))
         };
-        let mut entries: Vec<_> = kind.attrs.iter().zip(ir.properties(op)).filter_map(shown).collect();
+        let mut entries: Vec<_> =
+            kind.attrs.iter().zip(ir.properties(op)).filter_map(shown).collect();
         if kind.has_segments() && !kind.traits.contains(&Trait::EqualGroups) {
             let sizes: Vec<_> = ir.segments(op).iter().map(|&size| size.into()).collect();
             entries.push(("operandSegmentSizes", I32Array::encode(&sizes)));
@@ -182,7 +207,12 @@ impl Printer<'_> {
         self.region_with(region, style, false)
     }
 
-    fn region_with(&mut self, region: Region, style: RegionStyle, label_empty_block: bool) -> &mut Self {
+    fn region_with(
+        &mut self,
+        region: Region,
+        style: RegionStyle,
+        label_empty_block: bool,
+    ) -> &mut Self {
         if self.options.skip_regions {
             return self.put("{...}");
         }
@@ -198,14 +228,21 @@ impl Printer<'_> {
         self.put("{");
         for (number, &block) in ir.blocks(region).iter().enumerate() {
             let has_arguments = !ir.arguments(block).is_empty();
-            if number > 0 || (style.label && has_arguments) || (label_empty_block && ir.first_op(block).is_none()) {
+            if number > 0
+                || (style.label && has_arguments)
+                || (label_empty_block && ir.first_op(block).is_none())
+            {
                 self.newline().block_name(block);
                 if has_arguments {
-                    self.put("(").each(ir.arguments(block), |p, &argument| p.argument(argument, &[])).put(")");
+                    self.put("(")
+                        .each(ir.arguments(block), |p, &argument| p.argument(argument, &[]))
+                        .put(")");
                 }
-                self.put(":").predecessors(predecessors.get(&block).map_or(&[], |from| from), number == 0);
+                self.put(":")
+                    .predecessors(predecessors.get(&block).map_or(&[], |from| from), number == 0);
             }
-            let is_shown = |&op: &Op| style.terminator || number > 0 || !ir.has_trait(op, Trait::Terminator);
+            let is_shown =
+                |&op: &Op| style.terminator || number > 0 || !ir.has_trait(op, Trait::Terminator);
             self.indented(2, |p| ir.ops(block).filter(is_shown).for_each(|op| p.newline().op(op)));
         }
         self.default_dialect = outer;
@@ -217,7 +254,11 @@ impl Printer<'_> {
             [] if is_entry => self,
             [] => self.put("  // no predecessors"),
             [only] => self.put("  // pred: ").block_name(only),
-            _ => self.put("  // ").show(blocks.len()).put(" preds: ").each(blocks, |p, &block| p.block_name(block)),
+            _ => self
+                .put("  // ")
+                .show(blocks.len())
+                .put(" preds: ")
+                .each(blocks, |p, &block| p.block_name(block)),
         }
     }
 
@@ -227,7 +268,11 @@ impl Printer<'_> {
             return written;
         }
         let text = self.ir.sources.find(loc).map_or("unknown".to_string(), |(source, offset)| {
-            let index = || [0].into_iter().chain(source.text.match_indices('\n').map(|found| found.0 + 1)).collect();
+            let index = || {
+                [0].into_iter()
+                    .chain(source.text.match_indices('\n').map(|found| found.0 + 1))
+                    .collect()
+            };
             let starts = self.line_starts.entry(loc.position - offset as u32).or_insert_with(index);
             let line = starts.partition_point(|&start| start <= offset);
             format!("{}:{line}:{}", quoted(source.name.as_bytes()), offset - starts[line - 1] + 1)

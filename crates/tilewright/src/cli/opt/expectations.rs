@@ -28,7 +28,12 @@ struct Expectation<'a> {
 pub type Mismatch = (usize, String);
 
 /// Compares `reports` with the comments in `text`, whose first line has the number `first_line`.
-pub fn compare(text: &str, first_line: usize, reports: &[Report], strictness: Strictness) -> Vec<Mismatch> {
+pub fn compare(
+    text: &str,
+    first_line: usize,
+    reports: &[Report],
+    strictness: Strictness,
+) -> Vec<Mismatch> {
     let mut expectations = match read(text, first_line) {
         Ok(expectations) => expectations,
         Err(mismatch) => return vec![mismatch],
@@ -36,7 +41,8 @@ pub fn compare(text: &str, first_line: usize, reports: &[Report], strictness: St
     let mut mismatches = Vec::new();
     for report in reports {
         let mut announced = false;
-        for expectation in expectations.iter_mut().filter(|expectation| expectation.matches(report)) {
+        for expectation in expectations.iter_mut().filter(|expectation| expectation.matches(report))
+        {
             announced = true;
             if !std::mem::replace(&mut expectation.met, true) {
                 break;
@@ -73,7 +79,8 @@ fn read(text: &str, first_line: usize) -> Result<Vec<Expectation<'_>>, Mismatch>
     let mut expectations: Vec<Expectation> = Vec::new();
     let (mut last_code_line, mut awaiting_code) = (first_line, Vec::<usize>::new());
     for (number, line) in (first_line..).zip(text.lines()) {
-        let Some(found) = line.contains("expected-").then(|| comment.captures(line)).flatten() else {
+        let Some(found) = line.contains("expected-").then(|| comment.captures(line)).flatten()
+        else {
             last_code_line = number;
             awaiting_code.drain(..).for_each(|index| expectations[index].line = Some(number));
             continue;
@@ -86,8 +93,16 @@ fn read(text: &str, first_line: usize) -> Result<Vec<Expectation<'_>>, Mismatch>
         };
         awaiting_code.extend((part(3) == "below").then_some(expectations.len()));
         let pattern = (part(2) == "-re").then(|| pattern(part(4))).transpose();
-        let pattern = pattern.map_err(|error| (number, format!("invalid regular expression: {error}")))?;
-        expectations.push(Expectation { kind: part(1), comment_line: number, line, text: part(4), pattern, met: false });
+        let pattern =
+            pattern.map_err(|error| (number, format!("invalid regular expression: {error}")))?;
+        expectations.push(Expectation {
+            kind: part(1),
+            comment_line: number,
+            line,
+            text: part(4),
+            pattern,
+            met: false,
+        });
     }
     Ok(expectations)
 }

@@ -75,13 +75,18 @@ fn set_strictness(flags: &mut Flags, level: &str) -> Result<(), String> {
     flags.expectations = Some(match level {
         "" | "all" => Strictness::All,
         "only-expected" => Strictness::OnlyExpected,
-        _ => return Err(format!("--verify-diagnostics takes 'all' or 'only-expected', not '{level}'")),
+        _ => {
+            return Err(format!(
+                "--verify-diagnostics takes 'all' or 'only-expected', not '{level}'"
+            ));
+        }
     });
     Ok(())
 }
 
 fn set_elision(flags: &mut Flags, count: &str) -> Result<(), String> {
-    let count = count.parse().map_err(|_| format!("expected a number of elements, not '{count}'"))?;
+    let count =
+        count.parse().map_err(|_| format!("expected a number of elements, not '{count}'"))?;
     flags.print.elide_constants_above = Some(count);
     Ok(())
 }
@@ -110,7 +115,8 @@ impl Flags {
                 inputs.push(argument);
                 continue;
             };
-            let (name, value) = flag.split_once('=').map_or((flag, None), |(name, value)| (name, Some(value)));
+            let (name, value) =
+                flag.split_once('=').map_or((flag, None), |(name, value)| (name, Some(value)));
             let name = match name {
                 "h" => "help",
                 "p" => "pass-pipeline",
@@ -125,7 +131,9 @@ impl Flags {
                     set(&mut flags, value.ok_or_else(|| format!("'{argument}' needs a value"))?)?;
                 }
                 None if all_passes().any(|(pass, _)| pass == name) => {
-                    flags.stages.push(Stage::Pass { name: name.to_string(), options: given.parse()? });
+                    flags
+                        .stages
+                        .push(Stage::Pass { name: name.to_string(), options: given.parse()? });
                 }
                 None => return Err(unknown_flag(name)),
             }
@@ -149,7 +157,9 @@ fn unknown_flag(name: &str) -> String {
     let known = FLAGS.iter().map(|flag| flag.0).chain(all_passes().map(|pass| pass.0));
     match nearest_name(name, known) {
         Some(nearest) => format!("unknown flag '--{name}'; did you mean '--{nearest}'?"),
-        None => format!("unknown flag '--{name}'; 'tilewright opt --help' lists the flags and passes"),
+        None => {
+            format!("unknown flag '--{name}'; 'tilewright opt --help' lists the flags and passes")
+        }
     }
 }
 
@@ -158,7 +168,9 @@ pub fn help() -> String {
                     Usage: tilewright opt [FLAGS] [PASSES] [FILE]\n"
         .to_string();
     let flags: Vec<_> = FLAGS.iter().map(|flag| (flag.0, flag.1)).collect();
-    for (title, rows) in [("Flags", flags), ("Passes, run in the order given", all_passes().collect())] {
+    for (title, rows) in
+        [("Flags", flags), ("Passes, run in the order given", all_passes().collect())]
+    {
         let _ = writeln!(text, "\n{title}:");
         for (name, summary) in rows {
             let dashes = if name.len() == 1 { "-" } else { "--" };

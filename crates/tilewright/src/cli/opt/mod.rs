@@ -18,7 +18,8 @@ use flags::{Flags, Strictness};
 
 pub fn main(arguments: Vec<OsString>) -> ExitCode {
     let arguments: Result<Vec<_>, _> = arguments.into_iter().map(OsString::into_string).collect();
-    let arguments = arguments.map_err(|argument| format!("the argument {argument:?} is not valid UTF-8"));
+    let arguments =
+        arguments.map_err(|argument| format!("the argument {argument:?} is not valid UTF-8"));
     let flags = match arguments.and_then(|arguments| Flags::parse(&arguments)) {
         Ok(flags) => flags,
         Err(message) => {
@@ -42,13 +43,19 @@ pub fn main(arguments: Vec<OsString>) -> ExitCode {
         // A reader such as `head` has seen enough.
         Err(error) if error.kind() == io::ErrorKind::BrokenPipe => return ExitCode::SUCCESS,
         Ok(false) => {}
-        Err(error) => eprintln!("error: cannot write {}: {error}", flags.output.as_deref().unwrap_or(Path::new("the output")).display()),
+        Err(error) => eprintln!(
+            "error: cannot write {}: {error}",
+            flags.output.as_deref().unwrap_or(Path::new("the output")).display()
+        ),
     }
     ExitCode::FAILURE
 }
 
 /// A file takes its place only if `write` succeeds, so it is written whole or not at all.
-fn write_output(flags: &Flags, write: impl FnOnce(&mut dyn Write) -> io::Result<bool>) -> io::Result<bool> {
+fn write_output(
+    flags: &Flags,
+    write: impl FnOnce(&mut dyn Write) -> io::Result<bool>,
+) -> io::Result<bool> {
     let buffered = |out: &mut dyn Write| {
         let mut out = BufWriter::new(out);
         write(&mut out).and_then(|succeeded| out.flush().map(|()| succeeded))
@@ -59,7 +66,8 @@ fn write_output(flags: &Flags, write: impl FnOnce(&mut dyn Write) -> io::Result<
         return buffered(&mut std::fs::File::create(path)?);
     }
     let folder = path.parent().filter(|folder| *folder != Path::new("")).unwrap_or(Path::new("."));
-    let mut draft = tempfile::Builder::new().make_in(folder, |draft| std::fs::File::create_new(draft))?;
+    let mut draft =
+        tempfile::Builder::new().make_in(folder, |draft| std::fs::File::create_new(draft))?;
     let succeeded = buffered(draft.as_file_mut())?;
     if succeeded {
         draft.persist(path)?;
@@ -84,12 +92,18 @@ fn parts(text: &str, marker: Option<&str>) -> Vec<Range<usize>> {
 /// Whether every part succeeded.
 fn process(flags: &Flags, source: &Arc<Source>, out: &mut dyn Write) -> io::Result<bool> {
     let (mut succeeded, mut lines_before) = (true, (0, 0));
-    for (number, part) in parts(&source.text, flags.split_marker.as_deref()).into_iter().enumerate() {
+    for (number, part) in parts(&source.text, flags.split_marker.as_deref()).into_iter().enumerate()
+    {
         let (mut ir, mut messages) = (Ir::new(), Vec::new());
-        let module = transform(flags, &mut ir, source, part.clone(), &mut messages).map_err(|error| messages.push(error));
+        let module = transform(flags, &mut ir, source, part.clone(), &mut messages)
+            .map_err(|error| messages.push(error));
         if let Some(strictness) = flags.expectations {
-            lines_before = (part.start, lines_before.1 + source.text[lines_before.0..part.start].matches('\n').count());
-            succeeded &= meets_expectations(&ir, source, part, lines_before.1 + 1, &messages, strictness);
+            lines_before = (
+                part.start,
+                lines_before.1 + source.text[lines_before.0..part.start].matches('\n').count(),
+            );
+            succeeded &=
+                meets_expectations(&ir, source, part, lines_before.1 + 1, &messages, strictness);
         } else {
             messages.iter().for_each(|message| eprint!("{}", message.render(&ir.sources)));
             succeeded &= module.is_ok();
@@ -105,15 +119,32 @@ fn process(flags: &Flags, source: &Arc<Source>, out: &mut dyn Write) -> io::Resu
     Ok(succeeded)
 }
 
-fn transform(flags: &Flags, ir: &mut Ir, source: &Arc<Source>, part: Range<usize>, messages: &mut Vec<Diagnostic>) -> Result<Op, Diagnostic> {
+fn transform(
+    flags: &Flags,
+    ir: &mut Ir,
+    source: &Arc<Source>,
+    part: Range<usize>,
+    messages: &mut Vec<Diagnostic>,
+) -> Result<Op, Diagnostic> {
     let module = ir::parse_part(ir, source, part, &flags.parse)?;
     ir::verify(ir, module)?;
     pipeline::run(flags, ir, module, messages).map(|()| module)
 }
 
-fn meets_expectations(ir: &Ir, source: &Source, part: Range<usize>, first_line: usize, messages: &[Diagnostic], strictness: Strictness) -> bool {
+fn meets_expectations(
+    ir: &Ir,
+    source: &Source,
+    part: Range<usize>,
+    first_line: usize,
+    messages: &[Diagnostic],
+    strictness: Strictness,
+) -> bool {
     let report = |kind, loc: Loc, message: &String| {
-        let line = ir.sources.line_and_column(loc).filter(|place| place.0 == source.name).map(|place| place.1);
+        let line = ir
+            .sources
+            .line_and_column(loc)
+            .filter(|place| place.0 == source.name)
+            .map(|place| place.1);
         Report { kind, line, message: message.clone() }
     };
     let mut reports = Vec::new();
@@ -128,6 +159,8 @@ fn meets_expectations(ir: &Ir, source: &Source, part: Range<usize>, first_line: 
         reports.extend(message.help.iter().map(|help| report("note", message.loc, help)));
     }
     let mismatches = expectations::compare(&source.text[part], first_line, &reports, strictness);
-    mismatches.iter().for_each(|(line, message)| eprintln!("{}:{line}:1: error: {message}", source.name));
+    mismatches
+        .iter()
+        .for_each(|(line, message)| eprintln!("{}:{line}:1: error: {message}", source.name));
     mismatches.is_empty()
 }

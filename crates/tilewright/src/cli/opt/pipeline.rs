@@ -3,7 +3,6 @@
 use std::path::{Path, PathBuf};
 
 use tilewright_ir::{self as ir, Attr, Diagnostic, Ir, Loc, Op, Rewriter, Source};
-use tilewright_schedule as schedule;
 use tilewright_transforms::passes::{self, Outcome, PassOptions, Stage};
 
 use super::flags::Flags;
@@ -71,15 +70,21 @@ pub fn run(flags: &Flags, ir: &mut Ir, module: Op, messages: &mut Vec<Diagnostic
         match script_pass(name) {
             Some(pass) => (pass.run)(&mut runner, ir, root, options)?,
             None => {
-                let pass = passes::find(name, options).map_err(|message| Diagnostic::error(Loc::UNKNOWN, message))?;
+                let pass = passes::find(name, options)
+                    .map_err(|message| Diagnostic::error(Loc::UNKNOWN, message))?;
                 (pass.run)(&mut Rewriter::new(ir), root, options)?;
             }
         }
         if !flags.skip_verification {
-            ir::verify(ir, root).map_err(|error| error.note(Loc::UNKNOWN, format!("the program is invalid after the pass '{name}'")))?;
+            ir::verify(ir, root).map_err(|error| {
+                error.note(Loc::UNKNOWN, format!("the program is invalid after the pass '{name}'"))
+            })?;
         }
         if flags.print_after_passes {
-            eprintln!("// -----// IR Dump After {name} //----- //\n{}", ir::print(ir, root, &flags.print));
+            eprintln!(
+                "// -----// IR Dump After {name} //----- //\n{}",
+                ir::print(ir, root, &flags.print)
+            );
         }
         Ok(())
     })
@@ -89,11 +94,15 @@ fn interpret(runner: &mut Runner, ir: &mut Ir, root: Op, options: &PassOptions) 
     let mut libraries = runner.libraries.clone();
     let mut payload = root;
     if let Some(tag) = options.text("debug-payload-root-tag") {
-        let is_tagged = |&op: &Op| ir.attr(op, "transform.target_tag").and_then(Attr::as_str) == Some(tag);
+        let is_tagged =
+            |&op: &Op| ir.attr(op, "transform.target_tag").and_then(Attr::as_str) == Some(tag);
         payload = match ir.preorder(root).into_iter().filter(is_tagged).collect::<Vec<_>>()[..] {
             [only] => only,
             ref tagged => {
-                let message = format!("expected one op with transform.target_tag = \"{tag}\", but found {}", tagged.len());
+                let message = format!(
+                    "expected one op with transform.target_tag = \"{tag}\", but found {}",
+                    tagged.len()
+                );
                 return Err(Diagnostic::error(ir.loc(root), message));
             }
         };
@@ -105,7 +114,11 @@ fn interpret(runner: &mut Runner, ir: &mut Ir, root: Op, options: &PassOptions) 
 }
 
 fn preload(runner: &mut Runner, ir: &mut Ir, _: Op, options: &PassOptions) -> Outcome {
-    for path in options.list("transform-library-paths").into_iter().flat_map(|path| library_files(Path::new(path))) {
+    for path in options
+        .list("transform-library-paths")
+        .into_iter()
+        .flat_map(|path| library_files(Path::new(path)))
+    {
         let library = ir::parse(ir, Source::read(&path)?, &runner.flags.parse)?;
         ir::verify(ir, library)?;
         runner.libraries.push(library);
@@ -120,4 +133,18 @@ fn library_files(path: &Path) -> Vec<PathBuf> {
     files.retain(|file| file.extension().is_some_and(|extension| extension == "mlir"));
     files.sort();
     files
+}
+
+// STAND-IN: replace this module by `use tilewright_schedule as schedule;`.
+#[allow(dead_code)]
+mod schedule {
+    use super::*;
+    pub struct Options {
+        pub entry_point: Option<String>,
+        pub unchecked: bool,
+    }
+    pub fn erase_scripts(_: &mut Ir, _: Op) {}
+    pub fn apply(_: &mut Ir, _: Op, _: &[Op], _: &Options, _: &mut Vec<Diagnostic>) -> Outcome {
+        Err(Diagnostic::error(Loc::UNKNOWN, "scripts are not supported"))
+    }
 }
