@@ -309,7 +309,10 @@ impl<'a> Scanner<'a> {
                     (nibble(high) << 4 | nibble(low), 3)
                 }
                 [b'\\', ..] => {
-                    return fail(start + raw.len() - rest.len(), "unknown escape in string literal");
+                    return fail(
+                        start + raw.len() - rest.len(),
+                        "unknown escape in string literal",
+                    );
                 }
                 [byte, ..] => (byte, 1),
             };

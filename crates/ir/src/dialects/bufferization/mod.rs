@@ -30,8 +30,8 @@ ops! {
         operands { memrefs: Many(ANY_MEMREF), conditions: Many(BOOL), retained: Many(ANY_MEMREF) }
         results { updated_conditions as "updatedConditions": Many(BOOL) }
         with {
-            format: "(` ``(` $memrefs^ `:` type($memrefs) `)` `if` ` ` ` (` $conditions `)`)? \
-                     (`retain` ` ` ` (` $retained^ `:` type($retained) `)`)? attr-dict",
+            format: "(` ``(` $memrefs^ `:` type($memrefs) `)` `if` ` ` `(` $conditions `)`)? \
+                     (`retain` ` ` `(` $retained^ `:` type($retained) `)`)? attr-dict",
             infer: |_, new| vec![crate::Type::bool(); new.segments[2] as usize],
         }
     }

@@ -45,7 +45,7 @@ ops! {
         successors { true_dest as "trueDest": One, false_dest as "falseDest": One }
         traits [Pure, Terminator]
         with {
-            format: "$condition (`weights` ` (` $branch_weights^ `)`)? `,` $trueDest (`(` \
+            format: "$condition (`weights` `(` $branch_weights^ `)`)? `,` $trueDest (`(` \
                      $trueDestOperands^ `:` type($trueDestOperands) `)`)? `,` $falseDest (`(` \
                      $falseDestOperands^ `:` type($falseDestOperands) `)`)? attr-dict",
         }

@@ -154,7 +154,7 @@ ops! {
         results { result: One(TENSOR) }
         traits [Pure, MayTrap, SameType(&["dest", "result"]), SameElement(&["source", "dest"])]
         with {
-            format: "$source (`padding_value` ` (` $padding_value^ `:` type($padding_value) `)`)? \
+            format: "$source (`padding_value` `(` $padding_value^ `:` type($padding_value) `)`)? \
                      (`outer_dims_perm` `=` $outer_dims_perm^)? `inner_dims_pos` `=` \
                      $inner_dims_pos `inner_tiles` `=` custom<DynamicIndexList>($inner_tiles, \
                      $static_inner_tiles) `into` $dest attr-dict `:` type($source) `->` \
@@ -185,8 +185,8 @@ ops! {
         results { result: Many(TENSOR) }
         traits [PureOnTensors, SameElement(&["input", "output"])]
         with {
-            format: "attr-dict `dimension` ` (` $dimension `)` `ins` ` (` $input `:` type($input) \
-                     `)` `outs` ` (` $output `:` type($output) `)` (`->` type($result)^)?",
+            format: "attr-dict `dimension` `(` $dimension `)` `ins` `(` $input `:` type($input) \
+                     `)` `outs` `(` $output `:` type($output) `)` (`->` type($result)^)?",
         }
     }
 
@@ -227,8 +227,8 @@ ops! {
         results { result: One(TENSOR) }
         traits [SameElement(&["filter", "output"]), Pure]
         with {
-            format: "attr-dict `fmr` ` (` $fmr `)` `ins` ` (` $filter `:` type($filter) `)` \
-                     `outs` ` (` $output `:` type($output) `)` `->` type($result)",
+            format: "attr-dict `fmr` `(` $fmr `)` `ins` `(` $filter `:` type($filter) `)` `outs` \
+                     `(` $output `:` type($output) `)` `->` type($result)",
         }
     }
 
@@ -239,8 +239,8 @@ ops! {
         results { result: One(TENSOR) }
         traits [SameElement(&["input", "output"]), Pure]
         with {
-            format: "attr-dict `fmr` ` (` $fmr `)` `ins` ` (` $input `:` type($input) `)` `outs` \
-                     ` (` $output `:` type($output) `)` `->` type($result)",
+            format: "attr-dict `fmr` `(` $fmr `)` `ins` `(` $input `:` type($input) `)` `outs` \
+                     `(` $output `:` type($output) `)` `->` type($result)",
         }
     }
 
@@ -251,8 +251,8 @@ ops! {
         results { result: One(TENSOR) }
         traits [SameElement(&["value", "output"]), Pure]
         with {
-            format: "attr-dict `fmr` ` (` $fmr `)` `ins` ` (` $value `:` type($value) `)` `outs` \
-                     ` (` $output `:` type($output) `)` `->` type($result)",
+            format: "attr-dict `fmr` `(` $fmr `)` `ins` `(` $value `:` type($value) `)` `outs` \
+                     `(` $output `:` type($output) `)` `->` type($result)",
         }
     }
 

@@ -101,8 +101,8 @@ ops! {
             Indexes("indices", "memref"),
         ]
         with {
-            format: "$kind $value `,` $memref `[` $indices `]` attr-dict `:` ` (` type($value) \
-                     `,` type($memref) `)` `->` type($result)",
+            format: "$kind $value `,` $memref `[` $indices `]` attr-dict `:` `(` type($value) `,` \
+                     type($memref) `)` `->` type($result)",
         }
     }
 

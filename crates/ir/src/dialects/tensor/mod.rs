@@ -40,7 +40,7 @@ ops! {
         results { result: One(TENSOR) }
         traits [Pure, SameElement(&["inputs", "result"])]
         with {
-            format: "`dim` ` (` $dim `)` $inputs attr-dict `:` functional-type(operands, results)",
+            format: "`dim` `(` $dim `)` $inputs attr-dict `:` functional-type(operands, results)",
             result_name: "concat",
         }
     }
@@ -118,7 +118,7 @@ ops! {
         results { result: One(TENSOR) }
         traits [Pure, MayTrap]
         with {
-            format: "$source `[` $indices `]` `gather_dims` ` (` $gather_dims `)` (`unique` \
+            format: "$source `[` $indices `]` `gather_dims` `(` $gather_dims `)` (`unique` \
                      $unique^)? attr-dict `:` functional-type(operands, results)",
             result_name: "gather",
         }
@@ -227,7 +227,7 @@ ops! {
         results { result: One(TENSOR) }
         traits [Pure]
         with {
-            format: "$source `into` $dest `[` $indices `]` `scatter_dims` ` (` $scatter_dims `)` \
+            format: "$source `into` $dest `[` $indices `]` `scatter_dims` `(` $scatter_dims `)` \
                      (`unique` $unique^)? attr-dict `:` functional-type(operands, results)",
             result_name: "scatter",
         }

@@ -14,7 +14,7 @@ ops! {
         regions { body_region: One }
         traits [Matcher, Step, EndsWith("transform.match.structured.yield"), OneBlock]
         with {
-            format: "(`failures` ` (` $failure_propagation_mode^ `)`)?$current `:` \
+            format: "(`failures` `(` $failure_propagation_mode^ `)`)?$current `:` \
                      custom<SemiFunctionType>(type($current), \
                      type($outputs))attr-dict-with-keyword regions",
         }

@@ -291,7 +291,7 @@ ops! {
         results { results: Many(HANDLE_OR_PARAM) }
         traits [Matcher, Step]
         with {
-            format: "$target `failures` ` (` $failure_propagation_mode `)``(` $operands `)` \
+            format: "$target `failures` `(` $failure_propagation_mode `)``(` $operands `)` \
                      attr-dict `:` functional-type($operands, $results)",
         }
     }
@@ -377,7 +377,7 @@ ops! {
         results { replicated: Many(HANDLE_OR_PARAM) }
         traits [Step]
         with {
-            format: "`num` ` (` $pattern `)` $handles attr-dict `:` type($pattern) `,` \
+            format: "`num` `(` $pattern `)` $handles attr-dict `:` type($pattern) `,` \
                      type($handles)",
             infer: |ir, new| ir.types(&new.operands[1..]),
         }
@@ -401,7 +401,7 @@ ops! {
         traits [Matcher, MayBeTopLevel, Step, EndsWith("transform.yield"), OneBlock]
         with {
             format: "custom<SequenceOpOperands>($root, type($root), $extra_bindings, \
-                     type($extra_bindings)) (`->` type($results)^)? `failures` ` (` \
+                     type($extra_bindings)) (`->` type($results)^)? `failures` `(` \
                      $failure_propagation_mode `)` attr-dict-with-keyword regions",
             default_dialect: "transform",
         }

@@ -190,7 +190,7 @@ families! {
     MemrefAllocToAlloca = "transform.apply_patterns.memref.alloc_to_alloca" {
         options { size_limit: I64 }
         traits [PatternSet]
-        with { format: "(`size_limit` ` (` $size_limit^ `)`)? attr-dict" }
+        with { format: "(`size_limit` `(` $size_limit^ `)`)? attr-dict" }
     }
 
     /// Replaces slices and reshapes of empty tensors by empty tensors.

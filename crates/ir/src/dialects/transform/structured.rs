@@ -329,7 +329,7 @@ ops! {
         results { packed_op: One(OP_HANDLE), pack_op: One(OP_HANDLE), un_pack_op: One(OP_HANDLE) }
         traits [Step, Consumes(&["target_pack_or_un_pack_op", "target_linalg_op"])]
         with {
-            format: "$target_pack_or_un_pack_op `with_compute_op` ` (` $target_linalg_op `)` \
+            format: "$target_pack_or_un_pack_op `with_compute_op` `(` $target_linalg_op `)` \
                      (`outer_perm` `=` $outer_perm^)? (`inner_perm` `=` $inner_perm^)? attr-dict \
                      `:` functional-type(operands, results)",
         }

@@ -74,7 +74,7 @@ ops! {
         results { result: One(OP_HANDLE) }
         traits [Step, Consumes(&["for_op"])]
         with {
-            format: "`failures` ` (` $failure_propagation_mode `)` $for_op attr-dict `:` \
+            format: "`failures` `(` $failure_propagation_mode `)` $for_op attr-dict `:` \
                      functional-type(operands, results)",
         }
     }
