@@ -1,6 +1,8 @@
 //! Applies local rewrites until none matches, removing dead ops on the way.
+//!
+//! As in MLIR, constants move to the start of their function, where equal ones become one.
 
-use crate::{Ir, Op, OpKind, Rewriter, Trait};
+use crate::{Attr, Block, Ir, Op, OpKind, Rewriter, Trait, Type};
 use rustc_hash::{FxHashMap, FxHashSet};
 use std::collections::VecDeque;
 
@@ -8,21 +10,43 @@ use std::collections::VecDeque;
 const REWRITES_PER_OP: usize = 200;
 const REWRITES_FLOOR: usize = 200_000;
 
+/// How often all ops are tried. Within a sweep, only the neighbours of a change are tried again.
+const MAX_SWEEPS: usize = 10;
+
 #[derive(Clone, Copy)]
 pub struct Pattern {
     /// The kind of op that it starts from, or `None` for every op.
     pub root: Option<OpKind>,
-    /// Starts with the insertion point before the op. `None` means that nothing was changed.
-    pub rewrite: fn(&mut Rewriter, Op) -> Option<()>,
+    rewrite: Rewrite,
+}
+
+/// Starts with the insertion point before the op. `None` means that nothing was changed.
+#[derive(Clone, Copy)]
+enum Rewrite {
+    Plain(fn(&mut Rewriter, Op) -> Option<()>),
+    With(fn(&mut Rewriter, Op, i64) -> Option<()>, i64),
 }
 
 impl Pattern {
     pub const fn on(root: OpKind, rewrite: fn(&mut Rewriter, Op) -> Option<()>) -> Self {
-        Self { root: Some(root), rewrite }
+        Self { root: Some(root), rewrite: Rewrite::Plain(rewrite) }
     }
 
     pub const fn on_any(rewrite: fn(&mut Rewriter, Op) -> Option<()>) -> Self {
-        Self { root: None, rewrite }
+        Self { root: None, rewrite: Rewrite::Plain(rewrite) }
+    }
+
+    /// For a set that has an option.
+    pub const fn with(root: OpKind, rewrite: fn(&mut Rewriter, Op, i64) -> Option<()>, parameter: i64) -> Self {
+        Self { root: Some(root), rewrite: Rewrite::With(rewrite, parameter) }
+    }
+
+    /// Tries this pattern on an op of its kind.
+    pub fn apply(&self, rw: &mut Rewriter, op: Op) -> Option<()> {
+        match self.rewrite {
+            Rewrite::Plain(rewrite) => rewrite(rw.before(op), op),
+            Rewrite::With(rewrite, parameter) => rewrite(rw.before(op), op, parameter),
+        }
     }
 }
 
@@ -42,43 +66,93 @@ pub fn is_dead(ir: &Ir, op: Op) -> bool {
 
 /// Rewrites the ops within `root`, top down. For each op, the patterns are tried in their order.
 pub fn apply_patterns(rw: &mut Rewriter, root: Op, patterns: &[Pattern]) -> Rewritten {
-    let mut by_kind: FxHashMap<OpKind, Vec<Pattern>> = FxHashMap::default();
-    let mut queue: VecDeque<Op> = rw.preorder(root).into_iter().skip(1).collect();
-    let mut queued: FxHashSet<Op> = queue.iter().copied().collect();
-    let budget = REWRITES_FLOOR + REWRITES_PER_OP * queue.len();
+    let budget = REWRITES_FLOOR + REWRITES_PER_OP * rw.preorder(root).len();
+    let mut driver = Driver { root, patterns, by_kind: FxHashMap::default(), constants: FxHashMap::default(), rewrites: 0, budget };
     let outer = (rw.touched.replace(Vec::new()), rw.point, rw.loc);
-    let mut rewrites = 0;
-    while rewrites < budget
-        && let Some(op) = queue.pop_front()
-    {
-        queued.remove(&op);
-        if op == root || rw.is_erased(op) || !rw.contains(root, op) {
-            continue;
-        }
-        if is_dead(rw, op) {
-            rw.erase(op);
-        } else {
-            let kind = rw.kind(op);
-            let fits = |pattern: &&Pattern| pattern.root.is_none_or(|root| root == kind);
-            let candidates = by_kind
-                .entry(kind)
-                .or_insert_with(|| patterns.iter().filter(fits).copied().collect());
-            if !candidates.iter().any(|pattern| (pattern.rewrite)(rw.before(op), op).is_some()) {
-                continue;
-            }
-        }
-        rewrites += 1;
-        // A changed op may also let its users match.
-        let mut touched = rw.touched.replace(Vec::new()).unwrap_or_default();
-        touched.push(op);
-        for op in touched.into_iter().filter(|&op| !rw.is_erased(op)) {
-            if queued.insert(op) {
-                queue.push_back(op);
-                let users = rw.results(op).iter().flat_map(|&result| rw.users(result).take(8));
-                queue.extend(users.filter(|&user| queued.insert(user)));
-            }
+    for _ in 0..MAX_SWEEPS {
+        let before = driver.rewrites;
+        driver.sweep(rw);
+        if driver.rewrites == before {
+            break;
         }
     }
     (rw.touched, rw.point, rw.loc) = outer;
-    Rewritten { changed: rewrites > 0, converged: rewrites < budget }
+    Rewritten { changed: driver.rewrites > 0, converged: driver.rewrites < budget }
+}
+
+struct Driver<'p> {
+    root: Op,
+    patterns: &'p [Pattern],
+    by_kind: FxHashMap<OpKind, Vec<Pattern>>,
+    /// The constants that are at the start of their block.
+    constants: FxHashMap<ConstantKey, Op>,
+    rewrites: usize,
+    budget: usize,
+}
+
+type ConstantKey = (Block, OpKind, Option<Attr>, Type);
+
+impl Driver<'_> {
+    fn sweep(&mut self, rw: &mut Rewriter) {
+        let mut queue: VecDeque<Op> = rw.preorder(self.root).into_iter().skip(1).collect();
+        let mut queued: FxHashSet<Op> = queue.iter().copied().collect();
+        while self.rewrites < self.budget && let Some(op) = queue.pop_front() {
+            queued.remove(&op);
+            if op == self.root || rw.is_erased(op) || !rw.contains(self.root, op) || !self.rewrite(rw, op) {
+                continue;
+            }
+            self.rewrites += 1;
+            // A changed op may also let its users match.
+            let mut touched = rw.touched.replace(Vec::new()).unwrap_or_default();
+            touched.push(op);
+            for op in touched.into_iter().filter(|&op| !rw.is_erased(op)) {
+                if queued.insert(op) {
+                    queue.push_back(op);
+                    let users = rw.results(op).iter().flat_map(|&result| rw.users(result).take(8));
+                    queue.extend(users.filter(|&user| queued.insert(user)));
+                }
+            }
+        }
+    }
+
+    fn rewrite(&mut self, rw: &mut Rewriter, op: Op) -> bool {
+        if is_dead(rw, op) {
+            rw.erase(op);
+            return true;
+        }
+        if rw.has_trait(op, Trait::ConstantLike) && self.share_constant(rw, op) {
+            return true;
+        }
+        let kind = rw.kind(op);
+        let fits = |pattern: &&Pattern| pattern.root.is_none_or(|root| root == kind);
+        let candidates = self.by_kind.entry(kind).or_insert_with(|| self.patterns.iter().filter(fits).copied().collect());
+        candidates.iter().any(|pattern| pattern.apply(rw, op).is_some())
+    }
+
+    /// Moves a constant to the start of its function, or replaces it by its equal there and says so.
+    fn share_constant(&mut self, rw: &mut Rewriter, op: Op) -> bool {
+        let Some(key) = constant_key(rw, op) else { return false };
+        match self.constants.get(&key).copied().filter(|&known| !rw.is_erased(known)) {
+            Some(known) if known == op => false,
+            Some(known) => {
+                rw.replace_op_with(op, known);
+                true
+            }
+            None => {
+                let is_shared = |other| rw.has_trait(other, Trait::ConstantLike) && constant_key(rw, other).and_then(|key| self.constants.get(&key)) == Some(&other);
+                if rw.parent_block(op) != Some(key.0) || !rw.prev_op(op).is_none_or(is_shared) {
+                    rw.at_start(key.0).move_here(op);
+                }
+                self.constants.insert(key, op);
+                false
+            }
+        }
+    }
+}
+
+fn constant_key(ir: &Ir, op: Op) -> Option<ConstantKey> {
+    let is_closed = |owner| ir.has_trait(owner, Trait::IsolatedFromAbove) || ir.has_trait(owner, Trait::Unregistered);
+    let outermost = ir.ancestors(op).find(|&inner| ir.parent_op(inner).is_some_and(is_closed))?;
+    let entry = ir.entry_block(ir.parent_region(ir.parent_block(outermost)?)?)?;
+    Some((entry, ir.kind(op), ir.properties(op)[0], ir.ty(ir.result(op, 0))))
 }

@@ -485,6 +485,11 @@ impl<'ir> Rewriter<'ir> {
         self.retire(op, self.results(new).to_vec(), Some(new));
     }
 
+    /// As [`Rewriter::replace_op_with`], where `new` has other results than `op`.
+    pub fn replace_op_by(&mut self, op: Op, new: Op, values: &[Value]) {
+        self.retire(op, values.to_vec(), Some(new));
+    }
+
     /// Erases `op` and all that it holds. Its results must be unused, or their users erased next.
     pub fn erase(&mut self, op: Op) {
         self.retire(op, Vec::new(), None);

@@ -16,6 +16,6 @@ pub use effects::{inits, is_pure, is_speculatable, only_reads, tied_init, tied_r
 pub use handles::{consumes, is_consumed};
 pub use loops::{Loop, trip_count};
 pub use shapes::*;
-pub use slice::{Slice, dropped_dims};
+pub use slice::{Slice, dropped_dims, out_of_bounds};
 pub use structured::{ContractionDims, Indexing, Structured, StructuredDef};
 pub use symbols::{SymbolTables, find_symbol, resolve_symbol, symbol_name};

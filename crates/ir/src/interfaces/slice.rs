@@ -1,7 +1,7 @@
 //! The ops that name a strided window of a tensor or buffer.
 
 use crate::dialects::{memref, tensor};
-use crate::{Attr, Ir, Mixed, NewOp, Op, OpKind, Rewriter, Type, Value};
+use crate::{Attr, DYNAMIC, Ir, Mixed, NewOp, Op, OpKind, Rewriter, Type, Value};
 
 /// The window of a `tensor.extract_slice`, `tensor.insert_slice`, `tensor.parallel_insert_slice`
 /// or `memref.subview`, with one entry per dimension of `whole`.
@@ -117,6 +117,19 @@ impl Slice {
             .map(|(&size, _)| size)
             .collect()
     }
+}
+
+/// Why a window is known not to lie within `shape`, if it is.
+pub fn out_of_bounds(shape: &[i64], offsets: &[i64], sizes: &[i64], strides: &[i64]) -> Option<String> {
+    (0..shape.len()).filter(|&dim| shape[dim] != DYNAMIC).find_map(|dim| {
+        let (extent, offset, size, stride) = (shape[dim], offsets[dim], sizes[dim], strides[dim]);
+        if offset >= extent {
+            return Some(format!("offset {dim} is out-of-bounds: {offset} >= {extent}"));
+        }
+        let last = i128::from(offset) + (i128::from(size) - 1) * i128::from(stride);
+        let runs_out = ![offset, size, stride].contains(&DYNAMIC) && last >= extent.into();
+        runs_out.then(|| format!("slice along dimension {dim} runs out-of-bounds: {last} >= {extent}"))
+    })
 }
 
 /// Which extents of `full` to drop, all of them 1, to get `reduced`. Earlier ones are kept first.
