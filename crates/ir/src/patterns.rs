@@ -37,7 +37,11 @@ impl Pattern {
     }
 
     /// For a set that has an option.
-    pub const fn with(root: OpKind, rewrite: fn(&mut Rewriter, Op, i64) -> Option<()>, parameter: i64) -> Self {
+    pub const fn with(
+        root: OpKind,
+        rewrite: fn(&mut Rewriter, Op, i64) -> Option<()>,
+        parameter: i64,
+    ) -> Self {
         Self { root: Some(root), rewrite: Rewrite::With(rewrite, parameter) }
     }
 
@@ -67,7 +71,14 @@ pub fn is_dead(ir: &Ir, op: Op) -> bool {
 /// Rewrites the ops within `root`, top down. For each op, the patterns are tried in their order.
 pub fn apply_patterns(rw: &mut Rewriter, root: Op, patterns: &[Pattern]) -> Rewritten {
     let budget = REWRITES_FLOOR + REWRITES_PER_OP * rw.preorder(root).len();
-    let mut driver = Driver { root, patterns, by_kind: FxHashMap::default(), constants: FxHashMap::default(), rewrites: 0, budget };
+    let mut driver = Driver {
+        root,
+        patterns,
+        by_kind: FxHashMap::default(),
+        constants: FxHashMap::default(),
+        rewrites: 0,
+        budget,
+    };
     let outer = (rw.touched.replace(Vec::new()), rw.point, rw.loc);
     for _ in 0..MAX_SWEEPS {
         let before = driver.rewrites;
@@ -96,9 +107,15 @@ impl Driver<'_> {
     fn sweep(&mut self, rw: &mut Rewriter) {
         let mut queue: VecDeque<Op> = rw.preorder(self.root).into_iter().skip(1).collect();
         let mut queued: FxHashSet<Op> = queue.iter().copied().collect();
-        while self.rewrites < self.budget && let Some(op) = queue.pop_front() {
+        while self.rewrites < self.budget
+            && let Some(op) = queue.pop_front()
+        {
             queued.remove(&op);
-            if op == self.root || rw.is_erased(op) || !rw.contains(self.root, op) || !self.rewrite(rw, op) {
+            if op == self.root
+                || rw.is_erased(op)
+                || !rw.contains(self.root, op)
+                || !self.rewrite(rw, op)
+            {
                 continue;
             }
             self.rewrites += 1;
@@ -125,7 +142,10 @@ impl Driver<'_> {
         }
         let kind = rw.kind(op);
         let fits = |pattern: &&Pattern| pattern.root.is_none_or(|root| root == kind);
-        let candidates = self.by_kind.entry(kind).or_insert_with(|| self.patterns.iter().filter(fits).copied().collect());
+        let candidates = self
+            .by_kind
+            .entry(kind)
+            .or_insert_with(|| self.patterns.iter().filter(fits).copied().collect());
         candidates.iter().any(|pattern| pattern.apply(rw, op).is_some())
     }
 
@@ -139,7 +159,11 @@ impl Driver<'_> {
                 true
             }
             None => {
-                let is_shared = |other| rw.has_trait(other, Trait::ConstantLike) && constant_key(rw, other).and_then(|key| self.constants.get(&key)) == Some(&other);
+                let is_shared = |other| {
+                    rw.has_trait(other, Trait::ConstantLike)
+                        && constant_key(rw, other).and_then(|key| self.constants.get(&key))
+                            == Some(&other)
+                };
                 if rw.parent_block(op) != Some(key.0) || !rw.prev_op(op).is_none_or(is_shared) {
                     rw.at_start(key.0).move_here(op);
                 }
@@ -151,7 +175,9 @@ impl Driver<'_> {
 }
 
 fn constant_key(ir: &Ir, op: Op) -> Option<ConstantKey> {
-    let is_closed = |owner| ir.has_trait(owner, Trait::IsolatedFromAbove) || ir.has_trait(owner, Trait::Unregistered);
+    let is_closed = |owner| {
+        ir.has_trait(owner, Trait::IsolatedFromAbove) || ir.has_trait(owner, Trait::Unregistered)
+    };
     let outermost = ir.ancestors(op).find(|&inner| ir.parent_op(inner).is_some_and(is_closed))?;
     let entry = ir.entry_block(ir.parent_region(ir.parent_block(outermost)?)?)?;
     Some((entry, ir.kind(op), ir.properties(op)[0], ir.ty(ir.result(op, 0))))

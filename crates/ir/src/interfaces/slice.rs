@@ -120,7 +120,12 @@ impl Slice {
 }
 
 /// Why a window is known not to lie within `shape`, if it is.
-pub fn out_of_bounds(shape: &[i64], offsets: &[i64], sizes: &[i64], strides: &[i64]) -> Option<String> {
+pub fn out_of_bounds(
+    shape: &[i64],
+    offsets: &[i64],
+    sizes: &[i64],
+    strides: &[i64],
+) -> Option<String> {
     (0..shape.len()).filter(|&dim| shape[dim] != DYNAMIC).find_map(|dim| {
         let (extent, offset, size, stride) = (shape[dim], offsets[dim], sizes[dim], strides[dim]);
         if offset >= extent {
@@ -128,7 +133,8 @@ pub fn out_of_bounds(shape: &[i64], offsets: &[i64], sizes: &[i64], strides: &[i
         }
         let last = i128::from(offset) + (i128::from(size) - 1) * i128::from(stride);
         let runs_out = ![offset, size, stride].contains(&DYNAMIC) && last >= extent.into();
-        runs_out.then(|| format!("slice along dimension {dim} runs out-of-bounds: {last} >= {extent}"))
+        runs_out
+            .then(|| format!("slice along dimension {dim} runs out-of-bounds: {last} >= {extent}"))
     })
 }
 

@@ -211,20 +211,43 @@ impl Structured {
     /// Why operands of these `types` cannot fit the loops, if their static sizes show that.
     pub fn size_conflict(self, ir: &Ir, types: &[Type]) -> Option<String> {
         let maps = self.maps(ir);
-        let extent = |dim| maps.iter().zip(types).filter_map(|(map, ty)| Some(ty.shape()[map.position_of_dim(dim)?])).find(|&extent| extent != DYNAMIC);
+        let extent = |dim| {
+            maps.iter()
+                .zip(types)
+                .filter_map(|(map, ty)| Some(ty.shape()[map.position_of_dim(dim)?]))
+                .find(|&extent| extent != DYNAMIC)
+        };
         let extents: Vec<_> = (0..maps.first()?.dims()).map(extent).collect();
-        let last: Vec<_> = extents.iter().map(|extent| extent.map_or(0, |extent| extent - 1)).collect();
+        let last: Vec<_> =
+            extents.iter().map(|extent| extent.map_or(0, |extent| extent - 1)).collect();
         let first = vec![0; last.len()];
         for (operand, (map, &ty)) in maps.iter().zip(types).enumerate() {
-            for (dim, (index, &size)) in map.results().iter().zip(ty.shape()).enumerate().filter(|entry| *entry.1.1 != DYNAMIC) {
+            for (dim, (index, &size)) in map
+                .results()
+                .iter()
+                .zip(ty.shape())
+                .enumerate()
+                .filter(|entry| *entry.1.1 != DYNAMIC)
+            {
                 let expected = match index.as_dim() {
                     Some(direct) if extents[direct] == Some(size) => continue,
                     Some(direct) => format!("{}", extents[direct]?),
-                    None if extents.iter().any(|extent| extent.is_none_or(|extent| extent == 0)) => continue,
+                    None if extents
+                        .iter()
+                        .any(|extent| extent.is_none_or(|extent| extent == 0)) =>
+                    {
+                        continue;
+                    }
                     None => {
-                        let Some((start, end)) = index.evaluate(&first, &[]).zip(index.evaluate(&last, &[])) else { continue };
+                        let Some((start, end)) =
+                            index.evaluate(&first, &[]).zip(index.evaluate(&last, &[]))
+                        else {
+                            continue;
+                        };
                         if start.min(end) < 0 {
-                            return Some(format!("unexpected result less than 0 at expression #{dim} in {map}"));
+                            return Some(format!(
+                                "unexpected result less than 0 at expression #{dim} in {map}"
+                            ));
                         }
                         if start.max(end) < size {
                             continue;
@@ -232,7 +255,9 @@ impl Structured {
                         format!("greater than or equal to {}", i128::from(start.max(end)) + 1)
                     }
                 };
-                return Some(format!("inferred input/output operand #{operand} has shape's dimension #{dim} to be {expected}, but found {size}"));
+                return Some(format!(
+                    "inferred input/output operand #{operand} has shape's dimension #{dim} to be {expected}, but found {size}"
+                ));
             }
         }
         None

@@ -5,14 +5,21 @@ use tilewright_ir::affine::{BinaryOp, ExprKind};
 use tilewright_ir::dialects::arith::{self, CmpIPredicate};
 use tilewright_ir::dialects::memref::{self, AtomicKind};
 use tilewright_ir::dialects::{affine, scf, vector};
-use tilewright_ir::{AffineExpr, AffineMap, Attr, Mixed, NewOp, Op, OpKind, Rewriter, Type, Value, match_op};
+use tilewright_ir::{
+    AffineExpr, AffineMap, Attr, Mixed, NewOp, Op, OpKind, Rewriter, Type, Value, match_op,
+};
 
 fn binary(rw: &mut Rewriter, kind: OpKind, a: Value, b: Value) -> Value {
     emit::arithmetic(rw, kind, &[a, b])
 }
 
 /// Computes `expr` with `arith` ops.
-pub fn expand_expr(rw: &mut Rewriter, expr: AffineExpr, dims: &[Value], symbols: &[Value]) -> Value {
+pub fn expand_expr(
+    rw: &mut Rewriter,
+    expr: AffineExpr,
+    dims: &[Value],
+    symbols: &[Value],
+) -> Value {
     let (op, lhs, rhs) = match *expr.kind() {
         ExprKind::Const(constant) => return emit::index(rw, constant),
         ExprKind::Dim(at) => return dims[at],
@@ -22,7 +29,9 @@ pub fn expand_expr(rw: &mut Rewriter, expr: AffineExpr, dims: &[Value], symbols:
     let (a, b) = (expand_expr(rw, lhs, dims, symbols), expand_expr(rw, rhs, dims, symbols));
     match op {
         BinaryOp::Add => binary(rw, arith::AddI::KIND, a, b),
-        BinaryOp::Mul => arith::MulI::build(rw, Type::index(), a, b).set_overflow_flags(rw, arith::Overflow::NSW).result(rw),
+        BinaryOp::Mul => arith::MulI::build(rw, Type::index(), a, b)
+            .set_overflow_flags(rw, arith::Overflow::NSW)
+            .result(rw),
         BinaryOp::FloorDiv => binary(rw, arith::FloorDivSI::KIND, a, b),
         BinaryOp::CeilDiv => binary(rw, arith::CeilDivSI::KIND, a, b),
         BinaryOp::Mod => {
@@ -46,7 +55,10 @@ fn combined(rw: &mut Rewriter, kind: OpKind, values: &[Value]) -> Value {
 
 /// The results of the map that an attribute holds, on a group of operands.
 fn expand_attr(rw: &mut Rewriter, op: Op, name: &str, group: usize) -> Vec<Value> {
-    let (map, operands) = (rw.attr(op, name).and_then(Attr::as_map).expect("a verified op"), rw.operand_group(op, group).to_vec());
+    let (map, operands) = (
+        rw.attr(op, name).and_then(Attr::as_map).expect("a verified op"),
+        rw.operand_group(op, group).to_vec(),
+    );
     expand_map(rw, map, &operands)
 }
 
@@ -87,20 +99,26 @@ fn inner_radices(rw: &mut Rewriter, basis: &[Mixed], digits: usize) -> Vec<Value
 }
 
 fn digits(rw: &mut Rewriter, this: affine::DelinearizeIndex) -> Vec<Value> {
-    let (basis, count) = (Mixed::join(this.static_basis(rw), this.dynamic_basis(rw)), rw.results(this.0).len());
-    let (mut digits, (rest, radix)) = (vec![this.linear_index(rw)], (AffineExpr::dim(0), AffineExpr::symbol(0)));
+    let (basis, count) =
+        (Mixed::join(this.static_basis(rw), this.dynamic_basis(rw)), rw.results(this.0).len());
+    let (mut digits, (rest, radix)) =
+        (vec![this.linear_index(rw)], (AffineExpr::dim(0), AffineExpr::symbol(0)));
     for value in inner_radices(rw, &basis, count).into_iter().rev() {
-        let split = [rest.floor_div(radix), rest % radix].map(|expr| expand_expr(rw, expr, &digits[..1], &[value]));
+        let split = [rest.floor_div(radix), rest % radix]
+            .map(|expr| expand_expr(rw, expr, &digits[..1], &[value]));
         digits.splice(..1, split);
     }
     digits
 }
 
 fn number(rw: &mut Rewriter, this: affine::LinearizeIndex) -> Value {
-    let (basis, digits) = (Mixed::join(this.static_basis(rw), this.dynamic_basis(rw)), this.multi_index(rw).to_vec());
+    let (basis, digits) =
+        (Mixed::join(this.static_basis(rw), this.dynamic_basis(rw)), this.multi_index(rw).to_vec());
     let radices = inner_radices(rw, &basis, digits.len());
     let step = AffineExpr::dim(0) * AffineExpr::symbol(0) + AffineExpr::dim(1);
-    digits[1..].iter().zip(radices).fold(digits[0], |number, (&digit, radix)| expand_expr(rw, step, &[number, digit], &[radix]))
+    digits[1..].iter().zip(radices).fold(digits[0], |number, (&digit, radix)| {
+        expand_expr(rw, step, &[number, digit], &[radix])
+    })
 }
 
 /// The op of `kind` has the same leading operands, results and other attributes.
@@ -120,7 +138,9 @@ fn access(rw: &mut Rewriter, op: Op, kind: OpKind) -> Option<()> {
 fn take_over(rw: &mut Rewriter, op: Op, new: Op) -> Option<()> {
     for (from, to) in rw.regions(op).to_vec().into_iter().zip(rw.regions(new).to_vec()) {
         rw.move_region(from, to);
-        if let Some(old) = rw.entry_block(to).and_then(|block| rw.view::<affine::Yield>(rw.last_op(block)?)) {
+        if let Some(old) =
+            rw.entry_block(to).and_then(|block| rw.view::<affine::Yield>(rw.last_op(block)?))
+        {
             let yielded = old.operands(rw).to_vec();
             scf::Yield::build(rw.before(old.0), &yielded);
             rw.erase(old.0);
@@ -141,9 +161,17 @@ fn counted_loop(rw: &mut Rewriter, this: affine::For) -> Option<()> {
 
 fn branch(rw: &mut Rewriter, this: affine::If) -> Option<()> {
     let (set, operands) = (this.condition(rw), this.operands(rw).to_vec());
-    let tests: Vec<_> = (expand_map(rw, set.constraints, &operands).into_iter().zip(&set.is_equality))
-        .map(|(value, &is_equality)| emit::compare(rw, value, if is_equality { CmpIPredicate::Eq } else { CmpIPredicate::Sge }, 0))
-        .collect();
+    let tests: Vec<_> =
+        (expand_map(rw, set.constraints, &operands).into_iter().zip(&set.is_equality))
+            .map(|(value, &is_equality)| {
+                emit::compare(
+                    rw,
+                    value,
+                    if is_equality { CmpIPredicate::Eq } else { CmpIPredicate::Sge },
+                    0,
+                )
+            })
+            .collect();
     let condition = combined(rw, arith::AndI::KIND, &tests);
     let new = scf::If::build(rw, &rw.types(this.results(rw)), condition);
     take_over(rw, this.0, new.0)
@@ -151,7 +179,8 @@ fn branch(rw: &mut Rewriter, this: affine::If) -> Option<()> {
 
 /// The op that combines values of type `ty`, and the value that it leaves unchanged.
 fn reduction(kind: AtomicKind, ty: Type) -> Option<(OpKind, Attr)> {
-    let (number, least) = (|value| Attr::number(value, ty), i64::MIN >> 64u32.checked_sub(ty.bits()?.max(1))?);
+    let (number, least) =
+        (|value| Attr::number(value, ty), i64::MIN >> 64u32.checked_sub(ty.bits()?.max(1))?);
     Some(match kind {
         AtomicKind::AddF => (arith::AddF::KIND, number(0.0)),
         AtomicKind::AddI => (arith::AddI::KIND, number(0.0)),
@@ -174,8 +203,16 @@ fn reduction(kind: AtomicKind, ty: Type) -> Option<(OpKind, Attr)> {
 
 fn parallel_loop(rw: &mut Rewriter, this: affine::Parallel) -> Option<()> {
     let (types, operands) = (rw.types(this.results(rw)), this.map_operands(rw).to_vec());
-    let kinds = this.reductions(rw).into_iter().zip(&types).map(|(kind, &ty)| reduction(AtomicKind::from_number(kind as u64)?, ty));
-    let (combiners, neutrals): (Vec<_>, Vec<_>) = kinds.collect::<Option<Vec<_>>>().filter(|_| !this.steps(rw).is_empty())?.into_iter().unzip();
+    let kinds = this
+        .reductions(rw)
+        .into_iter()
+        .zip(&types)
+        .map(|(kind, &ty)| reduction(AtomicKind::from_number(kind as u64)?, ty));
+    let (combiners, neutrals): (Vec<_>, Vec<_>) = kinds
+        .collect::<Option<Vec<_>>>()
+        .filter(|_| !this.steps(rw).is_empty())?
+        .into_iter()
+        .unzip();
     let (lower, upper) = (this.lower_bounds_map(rw), this.upper_bounds_map(rw));
     let (lower_operands, upper_operands) = operands.split_at(lower.dims() + lower.symbols());
     let sides = [
@@ -184,7 +221,12 @@ fn parallel_loop(rw: &mut Rewriter, this: affine::Parallel) -> Option<()> {
     ];
     let [lowers, uppers] = sides.map(|(map, operands, lengths, kind)| {
         let mut terms = expand_map(rw, map, operands).into_iter();
-        lengths.into_iter().map(|length| combined(rw, kind, &terms.by_ref().take(length as usize).collect::<Vec<_>>())).collect::<Vec<_>>()
+        lengths
+            .into_iter()
+            .map(|length| {
+                combined(rw, kind, &terms.by_ref().take(length as usize).collect::<Vec<_>>())
+            })
+            .collect::<Vec<_>>()
     });
     let steps: Vec<_> = this.steps(rw).into_iter().map(|step| emit::index(rw, step)).collect();
     let inits: Vec<_> = neutrals.into_iter().map(|neutral| emit::constant(rw, neutral)).collect();

@@ -26,7 +26,13 @@ pub(super) static PASSES: &[Pass] = &[
         name: "canonicalize",
         summary: "Fold constants and bring ops to their simplest form",
         // These steer how MLIR searches, not what it finds.
-        options: &["top-down", "max-iterations", "max-num-rewrites", "region-simplify", "test-convergence"],
+        options: &[
+            "top-down",
+            "max-iterations",
+            "max-num-rewrites",
+            "region-simplify",
+            "test-convergence",
+        ],
         run: |rw, root, _| converged(simplify::canonicalize(rw, root), rw, root),
     },
     plain!("cse", "Merge ops that compute the same", simplify::cse),
@@ -53,13 +59,16 @@ pub(super) static PASSES: &[Pass] = &[
 ];
 
 fn converged(outcome: Rewritten, rw: &Rewriter, root: Op) -> Outcome {
-    let error = || Diagnostic::error(rw.loc(root), "the rewrites did not settle within their budget");
+    let error =
+        || Diagnostic::error(rw.loc(root), "the rewrites did not settle within their budget");
     outcome.converged.then_some(()).ok_or_else(error)
 }
 
 fn to_loops(rw: &mut Rewriter, root: Op, kind: LoopKind) -> Outcome {
     for op in rw.postorder(root) {
-        if op != root && Structured::of(rw, op).is_some_and(|structured| structured.is_on_buffers(rw)) {
+        if op != root
+            && Structured::of(rw, op).is_some_and(|structured| structured.is_on_buffers(rw))
+        {
             convert::linalg_to_loops_of(rw, op, kind)?;
         }
     }

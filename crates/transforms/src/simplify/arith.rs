@@ -18,7 +18,9 @@ pub(super) static FOLDS: &[Pattern] = &[
     Pattern::on(arith::NegF::KIND, |rw, op| undo(rw, op, &[arith::NegF::KIND])),
     Pattern::on(arith::Bitcast::KIND, |rw, op| undo(rw, op, &[arith::Bitcast::KIND])),
     Pattern::on(arith::TruncF::KIND, |rw, op| undo(rw, op, &[arith::ExtF::KIND])),
-    Pattern::on(arith::TruncI::KIND, |rw, op| undo(rw, op, &[arith::ExtSI::KIND, arith::ExtUI::KIND])),
+    Pattern::on(arith::TruncI::KIND, |rw, op| {
+        undo(rw, op, &[arith::ExtSI::KIND, arith::ExtUI::KIND])
+    }),
     Pattern::on(arith::IndexCast::KIND, undo_index_cast),
     Pattern::on(arith::IndexCastUI::KIND, undo_index_cast),
     Pattern::on(arith::ExtSI::KIND, skip_same),
@@ -37,8 +39,12 @@ pub(super) static CANONICAL: &[Pattern] = &[
 ];
 
 fn fold_constants(rw: &mut Rewriter, op: Op) -> Applied {
-    require(rw.has_trait(op, Trait::Elementwise) || (rw.kind(op).dialect() == "index" && !rw.operands(op).is_empty()))?;
-    let operands: Vec<_> = rw.operands(op).iter().map(|&operand| constant_attr(rw, operand)).collect::<Option<_>>()?;
+    require(
+        rw.has_trait(op, Trait::Elementwise)
+            || (rw.kind(op).dialect() == "index" && !rw.operands(op).is_empty()),
+    )?;
+    let operands: Vec<_> =
+        rw.operands(op).iter().map(|&operand| constant_attr(rw, operand)).collect::<Option<_>>()?;
     let folded = fold_elements(rw, op, &operands)?;
     if rw.kind(op).dialect() == "index" && rw.ty(rw.result(op, 0)).is_index() {
         let constant = index::Constant::build(rw, folded.ty()?, folded.as_int()?).result(rw);
@@ -49,7 +55,11 @@ fn fold_constants(rw: &mut Rewriter, op: Op) -> Applied {
 
 fn move_constant_last(rw: &mut Rewriter, op: Op) -> Applied {
     let &[a, b] = rw.operands(op) else { return None };
-    require(rw.has_trait(op, Trait::Commutative) && constant_attr(rw, a).is_some() && constant_attr(rw, b).is_none())?;
+    require(
+        rw.has_trait(op, Trait::Commutative)
+            && constant_attr(rw, a).is_some()
+            && constant_attr(rw, b).is_none(),
+    )?;
     rw.set_operands(op, &[b, a]);
     Some(())
 }
@@ -67,7 +77,10 @@ fn identity(ir: &Ir, op: Op) -> Option<Outcome> {
     if a == b {
         return match name {
             "subi" | "xori" | "sub" | "xor" => Some(Outcome::Zero),
-            _ => ["and", "or", "min", "max"].iter().any(|family| name.starts_with(family)).then_some(Outcome::Left),
+            _ => ["and", "or", "min", "max"]
+                .iter()
+                .any(|family| name.starts_with(family))
+                .then_some(Outcome::Left),
         };
     }
     let constant = constant_uniform(ir, b)?;
@@ -86,8 +99,13 @@ fn identity(ir: &Ir, op: Op) -> Option<Outcome> {
     let bits = constant.ty()?.bits().filter(|bits| (1..=64).contains(bits))?;
     let (value, least) = (wrap_int(constant.as_int()?, bits), i64::MIN >> (64 - bits));
     Some(match (name, value) {
-        ("addi" | "subi" | "ori" | "xori" | "shli" | "shrsi" | "shrui" | "maxui" | "add" | "sub", 0) => Outcome::Left,
-        ("muli" | "divsi" | "divui" | "ceildivsi" | "ceildivui" | "floordivsi" | "mul", 1) => Outcome::Left,
+        (
+            "addi" | "subi" | "ori" | "xori" | "shli" | "shrsi" | "shrui" | "maxui" | "add" | "sub",
+            0,
+        ) => Outcome::Left,
+        ("muli" | "divsi" | "divui" | "ceildivsi" | "ceildivui" | "floordivsi" | "mul", 1) => {
+            Outcome::Left
+        }
         ("andi" | "minui", -1) => Outcome::Left,
         ("muli" | "andi" | "minui" | "mul", 0) | ("ori" | "maxui", -1) => Outcome::Right,
         ("remsi" | "remui", 1) => Outcome::Zero,
@@ -119,10 +137,19 @@ fn operands_of(ir: &Ir, value: Value, kind: OpKind) -> Option<&[Value]> {
 
 /// `op(inverse(a, b), b)` is `a`, in each order that the ops allow.
 fn cancel(rw: &mut Rewriter, op: Op, inverse: OpKind) -> Applied {
-    let orders = |kind: OpKind, pair: &[Value]| [Some((pair[0], pair[1])), kind.traits.contains(&Trait::Commutative).then(|| (pair[1], pair[0]))];
-    let left = orders(rw.kind(op), rw.operands(op)).into_iter().flatten().find_map(|(inner, other)| {
-        orders(inverse, operands_of(rw, inner, inverse)?).into_iter().flatten().find(|pair| pair.1 == other)
-    })?;
+    let orders = |kind: OpKind, pair: &[Value]| {
+        [
+            Some((pair[0], pair[1])),
+            kind.traits.contains(&Trait::Commutative).then(|| (pair[1], pair[0])),
+        ]
+    };
+    let left =
+        orders(rw.kind(op), rw.operands(op)).into_iter().flatten().find_map(|(inner, other)| {
+            orders(inverse, operands_of(rw, inner, inverse)?)
+                .into_iter()
+                .flatten()
+                .find(|pair| pair.1 == other)
+        })?;
     replace(rw, op, left.0)
 }
 
@@ -155,7 +182,8 @@ fn fold_comparison(rw: &mut Rewriter, op: Op) -> Applied {
     }
     require(constant_attr(rw, a).is_some() && constant_attr(rw, b).is_none())?;
     let pairs = [(Slt, Sgt), (Sle, Sge), (Ult, Ugt), (Ule, Uge)];
-    let mirrored = pairs.into_iter().flat_map(|(x, y)| [(x, y), (y, x)]).find(|pair| pair.0 == predicate);
+    let mirrored =
+        pairs.into_iter().flat_map(|(x, y)| [(x, y), (y, x)]).find(|pair| pair.0 == predicate);
     compare.set_predicate(rw, mirrored.map_or(predicate, |pair| pair.1));
     rw.set_operands(op, &[b, a]);
     Some(())
@@ -165,7 +193,9 @@ fn fold_select(rw: &mut Rewriter, op: Op) -> Applied {
     let &[condition, yes, no] = rw.operands(op) else { return None };
     let known = |value| constant_uniform(rw, value)?.as_bool();
     let is_poison = |value| rw.defined_by::<ub::Poison>(value).is_some();
-    let compares_both = rw.defined_by::<arith::CmpI>(condition).filter(|compare| [[yes, no], [no, yes]].iter().any(|pair| rw.operands(compare.0) == pair));
+    let compares_both = rw
+        .defined_by::<arith::CmpI>(condition)
+        .filter(|compare| [[yes, no], [no, yes]].iter().any(|pair| rw.operands(compare.0) == pair));
     let chosen = match (known(condition), compares_both.map(|compare| compare.predicate(rw))) {
         (Some(true), _) | (_, Some(CmpIPredicate::Ne)) => yes,
         (Some(false), _) | (_, Some(CmpIPredicate::Eq)) => no,
@@ -194,7 +224,8 @@ fn select_of_not(rw: &mut Rewriter, op: Op) -> Applied {
 fn merge_constants(rw: &mut Rewriter, op: Op) -> Applied {
     let inner_kind = if rw.is::<arith::SubI>(op) { arith::AddI::KIND } else { rw.kind(op) };
     let &[x, first] = operands_of(rw, rw.operand(op, 0), inner_kind)? else { return None };
-    let merged = fold_scalar(rw, op, &[constant_attr(rw, first)?, constant_attr(rw, rw.operand(op, 1))?])?;
+    let merged =
+        fold_scalar(rw, op, &[constant_attr(rw, first)?, constant_attr(rw, rw.operand(op, 1))?])?;
     let constant = emit::constant(rw, merged);
     let result = emit::arithmetic(rw, inner_kind, &[x, constant]);
     replace(rw, op, result)
@@ -202,8 +233,14 @@ fn merge_constants(rw: &mut Rewriter, op: Op) -> Applied {
 
 fn fold_conversion(rw: &mut Rewriter, op: Op) -> Applied {
     let (inputs, wanted) = (rw.operands(op), rw.types(rw.results(op)));
-    let earlier = rw.defined_by::<builtin::UnrealizedConversionCast>(*inputs.first()?).filter(|earlier| earlier.outputs(rw) == inputs);
-    let same = [Some(inputs), earlier.map(|earlier| earlier.inputs(rw))].into_iter().flatten().find(|values| rw.types(values) == wanted)?.to_vec();
+    let earlier = rw
+        .defined_by::<builtin::UnrealizedConversionCast>(*inputs.first()?)
+        .filter(|earlier| earlier.outputs(rw) == inputs);
+    let same = [Some(inputs), earlier.map(|earlier| earlier.inputs(rw))]
+        .into_iter()
+        .flatten()
+        .find(|values| rw.types(values) == wanted)?
+        .to_vec();
     rw.replace_op(op, &same);
     Some(())
 }

@@ -10,16 +10,30 @@ use tilewright_ir::interfaces::constant_int;
 use tilewright_ir::{Block, Op, Pattern, Region, Rewriter, Value, wrap_int};
 
 pub(super) static CANONICAL: &[Pattern] = &[
-    Pattern::on(scf::If::KIND, |rw, op| keep_region(rw, op, (constant_int(rw, rw.operand(op, 0))? == 0).into())),
+    Pattern::on(scf::If::KIND, |rw, op| {
+        keep_region(rw, op, (constant_int(rw, rw.operand(op, 0))? == 0).into())
+    }),
     Pattern::on(scf::If::KIND, choose_results_outside),
     Pattern::on(scf::If::KIND, tidy_else),
     Pattern::on(scf::IndexSwitch::KIND, |rw, op| {
         let chosen = constant_int(rw, rw.operand(op, 0))?;
-        keep_region(rw, op, scf::IndexSwitch(op).cases(rw).iter().position(|&case| case == chosen).map_or(0, |at| at + 1))
+        keep_region(
+            rw,
+            op,
+            scf::IndexSwitch(op)
+                .cases(rw)
+                .iter()
+                .position(|&case| case == chosen)
+                .map_or(0, |at| at + 1),
+        )
     }),
-    Pattern::on(scf::ExecuteRegion::KIND, |rw, op| require(!scf::ExecuteRegion(op).no_inline(rw)).and_then(|()| keep_region(rw, op, 0))),
+    Pattern::on(scf::ExecuteRegion::KIND, |rw, op| {
+        require(!scf::ExecuteRegion(op).no_inline(rw)).and_then(|()| keep_region(rw, op, 0))
+    }),
     Pattern::on(scf::While::KIND, inline_false_while),
-    Pattern::on(cf::Assert::KIND, |rw, op| require(constant_int(rw, rw.operand(op, 0))? != 0).and_then(|()| erase(rw, op))),
+    Pattern::on(cf::Assert::KIND, |rw, op| {
+        require(constant_int(rw, rw.operand(op, 0))? != 0).and_then(|()| erase(rw, op))
+    }),
     Pattern::on(cf::CondBr::KIND, decide_branch),
     Pattern::on(cf::Switch::KIND, decide_switch),
 ];
@@ -38,7 +52,8 @@ pub(super) fn keep_region(rw: &mut Rewriter, op: Op, number: usize) -> Applied {
 /// Drops the results of an `scf.if` that are unused, and selects those that neither branch computes.
 fn choose_results_outside(rw: &mut Rewriter, op: Op) -> Applied {
     let count = rw.results(op).len();
-    let (condition, blocks) = (rw.operand(op, 0), [rw.body(op), rw.entry_block(rw.regions(op)[1])?]);
+    let (condition, blocks) =
+        (rw.operand(op, 0), [rw.body(op), rw.entry_block(rw.regions(op)[1])?]);
     let stand_in = |at: usize| {
         let [yes, no] = blocks.map(|block| rw.yielded(block)[at]);
         match rw.is_used(rw.result(op, at)) {
@@ -96,14 +111,20 @@ fn decide_switch(rw: &mut Rewriter, op: Op) -> Applied {
     let cases = this.cases(rw);
     let flag = if cases.is_empty() { 0 } else { constant_int(rw, this.flag(rw))? };
     let taken = cases.iter().find(|case| wrap_int(case.0, bits) == wrap_int(flag, bits));
-    let (target, passed) = taken.map_or((this.default_destination(rw), this.default_operands(rw)), |case| (case.1, case.2));
+    let (target, passed) = taken
+        .map_or((this.default_destination(rw), this.default_operands(rw)), |case| (case.1, case.2));
     jump(rw, op, target, passed.to_vec())
 }
 
 /// In all regions of several blocks: erases those that nothing reaches, and joins each with a sole
 /// successor that has no other predecessor. Says whether anything changed.
 pub(super) fn tidy_blocks(rw: &mut Rewriter, root: Op) -> bool {
-    let regions: Vec<_> = rw.postorder(root).into_iter().flat_map(|op| rw.regions(op).to_vec()).filter(|&region| rw.blocks(region).len() > 1).collect();
+    let regions: Vec<_> = rw
+        .postorder(root)
+        .into_iter()
+        .flat_map(|op| rw.regions(op).to_vec())
+        .filter(|&region| rw.blocks(region).len() > 1)
+        .collect();
     regions.into_iter().filter(|&region| tidy_region(rw, region)).count() > 0
 }
 
@@ -117,7 +138,8 @@ fn tidy_region(rw: &mut Rewriter, region: Region) -> bool {
             pending.extend((*count == 1).then_some(target));
         }
     }
-    let mut gone: FxHashSet<_> = all.iter().copied().filter(|block| !entries.contains_key(block)).collect();
+    let mut gone: FxHashSet<_> =
+        all.iter().copied().filter(|block| !entries.contains_key(block)).collect();
     for &block in &all {
         if !entries.contains_key(&block) {
             rw.ops(block).collect::<Vec<_>>().into_iter().for_each(|op| rw.erase(op));
@@ -127,13 +149,20 @@ fn tidy_region(rw: &mut Rewriter, region: Region) -> bool {
             && entries[&next] == 1
             && next != block
         {
-            let pairs: Vec<_> = rw.arguments(next).iter().copied().zip(jump.dest_operands(rw).to_vec()).collect();
+            let pairs: Vec<_> =
+                rw.arguments(next).iter().copied().zip(jump.dest_operands(rw).to_vec()).collect();
             pairs.into_iter().for_each(|(argument, passed)| rw.replace_uses(argument, passed));
             rw.erase(jump.0);
-            rw.ops(next).collect::<Vec<_>>().into_iter().for_each(|op| rw.at_end(block).move_here(op));
+            rw.ops(next)
+                .collect::<Vec<_>>()
+                .into_iter()
+                .for_each(|op| rw.at_end(block).move_here(op));
             gone.insert(next);
         }
     }
-    rw.set_blocks(region, &all.into_iter().filter(|block| !gone.contains(block)).collect::<Vec<_>>());
+    rw.set_blocks(
+        region,
+        &all.into_iter().filter(|block| !gone.contains(block)).collect::<Vec<_>>(),
+    );
     !gone.is_empty()
 }

@@ -39,24 +39,41 @@ enum Token {
     Between(Block, usize),
 }
 
-fn describe(ir: &Ir, op: Op, inner: &mut FxHashMap<Value, usize>, tokens: &mut Vec<Token>) -> Option<()> {
+fn describe(
+    ir: &Ir,
+    op: Op,
+    inner: &mut FxHashMap<Value, usize>,
+    tokens: &mut Vec<Token>,
+) -> Option<()> {
     let kind = ir.kind(op);
-    let mut operands: Vec<_> = ir.operands(op).iter().map(|operand| (inner.get(operand).copied(), *operand)).collect();
+    let mut operands: Vec<_> =
+        ir.operands(op).iter().map(|operand| (inner.get(operand).copied(), *operand)).collect();
     if kind.traits.contains(&Trait::Commutative) {
         operands.sort_unstable();
     }
     tokens.push(Token::Kind(kind));
-    tokens.extend(operands.into_iter().map(|(number, value)| number.map_or(Token::Outer(value), Token::Inner)));
+    tokens.extend(
+        operands
+            .into_iter()
+            .map(|(number, value)| number.map_or(Token::Outer(value), Token::Inner)),
+    );
     tokens.extend(ir.segments(op).iter().map(|&length| Token::Count(length as usize)));
-    let unless_default = |(field, value): (&tilewright_ir::define::AttrField, &Option<Attr>)| Token::Attr(value.filter(|&value| field.default() != Some(value)));
-    tokens.extend(kind.attrs.iter().zip(ir.properties(op)).map(unless_default));
-    tokens.extend(ir.discardable_attrs(op).iter().flat_map(|&(name, value)| [Token::Name(name), Token::Attr(Some(value))]));
-    let define = |values: &[Value], inner: &mut FxHashMap<Value, usize>, tokens: &mut Vec<Token>| {
-        for &value in values {
-            inner.insert(value, inner.len());
-            tokens.push(Token::Type(ir.ty(value)));
-        }
+    let unless_default = |(field, value): (&tilewright_ir::define::AttrField, &Option<Attr>)| {
+        Token::Attr(value.filter(|&value| field.default() != Some(value)))
     };
+    tokens.extend(kind.attrs.iter().zip(ir.properties(op)).map(unless_default));
+    tokens.extend(
+        ir.discardable_attrs(op)
+            .iter()
+            .flat_map(|&(name, value)| [Token::Name(name), Token::Attr(Some(value))]),
+    );
+    let define =
+        |values: &[Value], inner: &mut FxHashMap<Value, usize>, tokens: &mut Vec<Token>| {
+            for &value in values {
+                inner.insert(value, inner.len());
+                tokens.push(Token::Type(ir.ty(value)));
+            }
+        };
     for &region in ir.regions(op) {
         tokens.push(Token::Count(ir.blocks(region).len()));
         match *ir.blocks(region) {
@@ -83,7 +100,8 @@ struct Merger {
 
 impl Merger {
     fn visit_regions(&mut self, rw: &mut Rewriter, op: Op) {
-        let is_closed = rw.has_trait(op, Trait::IsolatedFromAbove) || rw.has_trait(op, Trait::Unregistered);
+        let is_closed =
+            rw.has_trait(op, Trait::IsolatedFromAbove) || rw.has_trait(op, Trait::Unregistered);
         let mut fresh = Self::default();
         for region in rw.regions(op).to_vec() {
             if is_closed { &mut fresh } else { &mut *self }.visit_region(rw, region);
@@ -116,8 +134,11 @@ impl Merger {
                 writes += usize::from(!rw.has_trait(op, Trait::Allocates));
                 continue;
             }
-            let mut key = if is_pure(rw, op) { Vec::new() } else { vec![Token::Between(block, writes)] };
-            if rw.results(op).is_empty() || describe(rw, op, &mut FxHashMap::default(), &mut key).is_none() {
+            let mut key =
+                if is_pure(rw, op) { Vec::new() } else { vec![Token::Between(block, writes)] };
+            if rw.results(op).is_empty()
+                || describe(rw, op, &mut FxHashMap::default(), &mut key).is_none()
+            {
                 continue;
             }
             if let Some(&earlier) = self.known.get(&key) {

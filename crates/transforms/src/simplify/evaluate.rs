@@ -25,27 +25,43 @@ impl Int {
 }
 
 fn runs(ty: Type) -> bool {
-    ty.is_scalar() && ty.bits() <= Some(64) && !matches!(ty.float_kind(), Some(FloatKind::Other { .. }))
+    ty.is_scalar()
+        && ty.bits() <= Some(64)
+        && !matches!(ty.float_kind(), Some(FloatKind::Other { .. }))
 }
 
 /// One element of the result of `op`, given one of each operand.
 pub fn fold_scalar(ir: &Ir, op: Op, operands: &[Attr]) -> Option<Attr> {
     let &[result] = ir.results(op) else { return None };
     let (ty, (dialect, name)) = (ir.ty(result).element(), ir.name(op).split_once('.')?);
-    let is_foldable = ["arith", "math", "index"].contains(&dialect) && ir.attr(op, "roundingmode").is_none();
+    let is_foldable =
+        ["arith", "math", "index"].contains(&dialect) && ir.attr(op, "roundingmode").is_none();
     if !is_foldable || !runs(ty) || !operands.iter().all(|operand| operand.ty().is_some_and(runs)) {
         return None;
     }
     let (int, float) = (|value: i64| Attr::int(value, ty), |value: f64| Attr::float(value, ty));
     match (name, operands) {
         ("select", &[condition, yes, no]) => Some(if condition.as_bool()? { yes } else { no }),
-        ("bitcast", &[a]) => Some(Attr::from_bits(a.as_bits()? & u64::MAX >> (64 - ty.bits()?.max(1)), ty)),
+        ("bitcast", &[a]) => {
+            Some(Attr::from_bits(a.as_bits()? & u64::MAX >> (64 - ty.bits()?.max(1)), ty))
+        }
         ("cmpi", &[a, b]) => compare_ints(arith::CmpI(op).predicate(ir), a, b).map(Attr::bool),
-        ("cmp", &[a, b]) => compare_ints(CmpIPredicate::from_name(index::Cmp(op).pred(ir).name())?, a, b).map(Attr::bool),
-        ("cmpf", &[a, b]) => Some(Attr::bool(compare_floats(arith::CmpF(op).predicate(ir), a.as_float()?, b.as_float()?))),
+        ("cmp", &[a, b]) => {
+            compare_ints(CmpIPredicate::from_name(index::Cmp(op).pred(ir).name())?, a, b)
+                .map(Attr::bool)
+        }
+        ("cmpf", &[a, b]) => Some(Attr::bool(compare_floats(
+            arith::CmpF(op).predicate(ir),
+            a.as_float()?,
+            b.as_float()?,
+        ))),
         // Through a double, a wide integer would be rounded twice.
-        ("sitofp", &[a]) => Some(Int::of(a)?.signed).filter(|value| value.unsigned_abs() <= 1 << 53).map(|value| float(value as f64)),
-        ("uitofp", &[a]) => Some(Int::of(a)?.unsigned).filter(|&value| value <= 1 << 53).map(|value| float(value as f64)),
+        ("sitofp", &[a]) => Some(Int::of(a)?.signed)
+            .filter(|value| value.unsigned_abs() <= 1 << 53)
+            .map(|value| float(value as f64)),
+        ("uitofp", &[a]) => Some(Int::of(a)?.unsigned)
+            .filter(|&value| value <= 1 << 53)
+            .map(|value| float(value as f64)),
         ("fptosi" | "fptoui", &[a]) => {
             let (value, span) = (a.as_float()?.trunc(), 2f64.powi(ty.bits()? as i32));
             let range = if name == "fptosi" { -span / 2.0..span / 2.0 } else { 0.0..span };
@@ -55,7 +71,9 @@ pub fn fold_scalar(ir: &Ir, op: Op, operands: &[Attr]) -> Option<Attr> {
         ("isinf", &[a]) => Some(Attr::bool(a.as_float()?.is_infinite())),
         ("isfinite", &[a]) => Some(Attr::bool(a.as_float()?.is_finite())),
         (_, &[a]) if ty.is_float() => unary_float(name, a.as_float()?).map(float),
-        (_, &[a, b]) if ty.is_float() => binary_float(name, a.as_float()?, b.as_float()?).map(float),
+        (_, &[a, b]) if ty.is_float() => {
+            binary_float(name, a.as_float()?, b.as_float()?).map(float)
+        }
         (_, &[a]) => unary_int(name, Int::of(a)?).map(int),
         (_, &[a, b]) => binary_int(name, Int::of(a)?, Int::of(b)?).map(int),
         _ => None,
@@ -65,12 +83,20 @@ pub fn fold_scalar(ir: &Ir, op: Op, operands: &[Attr]) -> Option<Attr> {
 /// The result of an elementwise op on scalars, splats or small constants.
 pub(super) fn fold_elements(ir: &Ir, op: Op, operands: &[Attr]) -> Option<Attr> {
     let ty = ir.ty(*ir.results(op).first()?);
-    if let Some(uniform) = operands.iter().map(|operand| operand.as_uniform()).collect::<Option<Vec<_>>>() {
+    if let Some(uniform) =
+        operands.iter().map(|operand| operand.as_uniform()).collect::<Option<Vec<_>>>()
+    {
         let scalar = fold_scalar(ir, op, &uniform)?;
-        return if ty.is_shaped() { ty.is_static().then(|| Attr::splat(scalar, ty)) } else { Some(scalar) };
+        return if ty.is_shaped() {
+            ty.is_static().then(|| Attr::splat(scalar, ty))
+        } else {
+            Some(scalar)
+        };
     }
     let element = |at: i64| {
-        let scalars = operands.iter().map(|operand| operand.as_uniform().or_else(|| operand.as_dense()?.get(at as usize)));
+        let scalars = operands
+            .iter()
+            .map(|operand| operand.as_uniform().or_else(|| operand.as_dense()?.get(at as usize)));
         fold_scalar(ir, op, &scalars.collect::<Option<Vec<_>>>()?)
     };
     let count = ty.element_count().filter(|count| (1..=MAX_FOLDED_ELEMENTS).contains(count))?;
@@ -80,7 +106,11 @@ pub(super) fn fold_elements(ir: &Ir, op: Op, operands: &[Attr]) -> Option<Attr> 
 fn compare_ints(predicate: CmpIPredicate, a: Attr, b: Attr) -> Option<bool> {
     use CmpIPredicate::*;
     let (a, b) = (Int::of(a)?, Int::of(b)?);
-    let order = if matches!(predicate, Ult | Ule | Ugt | Uge) { a.unsigned.cmp(&b.unsigned) } else { a.signed.cmp(&b.signed) };
+    let order = if matches!(predicate, Ult | Ule | Ugt | Uge) {
+        a.unsigned.cmp(&b.unsigned)
+    } else {
+        a.signed.cmp(&b.signed)
+    };
     Some(match predicate {
         Eq => order.is_eq(),
         Ne => order.is_ne(),
@@ -121,7 +151,8 @@ fn unary_int(name: &str, a: Int) -> Option<i64> {
 /// The names of `arith`, and after them those of `index`.
 fn binary_int(name: &str, a: Int, b: Int) -> Option<i64> {
     let shift = || (b.unsigned < a.bits.into()).then_some(b.unsigned);
-    let fitting = |quotient: Option<i64>| quotient.filter(|&value| wrap_int(value, a.bits) == value);
+    let fitting =
+        |quotient: Option<i64>| quotient.filter(|&value| wrap_int(value, a.bits) == value);
     Some(match name {
         "addi" | "add" => a.signed.wrapping_add(b.signed),
         "subi" | "sub" => a.signed.wrapping_sub(b.signed),
@@ -141,7 +172,9 @@ fn binary_int(name: &str, a: Int, b: Int) -> Option<i64> {
         "ceildivsi" | "ceildivs" => fitting(BinaryOp::CeilDiv.apply(a.signed, b.signed))?,
         "remsi" | "rems" => a.signed.checked_rem(b.signed)?,
         "divui" | "divu" => a.unsigned.checked_div(b.unsigned)? as i64,
-        "ceildivui" | "ceildivu" => (b.unsigned != 0).then(|| a.unsigned.div_ceil(b.unsigned))? as i64,
+        "ceildivui" | "ceildivu" => {
+            (b.unsigned != 0).then(|| a.unsigned.div_ceil(b.unsigned))? as i64
+        }
         "remui" | "remu" => a.unsigned.checked_rem(b.unsigned)? as i64,
         "ipowi" => a.signed.wrapping_pow(b.signed.try_into().ok()?),
         _ => return None,

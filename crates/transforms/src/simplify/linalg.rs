@@ -16,7 +16,9 @@ pub(super) static CANONICAL: &[Pattern] = &[
     Pattern::on_any(erase_without_iterations),
     Pattern::on(linalg::Generic::KIND, forward_inputs),
     Pattern::on(linalg::Broadcast::KIND, forward_inputs),
-    Pattern::on(linalg::Copy::KIND, |rw, op| require(rw.operand(op, 0) == rw.operand(op, 1)).and_then(|()| forward_inputs(rw, op))),
+    Pattern::on(linalg::Copy::KIND, |rw, op| {
+        require(rw.operand(op, 0) == rw.operand(op, 1)).and_then(|()| forward_inputs(rw, op))
+    }),
     Pattern::on(linalg::Copy::KIND, move_of_fill),
     Pattern::on(linalg::Copy::KIND, copy_over_fill),
     Pattern::on(linalg::Transpose::KIND, move_of_fill),
@@ -45,14 +47,27 @@ fn forward_inputs(rw: &mut Rewriter, op: Op) -> Applied {
     let maps = this.maps(rw);
     require(maps.iter().all(|&map| map == maps[0] && map.is_permutation()))?;
     let source = |(&yielded, &init): (&Value, &Value)| match rw.def(yielded) {
-        ValueDef::Argument(block, at) if block == body => Some(rw.operand(op, at as usize)).filter(|&source| {
-            let (from, to) = (rw.ty(source), rw.ty(init));
-            if to.is_memref() { source == init } else { from.is_tensor() && from.with_shape(&[]) == to.with_shape(&[]) && shapes_agree(from.shape(), to.shape()) }
-        }),
+        ValueDef::Argument(block, at) if block == body => {
+            Some(rw.operand(op, at as usize)).filter(|&source| {
+                let (from, to) = (rw.ty(source), rw.ty(init));
+                if to.is_memref() {
+                    source == init
+                } else {
+                    from.is_tensor()
+                        && from.with_shape(&[]) == to.with_shape(&[])
+                        && shapes_agree(from.shape(), to.shape())
+                }
+            })
+        }
         _ => None,
     };
-    let sources: Vec<_> = rw.yielded(body).iter().zip(this.inits(rw)).map(source).collect::<Option<_>>()?;
-    let results: Vec<_> = sources.into_iter().zip(rw.types(rw.results(op))).map(|(source, ty)| emit::cast(rw, source, ty)).collect();
+    let sources: Vec<_> =
+        rw.yielded(body).iter().zip(this.inits(rw)).map(source).collect::<Option<_>>()?;
+    let results: Vec<_> = sources
+        .into_iter()
+        .zip(rw.types(rw.results(op)))
+        .map(|(source, ty)| emit::cast(rw, source, ty))
+        .collect();
     rw.replace_op(op, &results);
     Some(())
 }
@@ -70,7 +85,10 @@ pub(super) fn same_scalar(ir: &Ir, a: Value, b: Value) -> bool {
 fn move_of_fill(rw: &mut Rewriter, op: Op) -> Applied {
     let (scalar, destination) = (fill_value(rw, rw.operand(op, 0))?, rw.operand(op, 1));
     let padding = rw.view::<linalg::Pack>(op).and_then(|pack| pack.padding_value(rw));
-    require(rw.ty(scalar) == rw.ty(destination).element() && padding.is_none_or(|padding| same_scalar(rw, padding, scalar)))?;
+    require(
+        rw.ty(scalar) == rw.ty(destination).element()
+            && padding.is_none_or(|padding| same_scalar(rw, padding, scalar)),
+    )?;
     let fill = emit::fill(rw, scalar, destination);
     rw.replace_op_with(op, fill);
     Some(())
@@ -84,9 +102,14 @@ fn copy_over_fill(rw: &mut Rewriter, op: Op) -> Applied {
 
 fn pad_of_fill(rw: &mut Rewriter, op: Op) -> Applied {
     let source = rw.operand(op, 0);
-    let scalar = fill_value(rw, source).filter(|&scalar| pad_value(rw, op).is_some_and(|padding| same_scalar(rw, padding, scalar)))?;
+    let scalar = fill_value(rw, source).filter(|&scalar| {
+        pad_value(rw, op).is_some_and(|padding| same_scalar(rw, padding, scalar))
+    })?;
     let ([low, high], [size, before, after]) = (pad_amounts(rw, op), emit::variables());
-    let sizes = emit::dims(rw, source).into_iter().enumerate().map(|(dim, own)| emit::apply(rw, size + before + after, &[own, low[dim], high[dim]]));
+    let sizes = emit::dims(rw, source)
+        .into_iter()
+        .enumerate()
+        .map(|(dim, own)| emit::apply(rw, size + before + after, &[own, low[dim], high[dim]]));
     let sizes: Vec<_> = sizes.collect();
     let sizes = emit::sizes_for(rw, &sizes, rw.ty(rw.result(op, 0)).shape());
     let filled = emit::filled(rw, &sizes, scalar);
@@ -94,7 +117,8 @@ fn pad_of_fill(rw: &mut Rewriter, op: Op) -> Applied {
 }
 
 fn merge_transposes(rw: &mut Rewriter, op: Op) -> Applied {
-    let (this, earlier) = (linalg::Transpose(op), rw.defined_by::<linalg::Transpose>(rw.operand(op, 0))?);
+    let (this, earlier) =
+        (linalg::Transpose(op), rw.defined_by::<linalg::Transpose>(rw.operand(op, 0))?);
     let order = permuted(earlier.permutation(rw), this.permutation(rw));
     let source = earlier.input(rw);
     if order.iter().copied().eq(0..order.len() as i64) && replace(rw, op, source).is_some() {
@@ -106,9 +130,17 @@ fn merge_transposes(rw: &mut Rewriter, op: Op) -> Applied {
 }
 
 fn merge_broadcasts(rw: &mut Rewriter, op: Op) -> Applied {
-    let (this, earlier) = (linalg::Broadcast(op), rw.defined_by::<linalg::Broadcast>(rw.operand(op, 0))?);
-    let kept: Vec<i64> = (0..rw.ty(this.init(rw)).rank() as i64).filter(|dim| !this.dimensions(rw).contains(dim)).collect();
-    let mut added: Vec<_> = earlier.dimensions(rw).iter().map(|&dim| kept[dim as usize]).chain(this.dimensions(rw).iter().copied()).collect();
+    let (this, earlier) =
+        (linalg::Broadcast(op), rw.defined_by::<linalg::Broadcast>(rw.operand(op, 0))?);
+    let kept: Vec<i64> = (0..rw.ty(this.init(rw)).rank() as i64)
+        .filter(|dim| !this.dimensions(rw).contains(dim))
+        .collect();
+    let mut added: Vec<_> = earlier
+        .dimensions(rw)
+        .iter()
+        .map(|&dim| kept[dim as usize])
+        .chain(this.dimensions(rw).iter().copied())
+        .collect();
     added.sort_unstable();
     this.set_input(rw, earlier.input(rw));
     rw.set_attr(op, "dimensions", Some(Attr::i64_array(&added)));

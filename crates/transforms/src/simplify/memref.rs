@@ -9,12 +9,17 @@ use tilewright_ir::{DYNAMIC, Op, Pattern, Rewriter, Use};
 pub(super) static FOLDS: &[Pattern] = &[
     Pattern::on(bufferization::ToTensor::KIND, |rw, op| {
         // Anything between the two might write to the buffer.
-        let view = rw.defined_by::<bufferization::ToBuffer>(rw.operand(op, 0)).filter(|view| rw.next_op(view.0) == Some(op))?;
+        let view = rw
+            .defined_by::<bufferization::ToBuffer>(rw.operand(op, 0))
+            .filter(|view| rw.next_op(view.0) == Some(op))?;
         replace(rw, op, view.tensor(rw))
     }),
     Pattern::on(bufferization::ToBuffer::KIND, |rw, op| {
         let buffer = rw.defined_by::<bufferization::ToTensor>(rw.operand(op, 0))?.buffer(rw);
-        require(rw.ty(buffer) == rw.ty(rw.result(op, 0)) || knows_all_of(rw.ty(buffer), rw.ty(rw.result(op, 0))))?;
+        require(
+            rw.ty(buffer) == rw.ty(rw.result(op, 0))
+                || knows_all_of(rw.ty(buffer), rw.ty(rw.result(op, 0))),
+        )?;
         replace_cast(rw, op, buffer)
     }),
     Pattern::on(memref::ExtractStridedMetadata::KIND, fold_metadata),
@@ -33,8 +38,10 @@ pub(super) static CANONICAL: &[Pattern] = &[
 fn fold_metadata(rw: &mut Rewriter, op: Op) -> Applied {
     let ty = rw.ty(rw.operand(op, 0));
     let (strides, offset) = ty.strides_and_offset()?;
-    let known = [&[offset], ty.shape(), &strides].concat().into_iter().zip(rw.results(op)[1..].to_vec());
-    let known: Vec<_> = known.filter(|&(number, result)| number != DYNAMIC && rw.is_used(result)).collect();
+    let known =
+        [&[offset], ty.shape(), &strides].concat().into_iter().zip(rw.results(op)[1..].to_vec());
+    let known: Vec<_> =
+        known.filter(|&(number, result)| number != DYNAMIC && rw.is_used(result)).collect();
     for &(number, result) in &known {
         let constant = emit::index(rw, number);
         rw.replace_uses(result, constant);
@@ -43,7 +50,9 @@ fn fold_metadata(rw: &mut Rewriter, op: Op) -> Applied {
 }
 
 fn erase_unread(rw: &mut Rewriter, op: Op) -> Applied {
-    let only_writes = |used: Use| rw.is::<memref::Dealloc>(used.op) || (rw.is::<memref::Store>(used.op) && used.operand == 1);
+    let only_writes = |used: Use| {
+        rw.is::<memref::Dealloc>(used.op) || (rw.is::<memref::Store>(used.op) && used.operand == 1)
+    };
     require(rw.uses(rw.result(op, 0)).all(only_writes))?;
     rw.users(rw.result(op, 0)).collect::<Vec<_>>().into_iter().for_each(|user| rw.erase(user));
     erase(rw, op)

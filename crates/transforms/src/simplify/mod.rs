@@ -37,15 +37,34 @@ type Applied = Option<()>;
 
 /// The patterns that run under any set.
 pub fn fold_patterns() -> Vec<Pattern> {
-    [arith::FOLDS, affine::FOLDS, casts::FOLDS, tensor::FOLDS, slices::FOLDS, reshapes::FOLDS, linalg::FOLDS, memref::FOLDS].concat()
+    [
+        arith::FOLDS,
+        affine::FOLDS,
+        casts::FOLDS,
+        tensor::FOLDS,
+        slices::FOLDS,
+        reshapes::FOLDS,
+        linalg::FOLDS,
+        memref::FOLDS,
+    ]
+    .concat()
 }
 
 /// The folds, then the canonical patterns of all ops.
 pub fn canonical_patterns() -> &'static [Pattern] {
     static ALL: LazyLock<Vec<Pattern>> = LazyLock::new(|| {
         let canonical = [
-            arith::CANONICAL, affine::CANONICAL, casts::CANONICAL, tensor::CANONICAL, slices::CANONICAL, reshapes::CANONICAL,
-            linalg::CANONICAL, packs::CANONICAL, memref::CANONICAL, loops::CANONICAL, branches::CANONICAL,
+            arith::CANONICAL,
+            affine::CANONICAL,
+            casts::CANONICAL,
+            tensor::CANONICAL,
+            slices::CANONICAL,
+            reshapes::CANONICAL,
+            linalg::CANONICAL,
+            packs::CANONICAL,
+            memref::CANONICAL,
+            loops::CANONICAL,
+            branches::CANONICAL,
         ];
         [fold_patterns(), canonical.concat()].concat()
     });
@@ -116,6 +135,10 @@ fn set_list(rw: &mut Rewriter, op: Op, group: usize, name: &str, list: &[Mixed])
 
 /// `list`, with the values that are constants and not negative as constants.
 fn fold_sizes(ir: &tilewright_ir::Ir, list: &[Mixed]) -> Vec<Mixed> {
-    let fold = |&size| Some(tilewright_ir::interfaces::fold_mixed(ir, size)).filter(|folded| folded.as_const() >= Some(0)).unwrap_or(size);
+    let fold = |&size| {
+        Some(tilewright_ir::interfaces::fold_mixed(ir, size))
+            .filter(|folded| folded.as_const() >= Some(0))
+            .unwrap_or(size)
+    };
     list.iter().map(fold).collect()
 }

@@ -24,17 +24,28 @@ pub(super) fn outer_order(ir: &Ir, packing: &Packing) -> Vec<i64> {
 /// Whether every tile is known to be full.
 pub(super) fn divides_evenly(ir: &Ir, packing: &Packing) -> bool {
     let shape = ir.ty(packing.plain).shape();
-    let divides = |(&dim, tile): (&i64, &Mixed)| tile.as_const().is_some_and(|tile| shape[dim as usize] != DYNAMIC && shape[dim as usize] % tile == 0);
+    let divides = |(&dim, tile): (&i64, &Mixed)| {
+        tile.as_const()
+            .is_some_and(|tile| shape[dim as usize] != DYNAMIC && shape[dim as usize] % tile == 0)
+    };
     packing.tiled_dims.iter().zip(&packing.tiles).all(divides)
 }
 
 fn cancel_pair(rw: &mut Rewriter, op: Op) -> Applied {
-    let producer = rw.defining_op(rw.operand(op, 0)).filter(|&producer| rw.kind(producer) != rw.kind(op))?;
+    let producer =
+        rw.defining_op(rw.operand(op, 0)).filter(|&producer| rw.kind(producer) != rw.kind(op))?;
     let (this, earlier) = (Packing::of(rw, op)?, Packing::of(rw, producer)?);
-    let same_layout = this.tiled_dims == earlier.tiled_dims && outer_order(rw, &this) == outer_order(rw, &earlier);
-    require(same_layout && emit::all_same(rw, &this.tiles, &earlier.tiles) && this.padding.or(earlier.padding).is_none())?;
+    let same_layout = this.tiled_dims == earlier.tiled_dims
+        && outer_order(rw, &this) == outer_order(rw, &earlier);
+    require(
+        same_layout
+            && emit::all_same(rw, &this.tiles, &earlier.tiles)
+            && this.padding.or(earlier.padding).is_none(),
+    )?;
     // An unpack that cuts off part of a tile loses it, unless nothing says that it may.
-    require(rw.is::<linalg::Pack>(op) || divides_evenly(rw, &this) || !rw.ty(this.plain).is_static())?;
+    require(
+        rw.is::<linalg::Pack>(op) || divides_evenly(rw, &this) || !rw.ty(this.plain).is_static(),
+    )?;
     replace(rw, op, rw.operand(producer, 0))
 }
 
@@ -57,20 +68,35 @@ fn skip_overwritten(rw: &mut Rewriter, op: Op) -> Applied {
 /// Takes in the sizes behind casts, and shares those of the dimensions that are not tiled.
 fn sharpen(rw: &mut Rewriter, op: Op) -> Applied {
     let packing = Packing::of(rw, op)?;
-    let [plain, packed] = [packing.plain, packing.packed].map(|value| uncast(rw, value).unwrap_or(value));
-    let (mut plain_shape, mut packed_extents) = (rw.ty(plain).shape().to_vec(), rw.ty(packed).shape().to_vec());
-    for (at, dim) in outer_order(rw, &packing).into_iter().enumerate().filter(|(_, dim)| !packing.tiled_dims.contains(dim)) {
+    let [plain, packed] =
+        [packing.plain, packing.packed].map(|value| uncast(rw, value).unwrap_or(value));
+    let (mut plain_shape, mut packed_extents) =
+        (rw.ty(plain).shape().to_vec(), rw.ty(packed).shape().to_vec());
+    for (at, dim) in outer_order(rw, &packing)
+        .into_iter()
+        .enumerate()
+        .filter(|(_, dim)| !packing.tiled_dims.contains(dim))
+    {
         packed_extents[at] = joined(&[packed_extents[at]], &[plain_shape[dim as usize]])?[0];
         plain_shape[dim as usize] = packed_extents[at];
     }
-    require(plain_shape != rw.ty(packing.plain).shape() || packed_extents != rw.ty(packing.packed).shape())?;
-    let known = |(&tile, &extent): (&Mixed, &i64)| if extent == DYNAMIC { tile } else { extent.into() };
-    let tiles: Vec<_> = packing.tiles.iter().zip(&packed_extents[plain_shape.len()..]).map(known).collect();
+    require(
+        plain_shape != rw.ty(packing.plain).shape()
+            || packed_extents != rw.ty(packing.packed).shape(),
+    )?;
+    let known =
+        |(&tile, &extent): (&Mixed, &i64)| if extent == DYNAMIC { tile } else { extent.into() };
+    let tiles: Vec<_> =
+        packing.tiles.iter().zip(&packed_extents[plain_shape.len()..]).map(known).collect();
     require(tiles.iter().all(|tile| tile.as_const().is_none_or(|tile| tile > 0)))?;
-    joined(&packed_shape(&plain_shape, packing.tiled_dims, &static_shape(&tiles), packing.outer_order), &packed_extents)?;
+    joined(
+        &packed_shape(&plain_shape, packing.tiled_dims, &static_shape(&tiles), packing.outer_order),
+        &packed_extents,
+    )?;
     let plain = emit::cast(rw, plain, rw.ty(plain).with_shape(&plain_shape));
     let packed = emit::cast(rw, packed, rw.ty(packed).with_shape(&packed_extents));
-    let (source, destination) = if rw.is::<linalg::Pack>(op) { (plain, packed) } else { (packed, plain) };
+    let (source, destination) =
+        if rw.is::<linalg::Pack>(op) { (plain, packed) } else { (packed, plain) };
     rw.set_operand(op, 0, source);
     rw.set_operand(op, 1, destination);
     set_list(rw, op, rw.kind(op).operands.len() - 1, "static_inner_tiles", &tiles);

@@ -1,7 +1,9 @@
 //! Chains of `expand_shape` and `collapse_shape`, on tensors and on buffers, and reshapes of constants.
 
 use super::casts::{joined, uncast};
-use super::{Applied, fold_sizes, replace, replace_cast, replace_constant, require, retype, set_list};
+use super::{
+    Applied, fold_sizes, replace, replace_cast, replace_constant, require, retype, set_list,
+};
 use crate::emit;
 use tilewright_ir::define::fields::{AttrType, Reassociation};
 use tilewright_ir::dialects::{linalg, memref, tensor};
@@ -18,7 +20,8 @@ const fn on_all(rewrite: fn(&mut Rewriter, Op) -> Applied) -> [Pattern; 4] {
 }
 
 pub(super) static FOLDS: &[Pattern] = &on_all(fold);
-pub(super) static CANONICAL: &[Pattern] = &on_all(|rw, op| merge(rw, op).or_else(|| sharpen(rw, op)).or_else(|| reshape_uniform(rw, op)));
+pub(super) static CANONICAL: &[Pattern] =
+    &on_all(|rw, op| merge(rw, op).or_else(|| sharpen(rw, op)).or_else(|| reshape_uniform(rw, op)));
 
 /// An `expand_shape` or a `collapse_shape`.
 pub(super) struct Reshape {
@@ -33,8 +36,15 @@ pub(super) struct Reshape {
 impl Reshape {
     pub fn of(ir: &Ir, op: Op) -> Option<Self> {
         require(ir.kind(op).attrs.first()?.name == "reassociation")?;
-        let sizes = ir.properties(op).get(1).and_then(|statics| Some(Mixed::join((*statics)?.as_dense_array()?, &ir.operands(op)[1..])));
-        Some(Self { source: ir.operand(op, 0), result: ir.result(op, 0), groups: Reassociation::decode(ir.properties(op)[0]?)?, sizes })
+        let sizes = ir.properties(op).get(1).and_then(|statics| {
+            Some(Mixed::join((*statics)?.as_dense_array()?, &ir.operands(op)[1..]))
+        });
+        Some(Self {
+            source: ir.operand(op, 0),
+            result: ir.result(op, 0),
+            groups: Reassociation::decode(ir.properties(op)[0]?)?,
+            sizes,
+        })
     }
 
     pub fn defining(ir: &Ir, value: Value) -> Option<Self> {
@@ -63,13 +73,20 @@ fn fold(rw: &mut Rewriter, op: Op) -> Applied {
     if rw.ty(this.source) == ty {
         return replace(rw, op, this.source);
     }
-    if let Some(dense) = constant_attr(rw, this.source).and_then(|attr| attr.as_dense()).filter(|_| ty.is_static()) {
+    if let Some(dense) =
+        constant_attr(rw, this.source).and_then(|attr| attr.as_dense()).filter(|_| ty.is_static())
+    {
         return replace_constant(rw, op, dense.reshaped(ty));
     }
     // With two unknown sizes in a group, an expansion may split otherwise than the collapse merged.
-    let earlier = Reshape::defining(rw, this.source).filter(|earlier| earlier.sizes.is_some() != this.sizes.is_some())?;
-    let same_split = this.sizes.is_none() || this.groups.iter().all(|group| dynamic_count(ty.shape(), group) < 2);
-    require(ty.shape().iter().filter(|&&extent| extent == DYNAMIC).count() < 2 || (earlier.groups == this.groups && same_split))?;
+    let earlier = Reshape::defining(rw, this.source)
+        .filter(|earlier| earlier.sizes.is_some() != this.sizes.is_some())?;
+    let same_split = this.sizes.is_none()
+        || this.groups.iter().all(|group| dynamic_count(ty.shape(), group) < 2);
+    require(
+        ty.shape().iter().filter(|&&extent| extent == DYNAMIC).count() < 2
+            || (earlier.groups == this.groups && same_split),
+    )?;
     replace(rw, op, earlier.source)
 }
 
@@ -84,7 +101,10 @@ pub(super) fn grouping(fine: &[i64], coarse: &[i64]) -> Option<Vec<Vec<usize>>> 
     for &extent in coarse {
         let mut group = Vec::new();
         while group.is_empty() || collapsed_shape(fine, &[group.clone()])[0] != extent {
-            require(next < fine.len() && (extent != DYNAMIC || fine[next] == 1 || fine[next] == DYNAMIC))?;
+            require(
+                next < fine.len()
+                    && (extent != DYNAMIC || fine[next] == 1 || fine[next] == DYNAMIC),
+            )?;
             group.push(next);
             next += 1;
         }
@@ -109,13 +129,23 @@ fn merge(rw: &mut Rewriter, op: Op) -> Applied {
         _ if unknowns(from.shape()) > 1 || unknowns(to.shape()) > 1 => return None,
         _ if from.rank() > to.rank() => (grouping(from.shape(), to.shape())?, false),
         _ if from.rank() < to.rank() => (grouping(to.shape(), from.shape())?, true),
-        _ => return require(from.is_static() && joined(from.shape(), to.shape()).is_some()).and_then(|()| replace_cast(rw, op, earlier.source)),
+        _ => {
+            return require(from.is_static() && joined(from.shape(), to.shape()).is_some())
+                .and_then(|()| replace_cast(rw, op, earlier.source));
+        }
     };
     let sizes = expands.then(|| match &this.sizes {
         Some(sizes) => sizes.clone(),
         None => {
-            let unknown = from.shape().iter().position(|&extent| extent == DYNAMIC).map(|dim| emit::dim(rw, earlier.source, dim));
-            to.shape().iter().map(|&extent| unknown.filter(|_| extent == DYNAMIC).unwrap_or(extent.into())).collect()
+            let unknown = from
+                .shape()
+                .iter()
+                .position(|&extent| extent == DYNAMIC)
+                .map(|dim| emit::dim(rw, earlier.source, dim));
+            to.shape()
+                .iter()
+                .map(|&extent| unknown.filter(|_| extent == DYNAMIC).unwrap_or(extent.into()))
+                .collect()
         }
     });
     let merged = Reshape { groups, sizes, ..this }.apply_to(rw, earlier.source);
@@ -133,7 +163,8 @@ fn sharpen(rw: &mut Rewriter, op: Op) -> Applied {
         return Some(());
     };
     let (sizes, ty) = (fold_sizes(rw, given), rw.ty(this.result));
-    let shape = joined(&static_shape(&sizes), ty.shape()).filter(|shape| ty.is_tensor() && shape != ty.shape())?;
+    let shape = joined(&static_shape(&sizes), ty.shape())
+        .filter(|shape| ty.is_tensor() && shape != ty.shape())?;
     let collapsed = collapsed_shape(&shape, &this.groups);
     joined(&collapsed, rw.ty(source).shape())?;
     let source = emit::cast(rw, source, ty.with_shape(&collapsed));
@@ -152,7 +183,11 @@ fn reshape_uniform(rw: &mut Rewriter, op: Op) -> Applied {
         let init = this.apply_to(rw, rw.operand(producer, 1));
         emit::fill(rw, rw.operand(producer, 0), init)
     } else {
-        require((kind == tensor::Splat::KIND || kind == tensor::FromElements::KIND) && ty.is_static() && rw.ty(this.source).is_static())?;
+        require(
+            (kind == tensor::Splat::KIND || kind == tensor::FromElements::KIND)
+                && ty.is_static()
+                && rw.ty(this.source).is_static(),
+        )?;
         let operands = rw.operands(producer).to_vec();
         rw.create_simple(kind, &operands, &[ty])
     };

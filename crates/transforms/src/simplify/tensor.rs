@@ -2,10 +2,15 @@
 
 use super::casts::{joined, knows_all_of, uncast};
 use super::evaluate::MAX_FOLDED_ELEMENTS;
-use super::{Applied, fold_sizes, replace, replace_cast, replace_constant, replace_index, require, retype, set_list};
+use super::{
+    Applied, fold_sizes, replace, replace_cast, replace_constant, replace_index, require, retype,
+    set_list,
+};
 use crate::emit;
 use tilewright_ir::dialects::{bufferization, linalg, memref, tensor};
-use tilewright_ir::interfaces::{constant_attr, constant_int, constant_uniform, is_pure, padded_shape, static_shape};
+use tilewright_ir::interfaces::{
+    constant_attr, constant_int, constant_uniform, is_pure, padded_shape, static_shape,
+};
 use tilewright_ir::{Attr, Ir, Mapping, Mixed, Op, Pattern, Rewriter, Value, match_op};
 
 pub(super) static FOLDS: &[Pattern] = &[
@@ -20,9 +25,15 @@ pub(super) static FOLDS: &[Pattern] = &[
         require(constant_attr(rw, rw.operand(op, 0))? == constant_uniform(rw, rw.operand(op, 1))?)?;
         replace(rw, op, rw.operand(op, 1))
     }),
-    Pattern::on(tensor::Concat::KIND, |rw, op| require(rw.operands(op).len() == 1).and_then(|()| replace_cast(rw, op, rw.operand(op, 0)))),
+    Pattern::on(tensor::Concat::KIND, |rw, op| {
+        require(rw.operands(op).len() == 1).and_then(|()| replace_cast(rw, op, rw.operand(op, 0)))
+    }),
     Pattern::on(tensor::Pad::KIND, |rw, op| {
-        require(!tensor::Pad(op).nofold(rw) && rw.ty(rw.result(op, 0)).is_static() && pad_amounts(rw, op)[0].iter().all(|&low| low == 0.into()))?;
+        require(
+            !tensor::Pad(op).nofold(rw)
+                && rw.ty(rw.result(op, 0)).is_static()
+                && pad_amounts(rw, op)[0].iter().all(|&low| low == 0.into()),
+        )?;
         replace(rw, op, rw.operand(op, 0))
     }),
 ];
@@ -41,7 +52,8 @@ pub(super) static CANONICAL: &[Pattern] = &[
 
 /// The operand and the position of a `tensor.dim` or `memref.dim`, if the dimension exists.
 pub(super) fn asked_dim(ir: &Ir, op: Op) -> Option<(Value, usize)> {
-    let (shaped, position) = (ir.operand(op, 0), usize::try_from(constant_int(ir, ir.operand(op, 1))?).ok()?);
+    let (shaped, position) =
+        (ir.operand(op, 0), usize::try_from(constant_int(ir, ir.operand(op, 1))?).ok()?);
     (position < ir.ty(shaped).rank()).then_some((shaped, position))
 }
 
@@ -76,11 +88,15 @@ fn fold_extract(rw: &mut Rewriter, op: Op) -> Applied {
     if let Some(element) = constant_uniform(rw, source) {
         return replace_constant(rw, op, element);
     }
-    if let Some(insert) = rw.defined_by::<tensor::Insert>(source).filter(|insert| insert.indices(rw) == indices) {
+    if let Some(insert) =
+        rw.defined_by::<tensor::Insert>(source).filter(|insert| insert.indices(rw) == indices)
+    {
         return replace(rw, op, insert.scalar(rw));
     }
     let step = |position: i64, (&index, &extent): (&Value, &i64)| {
-        position.checked_mul(extent)?.checked_add(constant_int(rw, index).filter(|index| (0..extent).contains(index))?)
+        position
+            .checked_mul(extent)?
+            .checked_add(constant_int(rw, index).filter(|index| (0..extent).contains(index))?)
     };
     let position = indices.iter().zip(rw.ty(source).shape()).try_fold(0, step)? as usize;
     match rw.defined_by::<tensor::FromElements>(source) {
@@ -104,8 +120,13 @@ fn extract_of_computed(rw: &mut Rewriter, op: Op) -> Applied {
 
 fn fold_elements(rw: &mut Rewriter, op: Op) -> Applied {
     let (ty, operands) = (rw.ty(rw.result(op, 0)), rw.operands(op));
-    require(ty.is_static() && (1..=MAX_FOLDED_ELEMENTS as usize).contains(&operands.len()) && ty.element().is_scalar())?;
-    let scalars: Vec<_> = operands.iter().map(|&operand| constant_uniform(rw, operand)).collect::<Option<_>>()?;
+    require(
+        ty.is_static()
+            && (1..=MAX_FOLDED_ELEMENTS as usize).contains(&operands.len())
+            && ty.element().is_scalar(),
+    )?;
+    let scalars: Vec<_> =
+        operands.iter().map(|&operand| constant_uniform(rw, operand)).collect::<Option<_>>()?;
     replace_constant(rw, op, Attr::dense(&scalars, ty))
 }
 
@@ -125,14 +146,19 @@ fn cast_of_empty(rw: &mut Rewriter, op: Op) -> Applied {
     let (empty, ty) = (rw.defined_by::<tensor::Empty>(rw.operand(op, 0))?, rw.ty(rw.result(op, 0)));
     let source = rw.ty(empty.result(rw));
     require(knows_all_of(ty, source))?;
-    let sizes = emit::sizes_for(rw, &Mixed::join(source.shape(), empty.dynamic_sizes(rw)), ty.shape());
+    let sizes =
+        emit::sizes_for(rw, &Mixed::join(source.shape(), empty.dynamic_sizes(rw)), ty.shape());
     let sharper = tensor::Empty::build(rw, ty, &Mixed::split(&sizes).1).result(rw);
     replace(rw, op, sharper)
 }
 
 fn cast_of_pad(rw: &mut Rewriter, op: Op) -> Applied {
     let (padded, ty) = (rw.operand(op, 0), rw.ty(rw.result(op, 0)));
-    require(rw.defined_by::<tensor::Pad>(padded).is_some() && rw.only_use(padded).is_some() && knows_all_of(ty, rw.ty(padded)))?;
+    require(
+        rw.defined_by::<tensor::Pad>(padded).is_some()
+            && rw.only_use(padded).is_some()
+            && knows_all_of(ty, rw.ty(padded)),
+    )?;
     rw.set_type(padded, ty);
     replace(rw, op, padded)
 }
@@ -153,8 +179,13 @@ fn simplify_pad(rw: &mut Rewriter, op: Op) -> Applied {
     let (given, result) = (pad_amounts(rw, op), rw.result(op, 0));
     let [low, high] = [0, 1].map(|side| fold_sizes(rw, &given[side]));
     let source = uncast(rw, rw.operand(op, 0)).unwrap_or(rw.operand(op, 0));
-    let shape = joined(&padded_shape(rw.ty(source).shape(), &static_shape(&low), &static_shape(&high)), rw.ty(result).shape())?;
-    if !tensor::Pad(op).nofold(rw) && low.iter().chain(&high).all(|&amount| amount == Mixed::Const(0)) {
+    let shape = joined(
+        &padded_shape(rw.ty(source).shape(), &static_shape(&low), &static_shape(&high)),
+        rw.ty(result).shape(),
+    )?;
+    if !tensor::Pad(op).nofold(rw)
+        && low.iter().chain(&high).all(|&amount| amount == Mixed::Const(0))
+    {
         return replace_cast(rw, op, source);
     }
     require([&low, &high] != [&given[0], &given[1]] || source != rw.operand(op, 0))?;

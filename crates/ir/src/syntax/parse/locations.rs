@@ -39,7 +39,7 @@ impl<'a> Parser<'a, '_> {
                 self.rw.set_loc(op, Loc { written: Some(known), ..self.rw.loc(op) })
             }
             (Trailing::Known(known), Located::Argument(value)) => {
-                drop(self.rw.ir_mut().argument_locations.insert(value, known))
+                self.rw.ir_mut().argument_locations.insert(value, known);
             }
         }
     }
