@@ -1,1 +1,45 @@
 //! The interpreter of transform scripts.
+//!
+//! It owns what the transform dialect adds to the rewrites of `tilewright_transforms`: handles and
+//! their lifetime, the two kinds of failure, control flow and rollback. Each op of the dialect is
+//! a row in `steps`, which reads the op's fields and calls one of those rewrites.
+
+#[macro_use]
+mod steps;
+
+mod failure;
+mod handles;
+mod interpreter;
+mod script;
+
+use interpreter::Interpreter;
+pub use script::{erase_scripts, has_script};
+use tilewright_ir::{Diagnostic, Ir, Op};
+
+#[derive(Clone, Debug, Default)]
+pub struct Options {
+    /// The named sequence to start from, in place of `@__transform_main`.
+    pub entry_point: Option<String>,
+    /// Applies even the steps that are known to change results.
+    pub unchecked: bool,
+}
+
+/// Runs the script in `payload`, or else the one in `libraries`, on `payload`.
+///
+/// Warnings and remarks go to `messages`. After an error the payload may be partly transformed.
+pub fn apply(
+    ir: &mut Ir,
+    payload: Op,
+    libraries: &[Op],
+    options: &Options,
+    messages: &mut Vec<Diagnostic>,
+) -> Result<(), Diagnostic> {
+    let entry = script::find_entry(ir, payload, libraries, options.entry_point.as_deref())?;
+    let mut interpreter = Interpreter::new(ir, payload, libraries, options);
+    let outcome = interpreter.run_script(entry);
+    messages.append(&mut interpreter.messages);
+    ir.step = None;
+    outcome.map_err(|failure| *failure.diagnostic)?;
+    tilewright_ir::verify(ir, payload)
+        .map_err(|error| error.note(ir.loc(entry), "the program is invalid after this script"))
+}

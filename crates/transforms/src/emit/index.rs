@@ -2,7 +2,8 @@
 
 use super::{Terms, constant};
 use tilewright_ir::dialects::affine;
-use tilewright_ir::{AffineExpr, AffineMap, Attr, Ir, Mixed, Rewriter, Type, Value};
+use tilewright_ir::interfaces::Loop;
+use tilewright_ir::{AffineExpr, AffineMap, Attr, Ir, Mixed, Op, Rewriter, Type, Value};
 
 pub fn index(rw: &mut Rewriter, value: i64) -> Value {
     constant(rw, Attr::index(value))
@@ -14,6 +15,15 @@ pub fn value(rw: &mut Rewriter, index: impl Into<Mixed>) -> Value {
         Mixed::Const(constant) => self::index(rw, constant),
         Mixed::Value(value) => value,
     }
+}
+
+/// An op whose one result is `index`.
+pub fn as_op(rw: &mut Rewriter, index: Mixed) -> Op {
+    let value = value(rw, index);
+    let own = rw.defining_op(value).filter(|&op| rw.results(op).len() == 1);
+    own.unwrap_or_else(|| {
+        affine::Apply::build(rw, Type::index(), &[value], AffineMap::identity(1)).0
+    })
 }
 
 pub fn values(rw: &mut Rewriter, indices: &[Mixed]) -> Vec<Value> {
@@ -43,6 +53,24 @@ pub fn same(ir: &Ir, a: impl Into<Mixed>, b: impl Into<Mixed>) -> bool {
 
 pub fn all_same(ir: &Ir, a: &[Mixed], b: &[Mixed]) -> bool {
     a.len() == b.len() && a.iter().zip(b).all(|(&a, &b)| same(ir, a, b))
+}
+
+/// A number that divides every value of `index`. Zero means that it is zero.
+pub fn known_divisor(ir: &Ir, index: Mixed) -> i64 {
+    let mut terms = Terms::default();
+    let expr = terms.expr(ir, index);
+    let stepped = |(at, &value): (usize, &Value)| {
+        let range =
+            Loop::of_induction_variable(ir, value).and_then(|(l, at)| Some(l.ranges(ir)?[at]));
+        match range {
+            Some([Mixed::Const(lower), _, Mixed::Const(step)]) => {
+                AffineExpr::dim(at) * step + lower
+            }
+            _ => AffineExpr::dim(at),
+        }
+    };
+    let values: Vec<_> = terms.values.iter().enumerate().map(stepped).collect();
+    expr.replace(&values, &[]).known_divisor().try_into().unwrap_or(1)
 }
 
 fn compose(ir: &Ir, exprs: &[AffineExpr], operands: &[Mixed]) -> (Terms, Vec<AffineExpr>) {

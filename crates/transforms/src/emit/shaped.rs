@@ -45,6 +45,19 @@ impl Window {
             && all_same(ir, &self.strides, &other.strides)
     }
 
+    /// Whether one is known to end before the other starts, in some dimension.
+    pub fn is_disjoint(&self, ir: &Ir, other: &Self) -> bool {
+        let ends_before = |a: &Self, b: &Self, dim: usize| {
+            let mut terms = super::Terms::default();
+            let [start, size, stride, next] =
+                [a.offsets[dim], a.sizes[dim], a.strides[dim], b.offsets[dim]]
+                    .map(|x| terms.expr(ir, x));
+            (next - (start + (size - 1) * stride)).simplify().as_const().is_some_and(|gap| gap > 0)
+        };
+        let rank = self.sizes.len().min(other.sizes.len());
+        (0..rank).any(|dim| ends_before(self, other, dim) || ends_before(other, self, dim))
+    }
+
     /// Creates a slice op of any kind with this window.
     pub fn create(
         &self,

@@ -1,1 +1,54 @@
-//! The `structured` transforms.
+//! Rewrites of structured ops: tiling, fusion, padding, packing and changes of algorithm.
+//!
+//! Each works from the indexing maps and the body, and checks before it changes anything. A
+//! refusal points at the op, gives the reason and offers a fix. [`Safety`] says whether a rewrite
+//! that would change results is refused too.
+
+mod convolution;
+mod copy_threads;
+mod coverage;
+mod dependence;
+mod expand;
+mod fuse;
+mod fuse_into;
+mod iterators;
+mod named;
+mod packing;
+mod padding;
+mod promote;
+mod rebuild;
+mod reduction;
+mod reuse;
+mod safety;
+mod split;
+mod tile;
+mod tileable;
+
+pub use convolution::{
+    ConvolutionDims, Sliding, decompose, decompose_winograd, img2col, transpose_filter,
+    winograd_conv2d,
+};
+pub use copy_threads::map_copy_to_threads;
+pub use dependence::{accumulating_loops, combiner, neutral_element};
+pub use expand::{
+    copy_to_memref, decompose_softmax, insert_slice_to_copy, into_destination_style,
+    transpose_matmul,
+};
+pub use fuse::{Fused, tile_and_fuse};
+pub use fuse_into::{FusedInto, fuse_into};
+pub use iterators::{flatten_elementwise, generalize, interchange};
+pub use named::specialize;
+pub use packing::{
+    LoweredPack, MatmulPacking, lower_pack, lower_unpack, pack, pack_matmul, transpose_packing,
+};
+pub use padding::{
+    CopyBack, Padded, Padding, build_packing_nest, hoist_pad, pad, pad_loops, padding_value,
+};
+pub use promote::{Promotion, promote};
+pub use rebuild::expect_structured;
+pub use reduction::{Partial, SplitReduction, split_reduction, tile_reduction};
+pub use reuse::reuse_destinations;
+pub use safety::{MAX_SIZE, Refusable, Safety, refuse};
+pub use split::{Known, continuous_tile_sizes, multitile_sizes, split};
+pub use tile::{Loops, Tiled, Tiling, scalarize, tile};
+pub use tileable::is_tileable;

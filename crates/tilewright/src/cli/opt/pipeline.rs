@@ -3,6 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use tilewright_ir::{self as ir, Attr, Diagnostic, Ir, Loc, Op, Rewriter, Source};
+use tilewright_schedule as schedule;
 use tilewright_transforms::passes::{self, Outcome, PassOptions, Stage};
 
 use super::flags::Flags;
@@ -133,18 +134,4 @@ fn library_files(path: &Path) -> Vec<PathBuf> {
     files.retain(|file| file.extension().is_some_and(|extension| extension == "mlir"));
     files.sort();
     files
-}
-
-// STAND-IN: replace this module by `use tilewright_schedule as schedule;`.
-#[allow(dead_code)]
-mod schedule {
-    use super::*;
-    pub struct Options {
-        pub entry_point: Option<String>,
-        pub unchecked: bool,
-    }
-    pub fn erase_scripts(_: &mut Ir, _: Op) {}
-    pub fn apply(_: &mut Ir, _: Op, _: &[Op], _: &Options, _: &mut Vec<Diagnostic>) -> Outcome {
-        Err(Diagnostic::error(Loc::UNKNOWN, "scripts are not supported"))
-    }
 }

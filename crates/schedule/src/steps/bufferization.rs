@@ -1,0 +1,5 @@
+//! Bufferization, and the steps on memrefs.
+
+steps! {}
+
+pattern_sets! {}

@@ -1,0 +1,5 @@
+//! Vectorization, and the pattern sets on vectors.
+
+steps! {}
+
+pattern_sets! {}
