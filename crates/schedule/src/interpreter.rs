@@ -10,7 +10,6 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use tilewright_ir::dialects::transform::{self, Failures};
 use tilewright_ir::interfaces;
 use tilewright_ir::{Attr, Block, DYNAMIC, Diagnostic, Ir, Mixed, Op, Rewriter, Type, Value};
-use tilewright_transforms::emit;
 use tilewright_transforms::structured::Safety;
 
 /// How deeply sequences may call each other.
@@ -295,13 +294,13 @@ impl<'a> Interpreter<'a> {
                 Failure::silenceable(format!("expected an integer parameter, got {attr}"))
             }),
             Entity::Op(op) => match self.results(op) {
-                &[size] if self.ty(size).is_index() => Ok(emit::fold(self, size)),
+                &[size] if self.ty(size).is_index() => Ok(interfaces::fold_mixed(self, size.into())),
                 _ => Err(Failure::silenceable(
                     "expected a size to come from an op with a single index-typed result",
                 )
                 .note(self.loc(op), "this op is given as the size")),
             },
-            Entity::Value(size) if self.ty(size).is_index() => Ok(emit::fold(self, size)),
+            Entity::Value(size) if self.ty(size).is_index() => Ok(interfaces::fold_mixed(self, size.into())),
             Entity::Value(size) => Err(Failure::silenceable("expected a size of type index")
                 .note(self.value_loc(size), "this value is given as the size")),
         };

@@ -41,6 +41,7 @@ mod matching;
 mod navigation;
 mod pattern_sets;
 mod tiling;
+mod tw;
 mod vector;
 
 use crate::failure::{Failure, Outcome};
@@ -77,6 +78,7 @@ pub fn find(kind: OpKind) -> Option<Run> {
             matching::STEPS,
             navigation::STEPS,
             tiling::STEPS,
+            tw::STEPS,
             vector::STEPS,
         ];
         tables.into_iter().flatten().map(|step| (step.kind, step.run)).collect()

@@ -17,13 +17,12 @@ pub fn value(rw: &mut Rewriter, index: impl Into<Mixed>) -> Value {
     }
 }
 
-/// An op whose one result is `index`.
+/// An op whose one result is `index`. Tiling does not take it for a constant, as in MLIR.
 pub fn as_op(rw: &mut Rewriter, index: Mixed) -> Op {
-    let value = value(rw, index);
-    let own = rw.defining_op(value).filter(|&op| rw.results(op).len() == 1);
-    own.unwrap_or_else(|| {
-        affine::Apply::build(rw, Type::index(), &[value], AffineMap::identity(1)).0
-    })
+    let mut terms = Terms::default();
+    let expr = terms.expr(rw, index);
+    let (map, operands) = terms.to_map(rw, &[expr]);
+    affine::Apply::build(rw, Type::index(), &operands, map).0
 }
 
 pub fn values(rw: &mut Rewriter, indices: &[Mixed]) -> Vec<Value> {

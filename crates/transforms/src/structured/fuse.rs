@@ -214,7 +214,7 @@ fn check_initializers(ir: &Ir, target: &dyn Tileable, cuts: &[Cut]) -> Refusable
 }
 
 /// Fuses the producer behind `slice`, if one outside the new nest can be tiled, and returns it.
-fn fuse_into_nest(
+pub(super) fn fuse_into_nest(
     rw: &mut Rewriter,
     slice: Op,
     outer: Op,

@@ -11,6 +11,7 @@ mod dependence;
 mod expand;
 mod fuse;
 mod fuse_into;
+mod group;
 mod iterators;
 mod named;
 mod packing;
@@ -36,6 +37,8 @@ pub use expand::{
 };
 pub use fuse::{Fused, tile_and_fuse};
 pub use fuse_into::{FusedInto, fuse_into};
+#[allow(unused_imports)]
+pub use group::*;
 pub use iterators::{flatten_elementwise, generalize, interchange};
 pub use named::specialize;
 pub use packing::{

@@ -1,0 +1,3 @@
+//! The steps of `transform.tw`, which only Tilewright has.
+
+steps! {}

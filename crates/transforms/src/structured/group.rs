@@ -1,0 +1,1 @@
+//! Fusion of a chosen group of ops.
