@@ -71,6 +71,11 @@ impl<'ir> Bounds<'ir> {
         self.expand_expr(expr, dims, symbols).unwrap_or_else(|| self.atom(Fact::None))
     }
 
+    /// The minimum of `cases`.
+    pub fn least_of(&mut self, cases: Vec<Sum>) -> Sum {
+        self.atom(Fact::OneOf { cases, is_min: true })
+    }
+
     pub fn lower(&self, sum: &Sum) -> Option<i64> {
         self.least(sum, &mut { BUDGET })
     }

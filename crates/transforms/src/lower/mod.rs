@@ -1,1 +1,142 @@
-//! The `lower` transforms.
+//! What `run` does after any schedule, so that a user never has to ask for it.
+//!
+//! [`lower`] leaves buffers, loops, scalars and the machine's own vectors: the input of the code
+//! generator. Each step keeps the program valid, so the interpreter can run what any of them made.
+
+mod access;
+mod arena;
+mod buffers;
+mod checks;
+mod copies;
+mod edges;
+mod entry;
+mod masks;
+mod math;
+mod pieces;
+mod rearrange;
+mod registers;
+mod split;
+mod threads;
+mod vector_core;
+
+pub use buffers::may_write;
+pub use entry::{ArgumentDim, Extent, SizeRule, Sizes};
+
+use crate::bufferize::{self, ResultPlace};
+use crate::{convert, simplify};
+use tilewright_ir::dialects::{func, linalg};
+use tilewright_ir::interfaces::Structured;
+use tilewright_ir::{Diagnostic, Op, Rewriter};
+
+/// A vector with more lanes than this lives in memory.
+const MAX_REGISTER_LANES: i64 = 1024;
+
+/// What the steps need to know about the machine, and about the user's wishes.
+#[derive(Clone, Copy, Debug)]
+pub struct Options {
+    pub vector_bytes: usize,
+    pub vector_registers: usize,
+    /// Whether accesses that are not proven in range get a run-time check.
+    pub checked: bool,
+}
+
+/// How many elements go into one vector. Narrow ones count as four bytes, since arithmetic on
+/// them mostly widens to that.
+fn lanes(vector_bytes: usize, element_bytes: usize) -> i64 {
+    (vector_bytes / element_bytes.max(4)).max(1) as i64
+}
+
+/// Lowers `entry` and what it calls, and erases the other functions. The caller must check `rules`
+/// before each call. `remarks` gets one for each allocation and copy.
+pub fn lower(
+    rw: &mut Rewriter,
+    module: Op,
+    entry: Op,
+    rules: &[SizeRule],
+    options: Options,
+    remarks: Option<&mut Vec<Diagnostic>>,
+) -> Result<Vec<ResultPlace>, Diagnostic> {
+    entry::pass_vectors_as_tensors(rw, entry);
+    simplify::canonicalize(rw, entry);
+    simplify::cse(rw, entry);
+    let bufferized = bufferize::bufferize_for_run(rw, module, entry)?;
+    if let Some(remarks) = remarks {
+        remarks.extend(bufferized.report.remarks(rw, module));
+    }
+    entry::state_guarantees(rw, module, entry, rules);
+    for function in rw.preorder(module) {
+        if rw.view::<func::Func>(function).is_some_and(|f| rw.entry_block(f.body(rw)).is_some()) {
+            make_loops(rw, function, options)?;
+            use_registers(rw, function, options)?;
+            math::inline(rw, function);
+            threads::flatten(rw, function);
+            simplify::dce(rw, function);
+            arena::plan(rw, function);
+        }
+    }
+    Ok(bufferized.results)
+}
+
+/// Leaves loops around checked accesses in their one normal form.
+fn make_loops(rw: &mut Rewriter, function: Op, options: Options) -> Result<(), Diagnostic> {
+    for op in rw.postorder(function) {
+        if rw.is_erased(op) {
+            continue;
+        }
+        if rw.is::<linalg::Softmax>(op) {
+            crate::structured::decompose_softmax(rw, op)?;
+        } else if rw.kind(op).dialect() == "affine" && !is_index_arithmetic(rw.name(op)) {
+            convert::lower_affine(rw, op);
+        }
+    }
+    simplify::canonicalize(rw, function);
+    vector_core::restate(rw, function)?;
+    copies::rank_operands(rw, function)?;
+    // Where the corners of a loop nest do not bound its indices, each access is checked instead.
+    structured_to_loops(rw, function, |rw, op| !checks::has_linear_maps(rw, op))?;
+    if options.checked {
+        checks::insert(rw, function);
+    }
+    copies::vectorize(rw, function, options.vector_bytes);
+    structured_to_loops(rw, function, |_, _| true)?;
+    threads::serialize_inner(rw, function, false);
+    access::normalize(rw, function);
+    Ok(())
+}
+
+fn is_index_arithmetic(name: &str) -> bool {
+    matches!(name, "affine.apply" | "affine.min" | "affine.max" | "affine.yield")
+}
+
+fn structured_to_loops(
+    rw: &mut Rewriter,
+    function: Op,
+    wanted: fn(&Rewriter, Structured) -> bool,
+) -> Result<(), Diagnostic> {
+    for op in rw.postorder(function) {
+        if Structured::of(rw, op).is_some_and(|structured| wanted(rw, structured)) {
+            convert::linalg_to_loops(rw, op)?;
+        }
+    }
+    Ok(())
+}
+
+/// Leaves vectors of the machine's width, with accumulators carried by their loops.
+fn use_registers(rw: &mut Rewriter, function: Op, options: Options) -> Result<(), Diagnostic> {
+    masks::settle(rw, function);
+    simplify::dce(rw, function);
+    simplify::licm(rw, function);
+    edges::peel_innermost(rw, function);
+    simplify::canonicalize(rw, function);
+    masks::settle(rw, function);
+    simplify::licm(rw, function);
+    simplify::cse(rw, function);
+    registers::promote(rw, function);
+    simplify::dce(rw, function);
+    registers::erase_unread_buffers(rw, function);
+    simplify::dce(rw, function);
+    edges::version(rw, function);
+    let tiles = pieces::lower(rw, function, options.vector_bytes, options.checked)?;
+    split::fit_to_registers(rw, function, &tiles, options.vector_registers);
+    Ok(())
+}

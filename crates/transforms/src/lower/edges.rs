@@ -1,0 +1,207 @@
+//! Runs full tiles without masks.
+//!
+//!     n = min(16, 509 - j); tile(mask n)   =>   if n >= 16 { tile } else { tile(mask 13) }
+//!
+//! An innermost loop loses its last iteration instead, so that no test stays inside it. Where a
+//! size has only one other value, the edge gets a constant mask, which costs nothing either.
+
+use super::masks;
+use crate::bounds::{Bounds, Sum};
+use crate::emit;
+use tilewright_ir::dialects::arith::CmpIPredicate;
+use tilewright_ir::dialects::{scf, vector};
+use tilewright_ir::interfaces::{Loop, is_speculatable};
+use tilewright_ir::{Ir, Mapping, Mixed, Op, Rewriter, Value};
+
+/// Code with more ops than this is not copied again. Each size can double it.
+const MAX_COPIED_OPS: usize = 600;
+
+/// The sizes of masks within `root` that are not constants, each with its extent.
+fn open_sizes(ir: &Ir, root: Op) -> Vec<(Value, i64)> {
+    let masks = ir.preorder(root).into_iter().filter(|&op| ir.is::<vector::CreateMask>(op));
+    let sizes = masks.flat_map(|op| ir.operands(op).iter().zip(ir.ty(ir.result(op, 0)).shape()));
+    sizes
+        .map(|(&size, &extent)| (size, extent))
+        .filter(|&(size, _)| emit::fold(ir, size).as_const().is_none())
+        .collect()
+}
+
+pub fn peel_innermost(rw: &mut Rewriter, function: Op) {
+    for op in rw.postorder(function) {
+        let Some(looped) = rw.view::<scf::For>(op) else { continue };
+        let Some(&[[lower, upper, Mixed::Const(step @ 2..)]]) = Loop(op).ranges(rw).as_deref()
+        else {
+            continue;
+        };
+        if !rw.ty(looped.step(rw)).is_index()
+            || rw.preorder(op)[1..].iter().any(|&inner| Loop::of(rw, inner).is_some())
+            || !open_sizes(rw, op).iter().any(|&(size, _)| rw.is_defined_inside(size, op))
+        {
+            continue;
+        }
+        let [first, end] = emit::variables();
+        let split = emit::apply(
+            rw.before(op),
+            first + (end - first).floor_div(step) * step,
+            &[lower, upper],
+        );
+        let rest = match crate::bounds::proves_le(rw, lower, upper) {
+            true => split,
+            false => emit::max_of(rw, split, lower),
+        };
+        let [split, rest] = [split, rest].map(|bound| emit::value(rw, bound));
+        let full = scf::For(rw.clone_op(op, &mut Mapping::new())).set_upper_bound(rw, split);
+        looped.set_lower_bound(rw, rest).set_init_args(rw, &full.results(rw).to_vec());
+    }
+}
+
+/// Equal sizes of masks with one extent.
+struct Size {
+    values: Vec<Value>,
+    sum: Sum,
+    extent: i64,
+    /// What it is when it is short, if that is always the same.
+    short: Option<i64>,
+}
+
+pub fn version(rw: &mut Rewriter, function: Op) {
+    give_each_user_its_mask(rw, function);
+    let (mut bounds, mut sizes) = (Bounds::new(rw), Vec::<Size>::new());
+    for (value, extent) in open_sizes(rw, function) {
+        let sum = bounds.of(value);
+        let block = rw.defining_block(value);
+        let same = |size: &&mut Size| {
+            (&size.sum, size.extent, rw.defining_block(size.values[0])) == (&sum, extent, block)
+        };
+        if let Some(size) = sizes.iter_mut().find(same) {
+            size.values.push(value);
+            continue;
+        }
+        let capped = bounds.least_of(vec![sum.clone(), extent.into()]);
+        let short = bounds.possible_values(&capped).and_then(|values| match values[..] {
+            [full, short] if full == extent => Some(short),
+            _ => None,
+        });
+        sizes.push(Size { values: vec![value], sum, extent, short });
+    }
+    for size in &mut sizes {
+        size.values.iter().for_each(|&value| raise(rw, value));
+    }
+    // Inner sizes go first, so that copying never makes new ones.
+    let depth = |size: &Size| {
+        rw.defining_block(size.values[0])
+            .and_then(|block| rw.block_owner(block))
+            .map(|op| rw.ancestors(op).count())
+    };
+    sizes.sort_by_cached_key(|size| std::cmp::Reverse(depth(size)));
+    for size in &sizes {
+        split_on(rw, size);
+    }
+}
+
+/// Puts a copy of each mask right before its user, so that a mask stands for that user.
+fn give_each_user_its_mask(rw: &mut Rewriter, function: Op) {
+    for op in rw.preorder(function) {
+        let Some(mask) = rw.view::<vector::CreateMask>(op) else { continue };
+        for user in rw.uses(mask.result(rw)).collect::<Vec<_>>() {
+            let copy = rw.before(user.op).clone_op(op, &mut Mapping::new());
+            rw.set_operand(user.op, user.operand, rw.result(copy, 0));
+        }
+        rw.erase(op);
+    }
+}
+
+/// Moves index arithmetic as early in its block as it can go, out of the code that gets copied.
+fn raise(rw: &mut Rewriter, value: Value) {
+    let Some(op) =
+        rw.defining_op(value).filter(|&op| rw.regions(op).is_empty() && is_speculatable(rw, op))
+    else {
+        return;
+    };
+    let Some(block) = rw.parent_block(op) else { return };
+    let mut latest = None;
+    for operand in rw.operands(op).to_vec() {
+        let Some(definer) =
+            rw.defining_op(operand).filter(|&definer| rw.parent_block(definer) == Some(block))
+        else {
+            continue;
+        };
+        if rw.ty(operand).is_index() {
+            raise(rw, operand);
+        }
+        latest = latest.filter(|&other| rw.is_before(definer, other)).or(Some(definer));
+    }
+    match latest {
+        Some(latest) => rw.after(latest),
+        None => rw.at_start(block),
+    }
+    .move_here(op);
+}
+
+/// The operands of masks that are `size`.
+fn mask_operands(ir: &Ir, size: &Size) -> Vec<tilewright_ir::Use> {
+    let uses = size.values.iter().flat_map(|&value| ir.uses(value));
+    uses.filter(|found| {
+        ir.is::<vector::CreateMask>(found.op)
+            && ir.ty(ir.result(found.op, 0)).shape()[found.operand] == size.extent
+    })
+    .collect()
+}
+
+fn split_on(rw: &mut Rewriter, size: &Size) -> Option<()> {
+    let block = rw.defining_block(size.values[0])?;
+    let masks = mask_operands(rw, size).into_iter().map(|found| found.op);
+    let with_users = masks.flat_map(|mask| rw.users(rw.result(mask, 0)).chain([mask]));
+    let mut places: Vec<_> =
+        with_users.map(|op| rw.ancestor_in(op, block)).collect::<Option<_>>()?;
+    places.retain(|&op| rw.next_op(op).is_some());
+    let earlier = |a, b| if rw.is_before(a, b) { a } else { b };
+    let first = places.iter().copied().reduce(earlier)?;
+    let last = places.iter().copied().reduce(|a, b| if rw.is_before(a, b) { b } else { a })?;
+    let covered: Vec<_> =
+        std::iter::successors(Some(first), |&op| rw.next_op(op).filter(|_| op != last)).collect();
+    let tested = *size.values.iter().find(|&&value| rw.is_visible_at(value, first))?;
+    if covered.iter().map(|&op| rw.preorder(op).len()).sum::<usize>() > MAX_COPIED_OPS {
+        return None;
+    }
+    let is_after =
+        |ir: &Ir, user| ir.ancestor_in(user, block).is_none_or(|user| ir.is_before(last, user));
+    let results = covered.iter().flat_map(|&op| rw.results(op)).copied();
+    let escaping: Vec<_> =
+        results.filter(|&value| rw.users(value).any(|user| is_after(rw, user))).collect();
+    let later_uses: Vec<Vec<_>> = escaping
+        .iter()
+        .map(|&value| rw.uses(value).filter(|found| is_after(rw, found.op)).collect())
+        .collect();
+
+    let is_full = emit::compare(rw.before(first), tested, CmpIPredicate::Sge, size.extent);
+    let copy = |rw: &mut Rewriter| {
+        let mut mapping = Mapping::new();
+        covered.iter().for_each(|&op| _ = rw.clone_op(op, &mut mapping));
+        mapping.get_all(&escaping)
+    };
+    let keep = |rw: &mut Rewriter| {
+        covered.iter().for_each(|&op| rw.move_here(op));
+        escaping.clone()
+    };
+    let choice = emit::if_else(rw, is_full, &rw.types(&escaping), copy, keep);
+    for (position, uses) in later_uses.into_iter().enumerate() {
+        uses.into_iter().for_each(|found| {
+            rw.set_operand(found.op, found.operand, rw.result(choice.0, position))
+        });
+    }
+    let full_branch = rw.body(choice.0);
+    for found in mask_operands(rw, size) {
+        let known = if rw.ancestor_in(found.op, full_branch).is_some() {
+            Some(size.extent)
+        } else {
+            size.short
+        };
+        if let Some(known) = known.filter(|_| rw.contains(choice.0, found.op)) {
+            let known = emit::index(rw.before(found.op), known);
+            rw.set_operand(found.op, found.operand, known);
+        }
+    }
+    masks::settle(rw, choice.0);
+    Some(())
+}

@@ -1,0 +1,199 @@
+//! The entry function's contract with its caller.
+
+use super::{buffers, rearrange};
+use crate::bounds::{Bounds, Sum};
+use crate::emit;
+use tilewright_ir::dialects::{func, memref, vector};
+use tilewright_ir::interfaces::{Slice, Structured};
+use tilewright_ir::{AffineMap, Attr, DYNAMIC, Ir, Loc, Mixed, Op, Rewriter, Type, Value};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub struct ArgumentDim {
+    pub argument: usize,
+    pub dim: usize,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Extent {
+    Fixed(i64),
+    Of(ArgumentDim),
+}
+
+/// A dynamic size that an op, which always runs, needs to equal a number or an earlier size.
+#[derive(Clone, Copy, Debug)]
+pub struct SizeRule {
+    pub size: ArgumentDim,
+    pub equals: Extent,
+    pub loc: Loc,
+}
+
+/// States the extents of a function's loops in terms of its arguments.
+pub struct Sizes<'ir> {
+    ir: &'ir Ir,
+    function: Op,
+    bounds: Bounds<'ir>,
+    dynamic: Vec<(Sum, ArgumentDim)>,
+}
+
+impl<'ir> Sizes<'ir> {
+    pub fn new(ir: &'ir Ir, function: Op) -> Self {
+        let (mut bounds, mut dynamic) = (Bounds::new(ir), Vec::new());
+        for (argument, &value) in ir.arguments(ir.body(function)).iter().enumerate() {
+            let dims = ir.ty(value).shape().iter().enumerate().filter(|entry| *entry.1 == DYNAMIC);
+            dynamic.extend(
+                dims.map(|(dim, _)| (bounds.of_dim(value, dim), ArgumentDim { argument, dim })),
+            );
+        }
+        Self { ir, function, bounds, dynamic }
+    }
+
+    /// For each loop of `op`, what its operands say about its extent, most definite first.
+    pub fn loop_extents(&mut self, op: Structured) -> Vec<Vec<Extent>> {
+        let mut extents = vec![Vec::new(); op.loop_count(self.ir)];
+        for (map, &operand) in op.maps(self.ir).into_iter().zip(self.ir.operands(op.0)) {
+            for (dim, looped) in
+                map.results().iter().enumerate().filter_map(|(at, e)| Some((at, e.as_dim()?)))
+            {
+                let sum = self.bounds.of_dim(operand, dim);
+                let named = self
+                    .dynamic
+                    .iter()
+                    .find(|entry| entry.0 == sum)
+                    .map(|entry| Extent::Of(entry.1));
+                extents[looped].extend(sum.as_const().map(Extent::Fixed).or(named));
+            }
+        }
+        extents.iter_mut().for_each(|known| known.sort());
+        extents
+    }
+
+    /// Tiling reads each extent from one operand only, so the rules are taken before it.
+    pub fn rules(&mut self) -> Vec<SizeRule> {
+        let (ir, mut rules) = (self.ir, Vec::<SizeRule>::new());
+        for op in ir.ops(ir.body(self.function)).filter_map(|op| Structured::of(ir, op)) {
+            for known in self.loop_extents(op) {
+                let mut known: Vec<_> =
+                    known.into_iter().map(|extent| resolve(&rules, extent)).collect();
+                known.sort();
+                known.dedup();
+                for &extent in known.iter().skip(1) {
+                    if let Extent::Of(size) = extent {
+                        rules.push(SizeRule { size, equals: known[0], loc: ir.loc(op.0) });
+                    }
+                }
+            }
+        }
+        rules
+    }
+}
+
+impl SizeRule {
+    /// The number or the first size that `size` must equal under `rules`.
+    pub fn resolve(rules: &[Self], size: ArgumentDim) -> Extent {
+        resolve(rules, Extent::Of(size))
+    }
+}
+
+fn resolve(rules: &[SizeRule], extent: Extent) -> Extent {
+    let rule = rules.iter().find(|rule| Extent::Of(rule.size) == extent);
+    rule.map_or(extent, |rule| resolve(rules, rule.equals))
+}
+
+/// A caller has arrays, so it passes and gets a vector as one.
+pub fn pass_vectors_as_tensors(rw: &mut Rewriter, entry: Op) {
+    let as_tensor =
+        |ty: Type| if ty.is_vector() { Type::tensor(ty.shape(), ty.element()) } else { ty };
+    let whole = |rw: &mut Rewriter, rank| {
+        (vec![emit::index(rw, 0); rank], AffineMap::identity(rank), vec![true; rank])
+    };
+    let body = rw.before(entry).body(entry);
+    for argument in rw.arguments(body).to_vec() {
+        let (ty, uses) = (rw.ty(argument), rw.uses(argument).collect::<Vec<_>>());
+        if ty.is_vector() {
+            rw.at_start(body).set_type(argument, as_tensor(ty));
+            let ((origin, map, in_bounds), padding) =
+                (whole(rw, ty.rank()), rearrange::poison(rw, ty.element()));
+            let read = vector::TransferRead::build(
+                rw, ty, argument, &origin, padding, None, map, &in_bounds,
+            );
+            uses.into_iter()
+                .for_each(|found| rw.set_operand(found.op, found.operand, read.vector(rw)));
+        }
+    }
+    for exit in rw.children(entry).filter(|&op| rw.is::<func::Return>(op)).collect::<Vec<_>>() {
+        for (position, value) in rw.operands(exit).to_vec().into_iter().enumerate() {
+            let ty = rw.ty(value);
+            if ty.is_vector() {
+                let (origin, map, in_bounds) = whole(rw.before(exit), ty.rank());
+                let empty = emit::empty(rw, &Mixed::join(ty.shape(), &[]), ty.element());
+                let write = vector::TransferWrite::build(
+                    rw,
+                    Some(rw.ty(empty)),
+                    value,
+                    empty,
+                    &origin,
+                    None,
+                    map,
+                    &in_bounds,
+                );
+                rw.set_operand(exit, position, rw.result(write.0, 0));
+            }
+        }
+    }
+    let (inputs, results) = func::Func(entry).function_type(rw).signature().unwrap_or_default();
+    let [inputs, results] =
+        [inputs, results].map(|types| types.iter().copied().map(as_tensor).collect::<Vec<_>>());
+    func::Func(entry).set_function_type(rw, Type::function(&inputs, &results));
+}
+
+/// Writes into the IR what the caller guarantees: its buffers are distinct, and obey `rules`.
+pub fn state_guarantees(rw: &mut Rewriter, module: Op, entry: Op, rules: &[SizeRule]) {
+    let name = func::Func(entry).sym_name(rw);
+    if rw
+        .preorder(module)
+        .into_iter()
+        .filter_map(|op| rw.view::<func::Call>(op))
+        .any(|call| call.callee(rw) == name)
+    {
+        return;
+    }
+    rw.set_attr(entry, buffers::DISTINCT_ARGUMENTS, Some(Attr::unit()));
+    let body = rw.before(entry).body(entry);
+    let arguments = rw.arguments(body).to_vec();
+    let uses: Vec<Vec<_>> = arguments.iter().map(|&argument| rw.uses(argument).collect()).collect();
+    rw.at_start(body);
+    for (argument, uses) in uses.into_iter().enumerate() {
+        let (buffer, ty) = (arguments[argument], rw.ty(arguments[argument]));
+        if ty.layout().is_some() || !rules.iter().any(|rule| rule.size.argument == argument) {
+            continue;
+        }
+        let size = |dim: usize| match (
+            ty.shape()[dim],
+            SizeRule::resolve(rules, ArgumentDim { argument, dim }),
+        ) {
+            (DYNAMIC, Extent::Of(first)) => emit::dim(rw, arguments[first.argument], first.dim),
+            (DYNAMIC, Extent::Fixed(size)) | (size, _) => Mixed::Const(size),
+        };
+        let sizes: Vec<_> = (0..ty.rank()).map(size).collect();
+        let restated = with_sizes(rw, buffer, &sizes);
+        uses.into_iter().for_each(|found| rw.set_operand(found.op, found.operand, restated));
+    }
+}
+
+/// The same dense buffer, with sizes that `bounds` can relate to those of others.
+fn with_sizes(rw: &mut Rewriter, buffer: Value, sizes: &[Mixed]) -> Value {
+    let (ty, mut strides) = (rw.ty(buffer), vec![Mixed::Const(1); sizes.len()]);
+    for dim in (1..sizes.len()).rev() {
+        strides[dim - 1] = emit::mul(rw, strides[dim], sizes[dim]);
+    }
+    let sizes = emit::sizes_for(rw, sizes, ty.shape());
+    let strides = emit::sizes_for(rw, &strides, &Type::row_major_strides(ty.shape()));
+    let cast = Slice::create(
+        rw,
+        memref::ReinterpretCast::KIND,
+        &[buffer],
+        Some(ty),
+        [&[Mixed::Const(0)], &sizes, &strides],
+    );
+    rw.result(cast, 0)
+}

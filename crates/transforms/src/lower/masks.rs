@@ -1,0 +1,70 @@
+//! Masks that are a box at the origin, which is what tiling makes.
+
+use crate::bounds::Bounds;
+use crate::emit;
+use tilewright_ir::dialects::vector;
+use tilewright_ir::interfaces::constant_uniform;
+use tilewright_ir::{Ir, Mixed, Op, Rewriter, Type, Value};
+
+/// How many leading positions of each dimension are set. A size may lie outside its extent.
+pub fn sizes(ir: &Ir, mask: Value) -> Option<Vec<Mixed>> {
+    let (op, shape) = (ir.defining_op(mask)?, ir.ty(mask).shape());
+    let constants = |sizes: &[i64]| sizes.iter().map(|&size| Mixed::Const(size)).collect();
+    if shape.is_empty() {
+        None
+    } else if ir.is::<vector::CreateMask>(op) {
+        Some(emit::fold_all(ir, ir.operands(op)))
+    } else if let Some(constant) = ir.view::<vector::ConstantMask>(op) {
+        Some(constants(constant.mask_dim_sizes(ir)))
+    } else if constant_uniform(ir, mask)?.as_bool()? {
+        Some(constants(shape))
+    } else {
+        Some(constants(&vec![0; shape.len()]))
+    }
+}
+
+pub fn is_full(sizes: &[Mixed], shape: &[i64]) -> bool {
+    sizes.iter().zip(shape).all(|(size, &extent)| size.as_const() >= Some(extent))
+}
+
+/// `None` if every position is set.
+pub fn create(rw: &mut Rewriter, sizes: &[Mixed], shape: &[i64]) -> Option<Value> {
+    (!is_full(sizes, shape)).then(|| {
+        let sizes = emit::values(rw, sizes);
+        vector::CreateMask::build(rw, Type::vector(shape, Type::bool()), &sizes).result(rw)
+    })
+}
+
+/// Gives masks the constant sizes that they are known to have, and takes full ones off accesses.
+pub fn settle(rw: &mut Rewriter, root: Op) {
+    let ops = rw.preorder(root);
+    let (mut bounds, mut known) = (Bounds::new(rw), Vec::new());
+    for &op in ops.iter().filter(|&&op| rw.is::<vector::CreateMask>(op)) {
+        let extents = rw.ty(rw.result(op, 0)).shape();
+        for (position, (&size, &extent)) in rw.operands(op).iter().zip(extents).enumerate() {
+            let sum = bounds.of(size);
+            let (least, most) =
+                (bounds.lower(&sum).unwrap_or(0), bounds.upper(&sum).unwrap_or(extent));
+            let settled = least.clamp(0, extent);
+            if settled == most.clamp(0, extent) && emit::fold(rw, size) != Mixed::Const(settled) {
+                known.push((op, position, settled));
+            }
+        }
+    }
+    for (op, position, size) in known {
+        let size = emit::index(rw.before(op), size);
+        rw.set_operand(op, position, size);
+    }
+    for op in ops {
+        let full = |ir: &Ir, mask| {
+            sizes(ir, mask).is_some_and(|sizes| is_full(&sizes, ir.ty(mask).shape()))
+        };
+        let is_transfer = rw.is::<vector::TransferRead>(op) || rw.is::<vector::TransferWrite>(op);
+        if is_transfer && rw.operand_group(op, TRANSFER_MASK).iter().any(|&mask| full(rw, mask)) {
+            rw.set_operand_group(op, TRANSFER_MASK, &[]);
+        }
+    }
+}
+
+/// The operand group that holds the mask, in both kinds of transfer.
+pub const TRANSFER_MASK: usize = 3;
