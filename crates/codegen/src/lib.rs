@@ -11,7 +11,7 @@ mod host;
 mod llvm;
 mod target;
 
-pub use emit::{Program, element_of, emit};
+pub use emit::{MAX_UNRANKED, Program, element_of, emit};
 pub use executable::Executable;
 pub use llvm::assembly;
 pub use target::Target;

@@ -17,7 +17,7 @@ mod vector;
 mod views;
 
 pub use program::{ENTRY, Program, emit};
-pub use types::element_of;
+pub use types::{MAX_UNRANKED, element_of};
 
 use tilewright_ir::Diagnostic;
 

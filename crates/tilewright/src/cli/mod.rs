@@ -1,6 +1,11 @@
-//! The command line.
+//! The command line. The exit status is 0, 1 after a diagnostic, or 2 for wrong usage.
 
+mod arrays;
+mod bench;
+mod build;
+mod flags;
 mod opt;
+mod run;
 
 use clap::Parser;
 use std::ffi::OsString;
@@ -10,6 +15,12 @@ use std::process::ExitCode;
 #[derive(Parser)]
 #[command(name = "tilewright", version)]
 enum Command {
+    /// Compiles and runs one function.
+    Run(run::Run),
+    /// Times one function, for about 0.1 s and at least 5 calls.
+    Bench(bench::Bench),
+    /// Writes the code that `run` would execute.
+    Build(build::Build),
     /// Reads, transforms and prints IR, with the flags of mlir-opt.
     #[command(disable_help_flag = true)]
     Opt {
@@ -19,7 +30,23 @@ enum Command {
 }
 
 pub fn main() -> ExitCode {
-    match Command::parse() {
-        Command::Opt { arguments } => opt::main(arguments),
-    }
+    let outcome = match Command::parse() {
+        Command::Run(run) => run.execute(),
+        Command::Bench(bench) => bench.execute(),
+        Command::Build(build) => build.execute(),
+        Command::Opt { arguments } => return opt::main(arguments),
+    };
+    outcome.map_or_else(
+        |error| {
+            report(&error.to_string());
+            ExitCode::FAILURE
+        },
+        |()| ExitCode::SUCCESS,
+    )
+}
+
+/// Writes a line to standard error, which may be closed.
+fn report(text: &str) {
+    use std::io::Write;
+    let _ = writeln!(std::io::stderr(), "{text}");
 }

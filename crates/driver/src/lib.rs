@@ -1,0 +1,20 @@
+//! The pipeline from text to a callable kernel.
+//!
+//!     text -> parse, verify -> schedule -> lower -> LLVM IR -> machine code
+//!                                  `-> the interpreter
+//!
+//! Start at [`compile`]. A kernel's signature is that of the program before its schedule.
+
+mod error;
+mod kernel;
+mod native;
+mod options;
+mod pipeline;
+mod signature;
+mod work;
+
+pub use error::Error;
+pub use kernel::Kernel;
+pub use options::{Emit, Engine, Options, Schedule, Text};
+pub use pipeline::{build, compile};
+pub use signature::Signature;

@@ -1,0 +1,262 @@
+//! Hands arrays to compiled code as the slots that it expects, and takes its results back.
+
+#![allow(unsafe_code)]
+
+use crate::signature::element;
+use smallvec::SmallVec;
+use tilewright_codegen::{Executable, MAX_UNRANKED};
+use tilewright_ir::dialects::func;
+use tilewright_ir::{DYNAMIC, Diagnostic, Ir, Loc, Op, Type};
+use tilewright_runtime::Array;
+use tilewright_transforms::bufferize::ResultPlace;
+
+type Slots = SmallVec<[u64; 128]>;
+
+pub struct Native {
+    executable: Executable,
+    /// The entry's types after lowering.
+    parameters: &'static [Type],
+    returned: &'static [Type],
+    results: Vec<ResultPlace>,
+    /// The arguments that the code must get a copy of.
+    copied: Vec<bool>,
+    loc: Loc,
+}
+
+/// Where the elements of a memref lie in its allocation.
+struct Layout {
+    offset: i64,
+    sizes: SmallVec<[i64; 8]>,
+    strides: SmallVec<[i64; 8]>,
+}
+
+impl Layout {
+    /// As dense as `ty` allows for an array of this shape.
+    fn of(ty: Type, shape: &[usize]) -> Self {
+        let sizes: SmallVec<[i64; 8]> = shape.iter().map(|&size| size as i64).collect();
+        let (mut strides, mut next) = (sizes.clone(), 1i64);
+        let given = ty.layout().and_then(|_| ty.strides_and_offset());
+        for dim in (0..sizes.len()).rev() {
+            let fixed =
+                given.as_ref().map(|given| given.0[dim]).filter(|&stride| stride != DYNAMIC);
+            strides[dim] = fixed.unwrap_or(next);
+            next = next.max(strides[dim].saturating_abs().saturating_mul(sizes[dim]));
+        }
+        let mut layout = Self { offset: 0, sizes, strides };
+        let fixed = given.map(|given| given.1).filter(|&offset| offset != DYNAMIC);
+        layout.offset = fixed.unwrap_or_else(|| layout.reach(i64::min).saturating_neg());
+        layout
+    }
+
+    /// The least or the greatest distance of an element from the offset.
+    fn reach(&self, side: fn(i64, i64) -> i64) -> i64 {
+        let each = self
+            .sizes
+            .iter()
+            .zip(&self.strides)
+            .map(|(size, stride)| side(stride.saturating_mul((size - 1).max(0)), 0));
+        each.fold(0, i64::saturating_add)
+    }
+
+    fn is_dense(&self) -> bool {
+        let mut dims = self.sizes.iter().zip(&self.strides).rev();
+        let dense = dims.try_fold(1i64, |next, (&size, &stride)| {
+            (size == 1 || stride == next).then(|| next.saturating_mul(size))
+        });
+        dense.is_some() && self.offset == 0
+    }
+
+    /// The position in the allocation of the element at a row-major position.
+    fn locate(&self, mut position: usize) -> usize {
+        let mut located = self.offset;
+        for (&size, &stride) in self.sizes.iter().zip(&self.strides).rev() {
+            located += (position % size as usize) as i64 * stride;
+            position /= size as usize;
+        }
+        located as usize
+    }
+}
+
+impl Native {
+    pub fn new(
+        ir: &Ir,
+        entry: Op,
+        executable: Executable,
+        results: Vec<ResultPlace>,
+        copied: Vec<bool>,
+    ) -> Self {
+        let (parameters, returned) =
+            func::Func(entry).function_type(ir).signature().unwrap_or_default();
+        Self { executable, parameters, returned, results, copied, loc: ir.loc(entry) }
+    }
+
+    fn error(&self, cause: impl ToString) -> Diagnostic {
+        Diagnostic::error(self.loc, cause.to_string())
+    }
+
+    /// The arguments have been checked against the signature.
+    pub fn call(
+        &self,
+        arguments: &mut [&mut Array],
+        results: &mut Vec<Array>,
+        threads: usize,
+    ) -> Result<(), Diagnostic> {
+        let (mut slots, mut staged) = (Slots::new(), Vec::new());
+        for (position, (array, &ty)) in arguments.iter_mut().zip(self.parameters).enumerate() {
+            if !ty.is_memref() {
+                slots.push(array.get(0));
+                continue;
+            }
+            let layout = Layout::of(ty, array.shape());
+            if layout.is_dense() && !self.copied[position] {
+                self.describe(&mut slots, ty, array, &layout)?;
+            } else {
+                let mut copy = self.lay_out(array, &layout)?;
+                self.describe(&mut slots, ty, &mut copy, &layout)?;
+                staged.push((position, copy, layout));
+            }
+        }
+        self.prepare_results(&mut slots, results)?;
+        slots.resize(slots.len().max(self.returned.iter().copied().map(slot_count).sum()), 0);
+        // SAFETY: each descriptor is that of a live array which this call has borrowed or owns, in
+        // a layout that fits its type.
+        unsafe {
+            self.executable.call(&mut slots, threads, |slots| self.take_results(slots, results))
+        }??;
+        for (position, copy, layout) in staged.into_iter().filter(|entry| !self.copied[entry.0]) {
+            let array = &mut *arguments[position];
+            (0..array.len()).for_each(|at| array.set(at, copy.get(layout.locate(at))));
+        }
+        Ok(())
+    }
+
+    fn lay_out(&self, array: &Array, layout: &Layout) -> Result<Array, Diagnostic> {
+        if layout.is_dense() {
+            return Ok(array.clone());
+        }
+        if layout.offset.saturating_add(layout.reach(i64::min)) < 0 {
+            return Err(
+                self.error("a parameter's layout puts elements before the start of its buffer")
+            );
+        }
+        let length =
+            layout.offset.saturating_add(layout.reach(i64::max)).saturating_add(1) as usize;
+        let mut copy =
+            Array::zeros(array.element(), &[length]).map_err(|cause| self.error(cause))?;
+        (0..array.len()).for_each(|at| copy.set(layout.locate(at), array.get(at)));
+        Ok(copy)
+    }
+
+    fn describe(
+        &self,
+        slots: &mut Slots,
+        ty: Type,
+        array: &mut Array,
+        layout: &Layout,
+    ) -> Result<(), Diagnostic> {
+        let rank = layout.sizes.len();
+        let padded = if ty.is_unranked() { MAX_UNRANKED } else { rank };
+        if rank > padded {
+            return Err(self.error(format!(
+                "an unranked parameter takes a rank of at most {MAX_UNRANKED}, not {rank}"
+            )));
+        }
+        slots.extend(ty.is_unranked().then_some(rank as u64));
+        let bytes = array.bytes_mut();
+        slots.extend([
+            bytes.as_mut_ptr().expose_provenance() as u64,
+            bytes.len() as u64,
+            layout.offset as u64,
+        ]);
+        for fields in [&layout.sizes, &layout.strides] {
+            slots.extend(
+                fields.iter().map(|&field| field as u64).chain(std::iter::repeat(1)).take(padded),
+            );
+        }
+        Ok(())
+    }
+
+    /// Gives each result an array, and passes those that the code fills.
+    fn prepare_results(
+        &self,
+        slots: &mut Slots,
+        results: &mut Vec<Array>,
+    ) -> Result<(), Diagnostic> {
+        results.truncate(self.results.len());
+        for (position, &place) in self.results.iter().enumerate() {
+            let (ty, shape): (_, SmallVec<[usize; 8]>) = match place {
+                ResultPlace::OutParameter(at) => (
+                    self.parameters[at],
+                    self.parameters[at].shape().iter().map(|&size| size as usize).collect(),
+                ),
+                ResultPlace::Returned(at) => (self.returned[at], SmallVec::new()),
+            };
+            let is_filled = matches!(place, ResultPlace::OutParameter(_));
+            match results.get_mut(position) {
+                None => results
+                    .push(Array::zeros(element(ty), &shape).map_err(|cause| self.error(cause))?),
+                Some(array) if is_filled => self.fit(array, ty, &shape)?,
+                Some(_) => {}
+            }
+            if is_filled {
+                self.describe(slots, ty, &mut results[position], &Layout::of(ty, &shape))?;
+            }
+        }
+        Ok(())
+    }
+
+    fn fit(&self, array: &mut Array, ty: Type, shape: &[usize]) -> Result<(), Diagnostic> {
+        if (array.element(), array.shape()) != (element(ty), shape) {
+            *array = Array::zeros(element(ty), shape).map_err(|cause| self.error(cause))?;
+        }
+        Ok(())
+    }
+
+    fn take_results(&self, slots: &[u64], results: &mut [Array]) -> Result<(), Diagnostic> {
+        for (array, &place) in results.iter_mut().zip(&self.results) {
+            let ResultPlace::Returned(at) = place else { continue };
+            let ty = self.returned[at];
+            let own = &slots[self.returned[..at].iter().copied().map(slot_count).sum()..]
+                [..slot_count(ty)];
+            if !ty.is_memref() {
+                self.fit(array, ty, &[])?;
+                array.set(0, element(ty).wrap(own[0]));
+                continue;
+            }
+            let (rank, own) =
+                if ty.is_unranked() { (own[0] as usize, &own[1..]) } else { (ty.rank(), own) };
+            let fields =
+                |first: usize| own[first..][..rank].iter().map(|&field| field as i64).collect();
+            let layout = Layout {
+                offset: own[2] as i64,
+                sizes: fields(3),
+                strides: fields(3 + (own.len() - 3) / 2),
+            };
+            self.fit(
+                array,
+                ty,
+                &layout.sizes.iter().map(|&size| size as usize).collect::<SmallVec<[_; 8]>>(),
+            )?;
+            let address = std::ptr::with_exposed_provenance::<u8>(own[0] as usize);
+            // SAFETY: a descriptor holds the address and the size of an allocation, which lives
+            // until the call has ended and is not the array that is filled here.
+            let bytes = unsafe { std::slice::from_raw_parts(address, own[1] as usize) };
+            if layout.is_dense() {
+                let target = array.bytes_mut();
+                target.copy_from_slice(&bytes[..target.len()]);
+            } else {
+                (0..array.len())
+                    .for_each(|at| array.set(at, array.element().load(bytes, layout.locate(at))));
+            }
+        }
+        Ok(())
+    }
+}
+
+fn slot_count(ty: Type) -> usize {
+    match ty.is_memref() {
+        false => 1,
+        true if ty.is_unranked() => 4 + 2 * MAX_UNRANKED,
+        true => 3 + 2 * ty.rank(),
+    }
+}

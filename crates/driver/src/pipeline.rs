@@ -1,0 +1,185 @@
+//! The stages, in order.
+
+use crate::kernel::Runner;
+use crate::native::Native;
+use crate::{Emit, Engine, Error, Kernel, Options, Schedule, Signature, Text};
+use tilewright_codegen::{self as codegen, Executable, Target};
+use tilewright_ir::dialects::{builtin, func};
+use tilewright_ir::{Diagnostic, Ir, Loc, Op, ParseOptions, PrintOptions, Rewriter, Source};
+use tilewright_schedule as schedule;
+use tilewright_transforms::bufferize::ResultPlace;
+use tilewright_transforms::lower;
+
+/// Parsing and rewriting recurse, up to the documented limits. Only what is used is ever mapped.
+const STACK_BYTES: usize = 256 << 20;
+
+/// Makes a kernel of a program. `report` is given each warning and remark as text.
+pub fn compile(
+    program: Text,
+    options: &Options,
+    report: &mut dyn FnMut(&str),
+) -> Result<Kernel, Error> {
+    Pipeline::run(options, report, |pipeline| {
+        let (module, entry, signature) = pipeline.scheduled(program)?;
+        let runner = match options.engine {
+            Engine::Interp => Runner::Interpreter(Box::new(pipeline.ir.clone()), entry),
+            Engine::Jit => {
+                let target = pipeline.target()?;
+                let copied = signature.unprotected_tensors(&pipeline.ir, entry);
+                let results = pipeline.lower(module, entry, &signature, &target)?;
+                let executable = Executable::new(codegen::emit(&pipeline.ir, entry)?, &target)?;
+                Runner::Native(Native::new(&pipeline.ir, entry, executable, results, copied))
+            }
+        };
+        Ok(Kernel {
+            signature,
+            runner,
+            sources: pipeline.ir.sources.clone(),
+            threads: options.thread_count(),
+        })
+    })
+}
+
+/// The code that [`compile`] would run, as the contents of a file.
+pub fn build(
+    program: Text,
+    options: &Options,
+    emit: Emit,
+    report: &mut dyn FnMut(&str),
+) -> Result<Vec<u8>, Error> {
+    Pipeline::run(options, report, |pipeline| {
+        let ((module, entry, signature), target) =
+            (pipeline.scheduled(program)?, pipeline.target()?);
+        pipeline.lower(module, entry, &signature, &target)?;
+        let ir = &pipeline.ir;
+        Ok(match emit {
+            Emit::Lowered => {
+                tilewright_ir::print(ir, module, &PrintOptions::default()).into_bytes()
+            }
+            Emit::Llvm => codegen::emit(ir, entry)?.standalone_text(&target).into_bytes(),
+            Emit::Asm => codegen::assembly(&codegen::emit(ir, entry)?, &target)?,
+        })
+    })
+}
+
+struct Pipeline<'a> {
+    ir: Ir,
+    options: &'a Options,
+    notices: Vec<Diagnostic>,
+}
+
+impl<'a> Pipeline<'a> {
+    fn run<T: Send>(
+        options: &'a Options,
+        report: &mut dyn FnMut(&str),
+        stages: impl FnOnce(&mut Self) -> Result<T, Diagnostic> + Send,
+    ) -> Result<T, Error> {
+        let mut pipeline = Self { ir: Ir::new(), options, notices: Vec::new() };
+        let outcome = std::thread::scope(|scope| {
+            let thread = std::thread::Builder::new().stack_size(STACK_BYTES);
+            let thread = thread.spawn_scoped(scope, || stages(&mut pipeline));
+            thread.map(|thread| {
+                thread.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))
+            })
+        });
+        let sources = &pipeline.ir.sources;
+        pipeline.notices.iter().for_each(|notice| report(notice.render(sources).trim_end()));
+        let outcome =
+            outcome.map_err(|cause| Error::new(format!("cannot start a thread: {cause}")))?;
+        outcome.map_err(|failure| Error::render(&failure, sources))
+    }
+
+    fn load(&mut self, text: Text) -> Result<Op, Diagnostic> {
+        let source = match text {
+            Text::File(path) => Source::read(&path)?,
+            Text::Given { name, text } => Source::new(name, text),
+        };
+        // An unknown op matters only if it has to run, and is refused by name then.
+        let options = ParseOptions { allow_unregistered: true, ..ParseOptions::default() };
+        let module = tilewright_ir::parse(&mut self.ir, source, &options)?;
+        tilewright_ir::verify(&self.ir, module)?;
+        Ok(module)
+    }
+
+    /// The module after its schedule, the entry in it, and the signature that the entry had before.
+    fn scheduled(&mut self, program: Text) -> Result<(Op, Op, Signature), Diagnostic> {
+        let module = self.load(program)?;
+        let signature =
+            Signature::of(&self.ir, find_entry(&self.ir, module, self.options.entry.as_deref())?)?;
+        let script = match &self.options.schedule {
+            Schedule::Default if schedule::has_script(&self.ir, module) => Some(Vec::new()),
+            Schedule::Default | Schedule::Auto | Schedule::None => None,
+            Schedule::Script(text) => {
+                schedule::erase_scripts(&mut self.ir, module);
+                Some(vec![self.load(text.clone())?])
+            }
+        };
+        if let Some(libraries) = script {
+            let options =
+                schedule::Options { unchecked: self.options.unchecked, ..Default::default() };
+            schedule::apply(&mut self.ir, module, &libraries, &options, &mut self.notices)?;
+            tilewright_ir::verify(&self.ir, module)?;
+        }
+        schedule::erase_scripts(&mut self.ir, module);
+        let entry = find_entry(&self.ir, module, Some(signature.name))?;
+        signature.check_kept(&self.ir, entry)?;
+        Ok((module, entry, signature))
+    }
+
+    fn target(&self) -> Result<Target, Diagnostic> {
+        Target::new(self.options.target.as_deref(), self.options.cpu.as_deref())
+    }
+
+    fn lower(
+        &mut self,
+        module: Op,
+        entry: Op,
+        signature: &Signature,
+        target: &Target,
+    ) -> Result<Vec<ResultPlace>, Diagnostic> {
+        let options = lower::Options {
+            vector_bytes: target.vector_bytes(),
+            vector_registers: target.vector_registers(),
+            checked: !self.options.unchecked,
+        };
+        let remarks = self.options.memory_remarks.then_some(&mut self.notices);
+        let results = lower::lower(
+            &mut Rewriter::new(&mut self.ir),
+            module,
+            entry,
+            &signature.rules,
+            options,
+            remarks,
+        )?;
+        if cfg!(debug_assertions) {
+            tilewright_ir::verify(&self.ir, module)?;
+        }
+        Ok(results)
+    }
+}
+
+/// The functions with a body, in `module` and in the modules within it.
+fn functions(ir: &Ir, module: Op) -> Vec<func::Func> {
+    let own = ir.children(module).filter_map(|op| ir.view::<func::Func>(op));
+    let nested = ir.children(module).filter(|&op| ir.is::<builtin::Module>(op));
+    let defined = own.filter(|function| ir.entry_block(function.body(ir)).is_some());
+    defined.chain(nested.flat_map(|inner| functions(ir, inner))).collect()
+}
+
+fn find_entry(ir: &Ir, module: Op, name: Option<&str>) -> Result<Op, Diagnostic> {
+    let all = functions(ir, module);
+    let public: Vec<_> =
+        all.iter().filter(|f| f.sym_visibility(ir).is_none_or(|v| v == "public")).collect();
+    let named = all.iter().find(|function| function.sym_name(ir) == name.unwrap_or("main"));
+    let problem = match (named, name, &public[..]) {
+        (Some(function), ..) | (None, None, &[function]) => return Ok(function.0),
+        _ if all.is_empty() => {
+            return Err(Diagnostic::error(ir.loc(module), "there is no function to run"));
+        }
+        (None, Some(name), _) => format!("there is no function `@{name}`"),
+        (None, None, _) => "there is no `@main`, and no single public function to run".to_owned(),
+    };
+    let names: Vec<_> = all.iter().take(20).map(|function| function.sym_name(ir)).collect();
+    let loc = all.first().map_or(Loc::UNKNOWN, |function| ir.loc(function.0));
+    Err(Diagnostic::error(loc, problem).help(format!("choose with --entry: {}", names.join(", "))))
+}

@@ -1,0 +1,156 @@
+//! What a kernel takes and gives, and whether given arrays fit.
+
+use crate::Error;
+use crate::work::Work;
+use tilewright_codegen::element_of;
+use tilewright_ir::dialects::func;
+use tilewright_ir::{DYNAMIC, Diagnostic, Ir, Loc, Op, Signedness, Type, TypeKind};
+use tilewright_runtime::{Array, Element};
+use tilewright_transforms::lower::{self, ArgumentDim, Extent, SizeRule, Sizes};
+
+pub struct Signature {
+    pub name: &'static str,
+    pub parameters: &'static [Type],
+    pub results: &'static [Type],
+    pub(crate) rules: Vec<SizeRule>,
+    work: Option<Work>,
+    loc: Loc,
+}
+
+/// The element of a type that [`Signature::of`] has accepted.
+pub(crate) fn element(ty: Type) -> Element {
+    element_of(ty.element()).expect("a type of a checked signature")
+}
+
+pub(crate) fn is_unsigned(ty: Type) -> bool {
+    matches!(ty.element().kind(), TypeKind::Int { signedness: Signedness::Unsigned, .. })
+}
+
+fn types(ir: &Ir, function: Op) -> (&'static [Type], &'static [Type]) {
+    func::Func(function).function_type(ir).signature().unwrap_or_default()
+}
+
+impl Signature {
+    pub(crate) fn of(ir: &Ir, function: Op) -> Result<Self, Diagnostic> {
+        let (name, loc) = (func::Func(function).sym_name(ir), ir.loc(function));
+        let (parameters, results) = types(ir, function);
+        let runs = |ty: Type| element_of(ty.element()).is_some() && !ty.scalable().contains(&true);
+        if let Some(ty) = parameters.iter().chain(results).find(|&&ty| !runs(ty)) {
+            return Err(Diagnostic::error(
+                loc,
+                format!("cannot run `@{name}`: the type `{ty}` is not supported"),
+            )
+            .help("elements can be f16, bf16, f32, f64, index and integers of 1 to 64 bits"));
+        }
+        let mut sizes = Sizes::new(ir, function);
+        let (rules, work) = (sizes.rules(), Work::of(ir, function, &mut sizes));
+        Ok(Self { name, parameters, results, rules, work, loc })
+    }
+
+    /// A schedule may turn tensors into memrefs, but must keep the rest.
+    pub(crate) fn check_kept(&self, ir: &Ir, scheduled: Op) -> Result<(), Diagnostic> {
+        let (parameters, results) = types(ir, scheduled);
+        let kept = |(old, new): (&Type, &Type)| {
+            (old.shape(), old.element()) == (new.shape(), new.element())
+        };
+        let all_kept =
+            |old: &[Type], new: &[Type]| old.len() == new.len() && old.iter().zip(new).all(kept);
+        if all_kept(self.parameters, parameters) && all_kept(self.results, results) {
+            return Ok(());
+        }
+        let new = Type::function(parameters, results);
+        Err(Diagnostic::error(
+            self.loc,
+            format!("the schedule changes the type of `@{}` to `{new}`", self.name),
+        )
+        .help("leave the function's boundary to `run`, or run what `opt` prints"))
+    }
+
+    /// For each parameter, whether it was a tensor and is now a memref that may be written.
+    pub(crate) fn unprotected_tensors(&self, ir: &Ir, scheduled: Op) -> Vec<bool> {
+        let pairs = self.parameters.iter().zip(ir.arguments(ir.body(scheduled)));
+        pairs
+            .map(|(old, &new)| {
+                old.is_tensor() && ir.ty(new).is_memref() && lower::may_write(ir, scheduled, new)
+            })
+            .collect()
+    }
+
+    /// Seeded data for each parameter. A dynamic size that is free is `extent`.
+    pub fn random_arguments(&self, extent: usize) -> Result<Vec<Array>, Error> {
+        let array = |(argument, &ty): (usize, &Type)| {
+            let size = |dim: usize| match (
+                ty.shape()[dim],
+                SizeRule::resolve(&self.rules, ArgumentDim { argument, dim }),
+            ) {
+                (DYNAMIC, Extent::Of(_)) => extent,
+                (DYNAMIC, Extent::Fixed(size)) | (size, _) => size as usize,
+            };
+            let shape: Vec<_> =
+                if ty.is_unranked() { vec![extent] } else { (0..ty.rank()).map(size).collect() };
+            Ok(Array::random(element(ty), &shape, argument as u64)?)
+        };
+        self.parameters.iter().enumerate().map(array).collect()
+    }
+
+    /// The element that the parameter at `position` holds, if there is one.
+    pub fn element(&self, position: usize) -> Option<Element> {
+        self.parameters.get(position).copied().map(element)
+    }
+
+    /// The other integer type of the same size that `array` must take to be passed at `position`,
+    /// as an array of `i64` takes `index`.
+    pub fn reads_as(&self, position: usize, array: &Array) -> Option<Element> {
+        let (wanted, found) = (self.element(position)?, array.element());
+        let is_alike = !wanted.is_float() && !found.is_float() && wanted.size() == found.size();
+        (is_alike && wanted != found).then_some(wanted)
+    }
+
+    /// The floating-point operations of a call, where the program's structure tells.
+    pub fn flops(&self, arguments: &[Array]) -> Option<f64> {
+        self.work.as_ref()?.flops(arguments)
+    }
+
+    pub(crate) fn check(&self, arguments: &[&mut Array]) -> Result<(), Diagnostic> {
+        let (name, wanted, given) = (self.name, self.parameters.len(), arguments.len());
+        if wanted != given {
+            let plural = if wanted == 1 { "" } else { "s" };
+            return Err(Diagnostic::error(
+                self.loc,
+                format!("`@{name}` takes {wanted} input{plural}, but was given {given}"),
+            ));
+        }
+        for (position, (&ty, array)) in self.parameters.iter().zip(arguments).enumerate() {
+            let fits =
+                |(&wanted, &found): (&i64, &usize)| wanted == DYNAMIC || wanted as usize == found;
+            let has_shape =
+                ty.rank() == array.shape().len() && ty.shape().iter().zip(array.shape()).all(fits);
+            if array.element() != element(ty) || !(has_shape || ty.is_unranked()) {
+                let message = format!(
+                    "input {} of `@{name}` must be `{ty}`, but the array is {}",
+                    position + 1,
+                    array.type_name()
+                );
+                return Err(Diagnostic::error(self.loc, message));
+            }
+        }
+        let size = |of: ArgumentDim| arguments[of.argument].shape()[of.dim];
+        let named = |of: ArgumentDim| format!("dimension {} of input {}", of.dim, of.argument + 1);
+        for rule in &self.rules {
+            let wanted = match rule.equals {
+                Extent::Fixed(fixed) if fixed as usize != size(rule.size) => fixed.to_string(),
+                Extent::Of(other) if size(other) != size(rule.size) => {
+                    format!("{}, which is {}", named(other), size(other))
+                }
+                _ => continue,
+            };
+            let message = format!(
+                "{} is {}, but this op needs it to equal {wanted}",
+                named(rule.size),
+                size(rule.size)
+            );
+            return Err(Diagnostic::error(rule.loc, message));
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,115 @@
+//! The flags that several commands share.
+
+use clap::{Args, ValueEnum};
+use std::path::PathBuf;
+use std::time::{Duration, Instant};
+use tilewright_driver::{self as driver, Error, Kernel, Options, Schedule, Text};
+
+#[derive(Clone, Copy, ValueEnum)]
+enum Engine {
+    /// Native code, compiled through LLVM.
+    Jit,
+    /// The reference interpreter, which is slow and needs no LLVM.
+    Interp,
+}
+
+#[derive(Clone, Copy, PartialEq, ValueEnum)]
+enum Remarks {
+    /// Each allocation and copy that remains, and what forces it.
+    Memory,
+}
+
+#[derive(Args)]
+pub struct Compilation {
+    /// The program, as MLIR text.
+    file: PathBuf,
+    /// A transform script, `auto`, or `none` for plain loops [default: the script in FILE, or auto]
+    #[arg(long, value_name = "FILE|auto|none")]
+    schedule: Option<PathBuf>,
+    /// The function to run [default: main, or the only public one]
+    #[arg(long, value_name = "NAME")]
+    entry: Option<String>,
+    /// How many threads to use [default: all cores]
+    #[arg(long, value_name = "N", value_parser = clap::value_parser!(u16).range(1..=256))]
+    threads: Option<u16>,
+    /// Applies steps that are known to change results, and drops the checks on indices.
+    #[arg(long)]
+    unchecked: bool,
+    /// Keeps the automatic scheduler from steps that hold for finite inputs only.
+    #[arg(long)]
+    strict_float: bool,
+    /// Reports on the compiled program.
+    #[arg(long, value_name = "KIND")]
+    remarks: Option<Remarks>,
+    /// The target triple [default: this machine's]
+    #[arg(long, value_name = "TRIPLE")]
+    target: Option<String>,
+    /// The CPU, by LLVM's name for it [default: this machine's]
+    #[arg(long, value_name = "NAME")]
+    cpu: Option<String>,
+}
+
+impl Compilation {
+    pub fn program(&self) -> Text {
+        Text::File(self.file.clone())
+    }
+
+    pub fn options(&self) -> Options {
+        let schedule = match &self.schedule {
+            None => Schedule::Default,
+            Some(word) if word.as_os_str() == "auto" => Schedule::Auto,
+            Some(word) if word.as_os_str() == "none" => Schedule::None,
+            Some(path) => Schedule::Script(Text::File(path.clone())),
+        };
+        Options {
+            schedule,
+            entry: self.entry.as_ref().map(|name| name.trim_start_matches('@').to_owned()),
+            engine: driver::Engine::Jit,
+            threads: self.threads.map(usize::from),
+            unchecked: self.unchecked,
+            strict_float: self.strict_float,
+            memory_remarks: self.remarks == Some(Remarks::Memory),
+            target: self.target.clone(),
+            cpu: self.cpu.clone(),
+        }
+    }
+}
+
+#[derive(Args)]
+pub struct Execution {
+    #[command(flatten)]
+    compilation: Compilation,
+    /// An argument: a .npy, .npz or .safetensors file, or a number. Repeat it in the order of the
+    /// parameters [default: seeded random data]
+    #[arg(long, value_name = "X.npy", allow_hyphen_values = true)]
+    pub input: Vec<PathBuf>,
+    /// Where to save a result. Repeat it for the results, then for the memref arguments.
+    #[arg(long, value_name = "Y.npy")]
+    pub output: Vec<PathBuf>,
+    #[arg(long, default_value = "jit")]
+    engine: Engine,
+}
+
+impl Execution {
+    /// The kernel, and the time from reading the file to callable code.
+    pub fn compile(&self) -> Result<(Kernel, Duration), Error> {
+        let engine = match self.engine {
+            Engine::Jit => driver::Engine::Jit,
+            Engine::Interp => driver::Engine::Interp,
+        };
+        let (options, start) = (Options { engine, ..self.compilation.options() }, Instant::now());
+        let kernel = driver::compile(self.compilation.program(), &options, &mut super::report)?;
+        Ok((kernel, start.elapsed()))
+    }
+}
+
+pub fn milliseconds(time: Duration) -> f64 {
+    time.as_secs_f64() * 1e3
+}
+
+/// Such as `, 93.5 GFLOP/s`, where the work is known.
+pub fn rate(flops: Option<f64>, time: Duration) -> String {
+    flops
+        .map(|flops| format!(", {:.1} GFLOP/s", flops / time.as_secs_f64() / 1e9))
+        .unwrap_or_default()
+}

@@ -1,0 +1,41 @@
+//! `tilewright run`.
+
+use super::arrays;
+use super::flags::{Execution, milliseconds, rate};
+use std::time::Instant;
+use tilewright_driver::Error;
+use tilewright_runtime::print::emit;
+
+#[derive(clap::Args)]
+pub struct Run {
+    #[command(flatten)]
+    execution: Execution,
+}
+
+impl Run {
+    pub fn execute(self) -> Result<(), Error> {
+        let Execution { input, output, .. } = &self.execution;
+        let (kernel, compile_time) = self.execution.compile()?;
+        arrays::check_output_count(&kernel.signature, output)?;
+        let (mut arguments, mut results) =
+            (arrays::arguments(&kernel.signature, input)?, Vec::new());
+        let start = Instant::now();
+        kernel.call(&mut arguments, &mut results)?;
+        let run_time = start.elapsed();
+
+        let outputs = arrays::outputs(&kernel.signature, &arguments, &results);
+        arrays::save(&outputs, output)?;
+        if output.is_empty() {
+            outputs.iter().for_each(|array| emit(format!("{array}\n")));
+        }
+        let threads = kernel.threads();
+        super::report(&format!(
+            "compiled in {:.1} ms, ran in {:.3} ms on {threads} thread{}{}",
+            milliseconds(compile_time),
+            milliseconds(run_time),
+            if threads == 1 { "" } else { "s" },
+            rate(kernel.signature.flops(&arguments), run_time),
+        ));
+        Ok(())
+    }
+}

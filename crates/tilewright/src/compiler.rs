@@ -1,0 +1,118 @@
+//! From text to a kernel.
+
+use crate::{Array, Error};
+use std::path::Path;
+use tilewright_driver::{self as driver, Text};
+
+/// How a program is scheduled.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub enum Schedule {
+    /// By the automatic scheduler, even if the program holds a script.
+    Auto,
+    /// As plain loops.
+    None,
+    /// By this transform script.
+    Script(String),
+}
+
+/// What runs a kernel.
+#[derive(Clone, Copy, Debug)]
+#[non_exhaustive]
+pub enum Engine {
+    /// Native code, compiled through LLVM.
+    Jit,
+    /// The reference interpreter, which is slow and needs no LLVM.
+    Interp,
+}
+
+/// The choices of the command line's flags. By default a program runs as native code on all
+/// cores, under the script that it holds, or else under an automatic one.
+#[derive(Clone, Debug, Default)]
+#[must_use]
+pub struct Compiler(driver::Options);
+
+impl Compiler {
+    /// A compiler with the default choices.
+    pub fn new() -> Self {
+        Self::default()
+    }
+
+    /// Like `--schedule`.
+    pub fn schedule(mut self, schedule: Schedule) -> Self {
+        self.0.schedule = match schedule {
+            Schedule::Auto => driver::Schedule::Auto,
+            Schedule::None => driver::Schedule::None,
+            Schedule::Script(text) => {
+                driver::Schedule::Script(Text::Given { name: "<schedule>".into(), text })
+            }
+        };
+        self
+    }
+
+    /// Like `--entry`.
+    pub fn entry(mut self, name: &str) -> Self {
+        self.0.entry = Some(name.to_owned());
+        self
+    }
+
+    /// Like `--engine`.
+    pub fn engine(mut self, engine: Engine) -> Self {
+        self.0.engine = match engine {
+            Engine::Jit => driver::Engine::Jit,
+            Engine::Interp => driver::Engine::Interp,
+        };
+        self
+    }
+
+    /// Like `--threads`.
+    pub fn threads(mut self, count: usize) -> Self {
+        self.0.threads = Some(count);
+        self
+    }
+
+    /// Compiles a program that is given as MLIR text.
+    pub fn compile(&self, text: &str) -> Result<Kernel, Error> {
+        self.compile_text(Text::Given { name: "<program>".into(), text: text.to_owned() })
+    }
+
+    /// Compiles the program in a file.
+    pub fn compile_file(&self, path: impl AsRef<Path>) -> Result<Kernel, Error> {
+        self.compile_text(Text::File(path.as_ref().to_owned()))
+    }
+
+    fn compile_text(&self, text: Text) -> Result<Kernel, Error> {
+        let mut warnings = Vec::new();
+        let inner =
+            driver::compile(text, &self.0, &mut |warning| warnings.push(warning.to_owned()));
+        Ok(Kernel { inner: inner.map_err(Error)?, warnings })
+    }
+}
+
+/// A compiled function. Several threads may call it at the same time.
+pub struct Kernel {
+    inner: driver::Kernel,
+    warnings: Vec<String>,
+}
+
+impl Kernel {
+    /// Runs the function and returns its results. The arrays for memref parameters are updated;
+    /// those for tensors keep their values.
+    pub fn call(&self, arguments: &mut [Array]) -> Result<Vec<Array>, Error> {
+        for (position, Array(array)) in arguments.iter_mut().enumerate() {
+            if let Some(wanted) = self.inner.signature.reads_as(position, array) {
+                *array = array.clone().convert(wanted).map_err(Error::of)?;
+            }
+        }
+        let mut results = Vec::new();
+        self.inner
+            .call(arguments.iter_mut().map(|array| &mut array.0), &mut results)
+            .map_err(Error)?;
+        Ok(results.into_iter().map(Array).collect())
+    }
+
+    /// The warnings and remarks that compiling gave.
+    pub fn warnings(&self) -> &[String] {
+        &self.warnings
+    }
+}
