@@ -140,7 +140,11 @@ impl View {
     }
 
     pub fn address(&self) -> usize {
-        self.storage.array.borrow().bytes().as_ptr().addr() + self.base
+        // Empty buffers have no bytes, yet programs must be able to tell them apart.
+        match self.storage.array.borrow().bytes() {
+            [] => Rc::as_ptr(&self.storage).addr(),
+            bytes => bytes.as_ptr().addr() + self.base,
+        }
     }
 
     pub fn with_layout(&self, offset: i64, sizes: Vec<usize>, strides: Vec<i64>) -> Self {

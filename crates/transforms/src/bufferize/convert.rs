@@ -267,13 +267,8 @@ impl<'a, 'ir> Converter<'a, 'ir> {
     /// A twin of `op`, before it, that takes over its regions. `edit` changes its other parts.
     pub fn rebuild(&mut self, op: Op, edit: impl FnOnce(&mut NewOp)) -> Op {
         let mut new = NewOp::like(self.rw, op);
-        for region in self.rw.regions(op).to_vec() {
-            let moved = self.rw.new_region();
-            self.rw.move_region(region, moved);
-            new.regions.push(moved);
-        }
         edit(&mut new);
-        self.rw.before(op).create(new)
+        take_over_regions(self.rw, op, new)
     }
 
     /// A dense buffer of type `ty` with these sizes.
@@ -334,6 +329,16 @@ impl<'a, 'ir> Converter<'a, 'ir> {
         }
         Ok(emit::cast(self.rw, buffer, ty))
     }
+}
+
+/// Creates `new` before `op`, with the regions of `op`.
+pub(crate) fn take_over_regions(rw: &mut Rewriter, op: Op, mut new: NewOp) -> Op {
+    for region in rw.regions(op).to_vec() {
+        let moved = rw.new_region();
+        rw.move_region(region, moved);
+        new.regions.push(moved);
+    }
+    rw.before(op).create(new)
 }
 
 /// `op`, or the op around it if the region of that may hold nothing new.

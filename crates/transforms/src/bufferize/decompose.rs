@@ -66,7 +66,7 @@ fn map(rw: &mut Rewriter, dest: Value, element: impl FnOnce(&mut Rewriter) -> Va
 }
 
 /// Writes to each element of `dest` what `body` yields for its index, and gives the updated `dest`.
-pub(super) fn map_region(rw: &mut Rewriter, body: Block, dest: Value) -> Value {
+pub(crate) fn map_region(rw: &mut Rewriter, body: Block, dest: Value) -> Value {
     let op = map(rw, dest, |rw| {
         let index = (0..rw.ty(dest).rank() as i64)
             .map(|dim| linalg::Index::build(rw, Type::index(), dim).result(rw));
@@ -159,7 +159,7 @@ fn concatenated(rw: &mut Rewriter, concat: tensor::Concat) -> Value {
 }
 
 /// A scalar op on tensors becomes a `linalg.generic` around the same op on their elements.
-fn elementwise(rw: &mut Rewriter, op: Op) -> Option<()> {
+pub(super) fn elementwise(rw: &mut Rewriter, op: Op) -> Option<()> {
     let operands = rw.operands(op).to_vec();
     let is_bitcast = rw.is::<tensor::Bitcast>(op);
     let on_tensors =

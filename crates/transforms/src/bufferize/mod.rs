@@ -5,30 +5,43 @@
 //! upstream's decisions; [`bufferize_for_run`] prepares the program so that fewer copies are needed.
 //! Neither frees anything: `deallocate` does that for `opt`, and `lower` for `run`.
 
+mod allocations;
 mod analysis;
-mod buffers;
+pub(crate) mod buffers;
 mod convert;
+mod deallocate;
 pub(crate) mod decompose;
 mod empties;
 mod indexed;
 mod interface;
 mod ops;
 mod options;
+mod passes;
 mod report;
 mod run;
+mod to_allocation;
 
 use rustc_hash::{FxHashMap, FxHashSet};
 use tilewright_ir::dialects::{builtin, func};
 use tilewright_ir::interfaces::SymbolTables;
 use tilewright_ir::{Attr, Diagnostic, Ir, Op, Rewriter, Use};
 
+pub use self::allocations::{
+    alloca_to_global, erase_dead_stores, hoist_from_loops, make_loop_independent, move_to_stack,
+    multibuffer,
+};
 use self::analysis::{Decisions, ops_in_scope};
 use self::convert::Converter;
+pub use self::deallocate::deallocate;
 pub use self::empties::eliminate_empty_tensors;
 use self::interface::Summary;
 pub use self::options::{CopyOp, Heuristic, Layout, Options};
+pub use self::passes::{PASSES, read_options};
 pub use self::report::Report;
 pub use self::run::{Bufferized, ResultPlace, bufferize_for_run};
+pub use self::to_allocation::{
+    AllocationOptions, CopyInto, bufferize_to_allocation, empty_to_alloc_tensor, promote_tensor,
+};
 
 /// Replaces the tensors in `root`, a module or a function, by buffers.
 pub fn bufferize(rw: &mut Rewriter, root: Op, options: &Options) -> Result<Report, Diagnostic> {

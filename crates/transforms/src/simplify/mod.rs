@@ -46,6 +46,7 @@ pub fn fold_patterns() -> Vec<Pattern> {
         reshapes::FOLDS,
         linalg::FOLDS,
         memref::FOLDS,
+        crate::vector::FOLDS,
     ]
     .concat()
 }
@@ -65,6 +66,7 @@ pub fn canonical_patterns() -> &'static [Pattern] {
             memref::CANONICAL,
             loops::CANONICAL,
             branches::CANONICAL,
+            crate::vector::CANONICAL,
         ];
         [fold_patterns(), canonical.concat()].concat()
     });

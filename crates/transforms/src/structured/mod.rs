@@ -30,7 +30,7 @@ pub use convolution::{
     winograd_conv2d,
 };
 pub use copy_threads::map_copy_to_threads;
-pub use dependence::{accumulating_loops, combiner, neutral_element};
+pub use dependence::{accumulating_loops, check_in_place, combiner, neutral_element};
 pub use expand::{
     copy_to_memref, decompose_softmax, insert_slice_to_copy, into_destination_style,
     transpose_matmul,
@@ -48,10 +48,10 @@ pub use padding::{
     CopyBack, Padded, Padding, build_packing_nest, hoist_pad, pad, pad_loops, padding_value,
 };
 pub use promote::{Promotion, promote};
-pub use rebuild::expect_structured;
+pub use rebuild::{expect_structured, loop_extents};
 pub use reduction::{Partial, SplitReduction, split_reduction, tile_reduction};
 pub use reuse::reuse_destinations;
-pub use safety::{MAX_SIZE, Refusable, Safety, refuse};
+pub use safety::{MAX_SIZE, Refusable, Safety, check_sizes, refuse};
 pub use split::{Known, continuous_tile_sizes, multitile_sizes, split};
 pub use tile::{Loops, Tiled, Tiling, scalarize, tile};
 pub use tileable::is_tileable;
