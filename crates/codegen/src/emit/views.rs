@@ -10,6 +10,9 @@ use tilewright_ir::dialects::{builtin, memref};
 use tilewright_ir::interfaces::Slice;
 use tilewright_ir::{Op, Type, Value, match_op};
 
+/// Marks a view that `transforms::lower` made, and knows to fit.
+const FITS: &str = "tw.fits";
+
 impl Function<'_, '_> {
     pub fn view_op(&mut self, op: Op) -> Emitted {
         let (ir, operands) = (self.ir, self.ir.operands(op));
@@ -41,9 +44,11 @@ impl Function<'_, '_> {
             builtin::UnrealizedConversionCast(_) => self.regroup_elements(op, view, from, to)?.registers(),
             _ => {
                 let view = self.respecified(op, view, to)?;
-                let spanned = self.bytes_spanned(&view, self.element_bytes(to)?);
-                let message = "this view spans {0} bytes, but its allocation has {1}";
-                self.require_that(spanned, "sle", view.capacity, message);
+                if ir.attr(op, FITS).is_none() {
+                    let spanned = self.bytes_spanned(&view, self.element_bytes(to)?);
+                    let message = "this view spans {0} bytes, but its allocation has {1}";
+                    self.require_that(spanned, "sle", view.capacity, message);
+                }
                 view.registers()
             }
         });

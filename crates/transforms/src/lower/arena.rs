@@ -9,8 +9,10 @@ use super::buffers;
 use crate::{bounds, emit};
 use rustc_hash::{FxHashMap, FxHashSet};
 use tilewright_ir::dialects::{memref, scf};
-use tilewright_ir::{Block, Ir, NewOp, Op, Rewriter, Trait, Type, Value};
+use tilewright_ir::{Attr, Block, Ir, NewOp, Op, Rewriter, Trait, Type, Value};
 
+/// Tells the code generator that a view is known to lie within its source.
+const FITS: &str = "tw.fits";
 const ALIGNMENT: i64 = 64;
 /// A dynamic size with a looser bound than this is allocated as it comes.
 const MAX_BOUNDED_BYTES: i64 = 16 << 20;
@@ -114,6 +116,7 @@ pub fn plan(rw: &mut Rewriter, scope: Op) {
             (temporary.allocation, emit::index(rw.before(temporary.allocation), offset));
         let sizes = rw.operands(allocation).to_vec();
         let view = memref::View::build(rw, rw.ty(rw.result(allocation, 0)), arena, shift, &sizes);
+        rw.set_attr(view.0, FITS, Some(Attr::unit()));
         rw.replace_op_with(allocation, view.0);
     }
     let exit = |&block: &Block| rw.last_op(block).filter(|&last| rw.successors(last).is_empty());

@@ -58,7 +58,9 @@ pub fn rank_operands(rw: &mut Rewriter, function: Op) -> Result<(), Diagnostic> 
 
 pub fn vectorize(rw: &mut Rewriter, function: Op, vector_bytes: usize) {
     for op in rw.preorder(function) {
-        if let Some([source, target]) = (!rw.is_erased(op)).then(|| moved(rw, op)).flatten() {
+        if let Some([source, target]) = (!rw.is_erased(op)).then(|| moved(rw, op)).flatten()
+            && rw.ty(target).element().is_scalar()
+        {
             if source != target {
                 copy(rw.before(op), source, target, vector_bytes);
             }
@@ -67,42 +69,43 @@ pub fn vectorize(rw: &mut Rewriter, function: Op, vector_bytes: usize) {
     }
 }
 
+/// The extents of the trailing dimensions that fit in one vector, whatever their sizes turn out to be.
+fn unrolled_shape(ir: &Ir, sizes: &[Mixed], lanes: i64) -> Vec<i64> {
+    let bound = |&size: &Mixed| crate::bounds::upper(ir, size).map(|most| most.max(1));
+    let whole: Option<Vec<_>> = sizes.iter().map(bound).collect();
+    let fits =
+        |shape: &[i64], limit| shape.iter().fold(1, |all: i64, &n| all.saturating_mul(n)) <= limit;
+    let row = sizes.last().and_then(bound).map(|row| vec![row]);
+    let tile = whole.filter(|shape| fits(shape, super::MAX_REGISTER_LANES / 2));
+    tile.or(row.filter(|row| fits(row, UNROLLED_VECTORS * lanes))).unwrap_or_default()
+}
+
 fn copy(rw: &mut Rewriter, source: Value, target: Value, vector_bytes: usize) {
     let (element, sizes) = (rw.ty(target).element(), emit::dims(rw, target));
-    let mut ranges: Vec<_> = sizes.iter().map(|&size| Range::up_to(size)).collect();
     let lanes = element.bytes().map_or(1, |bytes| super::lanes(vector_bytes, bytes));
-    let row = sizes.last().map(|&size| crate::bounds::upper(rw, size));
-    let step = match row {
-        None => 1,
-        Some(Some(longest)) if longest <= UNROLLED_VECTORS * lanes => longest.max(1),
-        Some(_) => VECTORS_PER_STEP * lanes,
-    };
-    if let Some(innermost) = ranges.last_mut() {
-        innermost.step = Mixed::Const(step);
+    let mut shape = unrolled_shape(rw, &sizes, lanes);
+    let mut ranges: Vec<_> =
+        sizes[..sizes.len() - shape.len()].iter().map(|&size| Range::up_to(size)).collect();
+    if let Some(innermost) = ranges.last_mut().filter(|_| shape.is_empty()) {
+        shape.push(VECTORS_PER_STEP * lanes);
+        innermost.step = Mixed::Const(shape[0]);
     }
     emit::for_nest(rw, &ranges, &[], |rw, indices, _| {
-        let is_fill = !rw.ty(source).is_memref();
-        if step == 1 {
-            let value = if is_fill {
-                source
-            } else {
-                memref::Load::build(rw, element, source, indices).result(rw)
-            };
-            memref::Store::build(rw, value, target, indices);
-            return Vec::new();
-        }
-        let (ty, map) =
-            (Type::vector(&[step], element), AffineMap::minor_identity(indices.len(), 1));
-        let left = emit::sub(rw, sizes[sizes.len() - 1], indices[indices.len() - 1]);
-        let mask = super::masks::create(rw, &[left], &[step]);
-        let value = if is_fill {
-            rearrange::broadcast(rw, source, ty)
-        } else {
+        let (mut indices, first) = (indices.to_vec(), sizes.len() - shape.len());
+        indices.resize(sizes.len(), emit::index(rw, 0));
+        let left: Vec<_> =
+            (first..sizes.len()).map(|dim| emit::sub(rw, sizes[dim], indices[dim])).collect();
+        let (ty, mask) = (Type::vector(&shape, element), super::masks::create(rw, &left, &shape));
+        let (map, in_bounds) =
+            (AffineMap::minor_identity(sizes.len(), shape.len()), vec![true; shape.len()]);
+        let value = if rw.ty(source).is_memref() {
             let padding = rearrange::poison(rw, element);
-            vector::TransferRead::build(rw, ty, source, indices, padding, mask, map, &[true])
+            vector::TransferRead::build(rw, ty, source, &indices, padding, mask, map, &in_bounds)
                 .vector(rw)
+        } else {
+            rearrange::broadcast(rw, source, ty)
         };
-        vector::TransferWrite::build(rw, None, value, target, indices, mask, map, &[true]);
+        vector::TransferWrite::build(rw, None, value, target, &indices, mask, map, &in_bounds);
         Vec::new()
     });
 }

@@ -11,7 +11,7 @@ use crate::emit;
 use tilewright_ir::dialects::arith::CmpIPredicate;
 use tilewright_ir::dialects::{scf, vector};
 use tilewright_ir::interfaces::{Loop, is_speculatable};
-use tilewright_ir::{Ir, Mapping, Mixed, Op, Rewriter, Value};
+use tilewright_ir::{Ir, Mapping, Mixed, Op, Rewriter, Use, Value};
 
 /// Code with more ops than this is not copied again. Each size can double it.
 const MAX_COPIED_OPS: usize = 600;
@@ -55,41 +55,71 @@ pub fn peel_innermost(rw: &mut Rewriter, function: Op) {
     }
 }
 
-/// Equal sizes of masks with one extent.
+/// A size that tells whether a tile is full, with the sizes of masks that follow from it.
 struct Size {
-    values: Vec<Value>,
+    tested: Value,
     sum: Sum,
     extent: i64,
-    /// What it is when it is short, if that is always the same.
-    short: Option<i64>,
+    /// What it is in a full tile and in a short one, where that is always the same.
+    cases: [Option<i64>; 2],
+    followers: Vec<Follower>,
+}
+
+/// The size of masks of one extent, and what it is in a full tile and in a short one.
+struct Follower {
+    value: Value,
+    extent: i64,
+    cases: [Option<i64>; 2],
+}
+
+impl Size {
+    fn new(bounds: &mut Bounds, tested: Value, extent: i64) -> Self {
+        let sum = bounds.of(tested);
+        let capped = bounds.least_of(vec![sum.clone(), extent.into()]);
+        let short = bounds.possible_values(&capped).and_then(|values| match values[..] {
+            [full, short] if full == extent => Some(short),
+            _ => None,
+        });
+        let full = bounds.proves_le(&sum, &extent.into()).then_some(extent);
+        Self { tested, sum, extent, cases: [full, short], followers: Vec::new() }
+    }
+
+    /// The cases of another size, if this one settles it for full tiles.
+    fn settles(&self, other: &Sum, extent: i64) -> Option<[Option<i64>; 2]> {
+        if *other == self.sum && extent <= self.extent {
+            return Some([Some(extent), self.cases[1]]);
+        }
+        let related = |sign| Some((sign, other.minus(&self.sum.scaled(sign)?)?.as_const()?));
+        let (sign, offset) =
+            related(1).or_else(|| related(-1)).filter(|_| self.cases[0].is_some())?;
+        Some(self.cases.map(|case| Some(sign * case? + offset)))
+    }
 }
 
 pub fn version(rw: &mut Rewriter, function: Op) {
     give_each_user_its_mask(rw, function);
     let (mut bounds, mut sizes) = (Bounds::new(rw), Vec::<Size>::new());
     for (value, extent) in open_sizes(rw, function) {
-        let sum = bounds.of(value);
-        let block = rw.defining_block(value);
-        let same = |size: &&mut Size| {
-            (&size.sum, size.extent, rw.defining_block(size.values[0])) == (&sum, extent, block)
+        let (sum, block) = (bounds.of(value), rw.defining_block(value));
+        let leads = |size: &Size| {
+            rw.defining_block(size.tested) == block && size.settles(&sum, extent).is_some()
         };
-        if let Some(size) = sizes.iter_mut().find(same) {
-            size.values.push(value);
-            continue;
-        }
-        let capped = bounds.least_of(vec![sum.clone(), extent.into()]);
-        let short = bounds.possible_values(&capped).and_then(|values| match values[..] {
-            [full, short] if full == extent => Some(short),
-            _ => None,
+        let leader = sizes.iter().position(leads).unwrap_or_else(|| {
+            sizes.push(Size::new(&mut bounds, value, extent));
+            sizes.len() - 1
         });
-        sizes.push(Size { values: vec![value], sum, extent, short });
+        let cases = sizes[leader].settles(&sum, extent).unwrap_or_default();
+        let followers = &mut sizes[leader].followers;
+        if !followers.iter().any(|known| (known.value, known.extent) == (value, extent)) {
+            followers.push(Follower { value, extent, cases });
+        }
     }
-    for size in &mut sizes {
-        size.values.iter().for_each(|&value| raise(rw, value));
+    for follower in sizes.iter().flat_map(|size| &size.followers) {
+        raise(rw, follower.value);
     }
     // Inner sizes go first, so that copying never makes new ones.
     let depth = |size: &Size| {
-        rw.defining_block(size.values[0])
+        rw.defining_block(size.tested)
             .and_then(|block| rw.block_owner(block))
             .map(|op| rw.ancestors(op).count())
     };
@@ -138,19 +168,21 @@ fn raise(rw: &mut Rewriter, value: Value) {
     .move_here(op);
 }
 
-/// The operands of masks that are `size`.
-fn mask_operands(ir: &Ir, size: &Size) -> Vec<tilewright_ir::Use> {
-    let uses = size.values.iter().flat_map(|&value| ir.uses(value));
-    uses.filter(|found| {
-        ir.is::<vector::CreateMask>(found.op)
-            && ir.ty(ir.result(found.op, 0)).shape()[found.operand] == size.extent
-    })
-    .collect()
+/// The operands of masks that follow from `size`, each with its cases.
+fn mask_operands(ir: &Ir, size: &Size) -> Vec<(Use, [Option<i64>; 2])> {
+    let of_follower = |follower: &Follower| -> Vec<_> {
+        let masks = ir.uses(follower.value).filter(|found| ir.is::<vector::CreateMask>(found.op));
+        let fitting = masks.filter(|found| {
+            ir.ty(ir.result(found.op, 0)).shape()[found.operand] == follower.extent
+        });
+        fitting.map(|found| (found, follower.cases)).collect()
+    };
+    size.followers.iter().flat_map(of_follower).collect()
 }
 
 fn split_on(rw: &mut Rewriter, size: &Size) -> Option<()> {
-    let block = rw.defining_block(size.values[0])?;
-    let masks = mask_operands(rw, size).into_iter().map(|found| found.op);
+    let block = rw.defining_block(size.tested)?;
+    let masks = mask_operands(rw, size).into_iter().map(|(found, _)| found.op);
     let with_users = masks.flat_map(|mask| rw.users(rw.result(mask, 0)).chain([mask]));
     let mut places: Vec<_> =
         with_users.map(|op| rw.ancestor_in(op, block)).collect::<Option<_>>()?;
@@ -160,8 +192,8 @@ fn split_on(rw: &mut Rewriter, size: &Size) -> Option<()> {
     let last = places.iter().copied().reduce(|a, b| if rw.is_before(a, b) { b } else { a })?;
     let covered: Vec<_> =
         std::iter::successors(Some(first), |&op| rw.next_op(op).filter(|_| op != last)).collect();
-    let tested = *size.values.iter().find(|&&value| rw.is_visible_at(value, first))?;
-    if covered.iter().map(|&op| rw.preorder(op).len()).sum::<usize>() > MAX_COPIED_OPS {
+    let copied: usize = covered.iter().map(|&op| rw.preorder(op).len()).sum();
+    if copied > MAX_COPIED_OPS || !rw.is_visible_at(size.tested, first) {
         return None;
     }
     let is_after =
@@ -174,7 +206,7 @@ fn split_on(rw: &mut Rewriter, size: &Size) -> Option<()> {
         .map(|&value| rw.uses(value).filter(|found| is_after(rw, found.op)).collect())
         .collect();
 
-    let is_full = emit::compare(rw.before(first), tested, CmpIPredicate::Sge, size.extent);
+    let is_full = emit::compare(rw.before(first), size.tested, CmpIPredicate::Sge, size.extent);
     let copy = |rw: &mut Rewriter| {
         let mut mapping = Mapping::new();
         covered.iter().for_each(|&op| _ = rw.clone_op(op, &mut mapping));
@@ -191,12 +223,8 @@ fn split_on(rw: &mut Rewriter, size: &Size) -> Option<()> {
         });
     }
     let full_branch = rw.body(choice.0);
-    for found in mask_operands(rw, size) {
-        let known = if rw.ancestor_in(found.op, full_branch).is_some() {
-            Some(size.extent)
-        } else {
-            size.short
-        };
+    for (found, [full, short]) in mask_operands(rw, size) {
+        let known = if rw.ancestor_in(found.op, full_branch).is_some() { full } else { short };
         if let Some(known) = known.filter(|_| rw.contains(choice.0, found.op)) {
             let known = emit::index(rw.before(found.op), known);
             rw.set_operand(found.op, found.operand, known);

@@ -35,7 +35,8 @@ pub fn create(rw: &mut Rewriter, sizes: &[Mixed], shape: &[i64]) -> Option<Value
     })
 }
 
-/// Gives masks the constant sizes that they are known to have, and takes full ones off accesses.
+/// Gives masks the constant sizes that they are known to have. Accesses lose full masks, and
+/// writes go with empty ones.
 pub fn settle(rw: &mut Rewriter, root: Op) {
     let ops = rw.preorder(root);
     let (mut bounds, mut known) = (Bounds::new(rw), Vec::new());
@@ -56,12 +57,16 @@ pub fn settle(rw: &mut Rewriter, root: Op) {
         rw.set_operand(op, position, size);
     }
     for op in ops {
-        let full = |ir: &Ir, mask| {
-            sizes(ir, mask).is_some_and(|sizes| is_full(&sizes, ir.ty(mask).shape()))
-        };
-        let is_transfer = rw.is::<vector::TransferRead>(op) || rw.is::<vector::TransferWrite>(op);
-        if is_transfer && rw.operand_group(op, TRANSFER_MASK).iter().any(|&mask| full(rw, mask)) {
-            rw.set_operand_group(op, TRANSFER_MASK, &[]);
+        let is_write = rw.is::<vector::TransferWrite>(op);
+        if (is_write || rw.is::<vector::TransferRead>(op))
+            && let &[mask] = rw.operand_group(op, TRANSFER_MASK)
+            && let Some(sizes) = sizes(rw, mask)
+        {
+            if is_full(&sizes, rw.ty(mask).shape()) {
+                rw.set_operand_group(op, TRANSFER_MASK, &[]);
+            } else if is_write && sizes.contains(&Mixed::Const(0)) {
+                rw.erase(op);
+            }
         }
     }
 }

@@ -56,6 +56,7 @@ pub fn lower(
     options: Options,
     remarks: Option<&mut Vec<Diagnostic>>,
 ) -> Result<Vec<ResultPlace>, Diagnostic> {
+    forget_marks(rw, module);
     entry::pass_vectors_as_tensors(rw, entry);
     simplify::canonicalize(rw, entry);
     simplify::cse(rw, entry);
@@ -75,6 +76,16 @@ pub fn lower(
         }
     }
     Ok(bufferized.results)
+}
+
+/// The steps leave facts for each other as `tw.*` attributes. Those of the input prove nothing.
+fn forget_marks(rw: &mut Rewriter, module: Op) {
+    for op in rw.preorder(module) {
+        for (name, _) in rw.discardable_attrs(op).iter().filter(|entry| entry.0.starts_with("tw."))
+        {
+            rw.set_attr(op, name, None);
+        }
+    }
 }
 
 /// Leaves loops around checked accesses in their one normal form.
@@ -131,11 +142,13 @@ fn use_registers(rw: &mut Rewriter, function: Op, options: Options) -> Result<()
     masks::settle(rw, function);
     simplify::licm(rw, function);
     simplify::cse(rw, function);
+    edges::version(rw, function);
+    simplify::dce(rw, function);
+    simplify::licm(rw, function);
     registers::promote(rw, function);
     simplify::dce(rw, function);
     registers::erase_unread_buffers(rw, function);
     simplify::dce(rw, function);
-    edges::version(rw, function);
     let tiles = pieces::lower(rw, function, options.vector_bytes, options.checked)?;
     split::fit_to_registers(rw, function, &tiles, options.vector_registers);
     Ok(())
