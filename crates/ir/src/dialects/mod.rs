@@ -58,6 +58,7 @@ pub fn all_ops() -> impl Iterator<Item = OpKind> {
         t::patterns::OPS,
         t::conversion::OPS,
         t::targets::OPS,
+        t::tw::OPS,
     ];
     tables.into_iter().flatten().copied()
 }

@@ -101,7 +101,10 @@ fn read_through_casts(rw: &mut Rewriter, op: Op) -> Applied {
     ];
     let is_stored_value =
         position == 0 && (kind == memref::Store::KIND || kind == affine::Store::KIND);
-    let takes_buffers = on_buffers.contains(&kind) || Structured::of(rw, op).is_some();
+    let needs_equal_shapes =
+        [linalg::Map::KIND, linalg::Reduce::KIND, linalg::Transpose::KIND, linalg::Broadcast::KIND];
+    let takes_buffers = on_buffers.contains(&kind)
+        || (Structured::of(rw, op).is_some() && !needs_equal_shapes.contains(&kind));
     require(
         !is_stored_value
             && (readers.contains(&kind) || (takes_buffers && rw.ty(source).is_memref())),

@@ -12,7 +12,7 @@ ops! {
         attrs { map: Map }
         results { result: One(INDEX) }
         traits [Pure]
-        with { custom: &syntax::APPLY }
+        with { custom: &syntax::APPLY, verify: verify::apply }
     }
 
     /// Splits an index into mixed-radix digits.
@@ -24,6 +24,7 @@ ops! {
         with {
             format: "$linear_index `into` custom<ParenIndexList>($dynamic_basis, $static_basis) \
                      attr-dict `:` type($multi_index)",
+            verify: verify::basis,
         }
     }
 
@@ -40,7 +41,7 @@ ops! {
         results { results: Many(ANY) }
         regions { region: One }
         traits [RecursiveEffects, AllocationScope, EndsWith("affine.yield"), OneBlock]
-        with { custom: &syntax::FOR }
+        with { custom: &syntax::FOR, verify: verify::counted }
     }
 
     /// Branches on whether a point is in an integer set.
@@ -50,7 +51,7 @@ ops! {
         results { results: Many(ANY) }
         regions { then_region as "thenRegion": One, else_region as "elseRegion": One }
         traits [RecursiveEffects, NoRegionArguments, EndsWith("affine.yield"), AtMostOneBlock]
-        with { custom: &syntax::IF }
+        with { custom: &syntax::IF, verify: verify::branch }
     }
 
     /// Joins mixed-radix digits into one index.
@@ -64,6 +65,7 @@ ops! {
             format: "(`disjoint` $disjoint^)? ` ` `[` $multi_index `]` `by` \
                      custom<ParenIndexList>($dynamic_basis, $static_basis) attr-dict `:` \
                      type($linear_index)",
+            verify: verify::basis,
         }
     }
 
@@ -73,7 +75,7 @@ ops! {
         attrs { map: Map }
         results { result: One(ANY) }
         traits [ReadsMemory, ElementOf("result", "memref")]
-        with { custom: &syntax::ACCESS }
+        with { custom: &syntax::ACCESS, verify: verify::access }
     }
 
     /// The largest result of a map.
@@ -82,7 +84,7 @@ ops! {
         attrs { map: Map }
         results { result: One(INDEX) }
         traits [Pure]
-        with { custom: &syntax::APPLY }
+        with { custom: &syntax::APPLY, verify: verify::extreme }
     }
 
     /// The smallest result of a map.
@@ -91,7 +93,7 @@ ops! {
         attrs { map: Map }
         results { result: One(INDEX) }
         traits [Pure]
-        with { custom: &syntax::APPLY }
+        with { custom: &syntax::APPLY, verify: verify::extreme }
     }
 
     /// A nest of independent iterations with affine bounds.
@@ -106,7 +108,7 @@ ops! {
         results { results: Many(ANY) }
         regions { region: One }
         traits [RecursiveEffects, AllocationScope, EndsWith("affine.yield"), OneBlock]
-        with { custom: &syntax::PARALLEL }
+        with { custom: &syntax::PARALLEL, verify: verify::parallel }
     }
 
     /// Hints that an element at affine indices is needed soon.
@@ -116,7 +118,7 @@ ops! {
             is_write as "isWrite": Bool, locality_hint as "localityHint": I32,
             is_data_cache as "isDataCache": Bool, map: Map,
         }
-        with { custom: &syntax::ACCESS }
+        with { custom: &syntax::ACCESS, verify: verify::access }
     }
 
     /// Writes an element at affine indices.
@@ -124,7 +126,7 @@ ops! {
         operands { value: One(ANY), memref: One(MEMREF), indices: Many(INDEX) }
         attrs { map: Map }
         traits [ElementOf("value", "memref")]
-        with { custom: &syntax::ACCESS }
+        with { custom: &syntax::ACCESS, verify: verify::access }
     }
 
     /// Reads a vector at affine indices.
@@ -133,7 +135,7 @@ ops! {
         attrs { map: Map }
         results { result: One(VECTOR_1D_UP) }
         traits [ReadsMemory, SameElement(&["memref", "result"])]
-        with { custom: &syntax::ACCESS }
+        with { custom: &syntax::ACCESS, verify: verify::access }
     }
 
     /// Writes a vector at affine indices.
@@ -141,7 +143,7 @@ ops! {
         operands { value: One(VECTOR_1D_UP), memref: One(MEMREF), indices: Many(INDEX) }
         attrs { map: Map }
         traits [SameElement(&["value", "memref"])]
-        with { custom: &syntax::ACCESS }
+        with { custom: &syntax::ACCESS, verify: verify::access }
     }
 
     /// Ends the body of an affine op.

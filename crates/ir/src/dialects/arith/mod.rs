@@ -189,7 +189,7 @@ families! {
         operands { input as "in": One(ANY) }
         results { out: One(ANY) }
         traits [Pure, Elementwise]
-        with { format: "$in attr-dict `:` type($in) `to` type($out)" }
+        with { format: "$in attr-dict `:` type($in) `to` type($out)", verify: verify::bitcast }
     }
 
     /// Compares floats.
@@ -219,7 +219,11 @@ families! {
         attrs { value: TypedAttr }
         results { result: One(ANY) }
         traits [Pure, ConstantLike, SameType(&["value", "result"])]
-        with { format: "attr-dict $value", computed_name: syntax::constant_name }
+        with {
+            format: "attr-dict $value",
+            computed_name: syntax::constant_name,
+            verify: verify::constant,
+        }
     }
 
     /// Widens a float.
@@ -228,7 +232,10 @@ families! {
         options { fastmath: FastMath }
         results { out: One(FLOAT_LIKE) }
         traits [Pure, Elementwise]
-        with { format: "$in (`fastmath` `` $fastmath^)? attr-dict `:` type($in) `to` type($out)" }
+        with {
+            format: "$in (`fastmath` `` $fastmath^)? attr-dict `:` type($in) `to` type($out)",
+            verify: verify::widen,
+        }
     }
 
     /// Widens an integer by copying its sign.
@@ -236,7 +243,7 @@ families! {
         operands { input as "in": One(INT_LIKE) }
         results { out: One(INT_LIKE) }
         traits [Pure, Elementwise]
-        with { format: "$in attr-dict `:` type($in) `to` type($out)" }
+        with { format: "$in attr-dict `:` type($in) `to` type($out)", verify: verify::widen }
     }
 
     /// Widens an integer with zeros.
@@ -244,7 +251,7 @@ families! {
         operands { input as "in": One(INT_LIKE) }
         results { out: One(INT_LIKE) }
         traits [Pure, Elementwise]
-        with { format: "$in attr-dict `:` type($in) `to` type($out)" }
+        with { format: "$in attr-dict `:` type($in) `to` type($out)", verify: verify::widen }
     }
 
     /// Float to signed integer, rounded toward zero.
@@ -252,7 +259,7 @@ families! {
         operands { input as "in": One(FLOAT_LIKE) }
         results { out: One(INT_LIKE) }
         traits [Pure, Elementwise]
-        with { format: "$in attr-dict `:` type($in) `to` type($out)" }
+        with { format: "$in attr-dict `:` type($in) `to` type($out)", verify: verify::convert }
     }
 
     /// Float to unsigned integer, rounded toward zero.
@@ -260,7 +267,7 @@ families! {
         operands { input as "in": One(FLOAT_LIKE) }
         results { out: One(INT_LIKE) }
         traits [Pure, Elementwise]
-        with { format: "$in attr-dict `:` type($in) `to` type($out)" }
+        with { format: "$in attr-dict `:` type($in) `to` type($out)", verify: verify::convert }
     }
 
     /// Converts between `index` and a signed integer.
@@ -268,7 +275,7 @@ families! {
         operands { input as "in": One(ANY) }
         results { out: One(ANY) }
         traits [Pure, Elementwise]
-        with { format: "$in attr-dict `:` type($in) `to` type($out)" }
+        with { format: "$in attr-dict `:` type($in) `to` type($out)", verify: verify::index_cast }
     }
 
     /// Converts between `index` and an unsigned integer.
@@ -276,7 +283,7 @@ families! {
         operands { input as "in": One(ANY) }
         results { out: One(ANY) }
         traits [Pure, Elementwise]
-        with { format: "$in attr-dict `:` type($in) `to` type($out)" }
+        with { format: "$in attr-dict `:` type($in) `to` type($out)", verify: verify::index_cast }
     }
 
     /// Both halves of a signed product.
@@ -313,6 +320,7 @@ families! {
         with {
             format: "$in `,` $scale (`fastmath` `` $fastmath^)? attr-dict `:` type($in) `,` \
                      type($scale) `to` type($out)",
+            verify: verify::widen,
         }
     }
 
@@ -325,6 +333,7 @@ families! {
         with {
             format: "$in `,` $scale ($roundingmode^)? (`fastmath` `` $fastmath^)? attr-dict `:` \
                      type($in) `,` type($scale) `to` type($out)",
+            verify: verify::narrow,
         }
     }
 
@@ -333,7 +342,7 @@ families! {
         operands { condition: One(BOOL_LIKE), true_value: One(ANY), false_value: One(ANY) }
         results { result: One(ANY) }
         traits [Pure, Elementwise, SameType(&["true_value", "false_value", "result"])]
-        with { custom: &syntax::SELECT }
+        with { custom: &syntax::SELECT, verify: verify::select }
     }
 
     /// Signed integer to float.
@@ -341,7 +350,7 @@ families! {
         operands { input as "in": One(INT_LIKE) }
         results { out: One(FLOAT_LIKE) }
         traits [Pure, Elementwise]
-        with { format: "$in attr-dict `:` type($in) `to` type($out)" }
+        with { format: "$in attr-dict `:` type($in) `to` type($out)", verify: verify::convert }
     }
 
     /// Narrows a float.
@@ -353,6 +362,7 @@ families! {
         with {
             format: "$in ($roundingmode^)? (`fastmath` `` $fastmath^)? attr-dict `:` type($in) \
                      `to` type($out)",
+            verify: verify::narrow,
         }
     }
 
@@ -364,6 +374,7 @@ families! {
         traits [Pure, Elementwise]
         with {
             format: "$in (`overflow` `` $overflowFlags^)? attr-dict `:` type($in) `to` type($out)",
+            verify: verify::narrow,
         }
     }
 
@@ -372,6 +383,6 @@ families! {
         operands { input as "in": One(INT_LIKE) }
         results { out: One(FLOAT_LIKE) }
         traits [Pure, Elementwise]
-        with { format: "$in attr-dict `:` type($in) `to` type($out)" }
+        with { format: "$in attr-dict `:` type($in) `to` type($out)", verify: verify::convert }
     }
 }

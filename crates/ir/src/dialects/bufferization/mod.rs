@@ -14,7 +14,7 @@ ops! {
         options { memory_space: AnyAttr }
         results { result: One(ANY_TENSOR) }
         traits [Allocates]
-        with { custom: &syntax::ALLOC_TENSOR }
+        with { custom: &syntax::ALLOC_TENSOR, verify: verify::alloc_tensor }
     }
 
     /// A buffer with the same contents.
@@ -22,7 +22,10 @@ ops! {
         operands { input: One(ANY_MEMREF) }
         results { output: One(ANY_MEMREF) }
         traits [Allocates]
-        with { format: "$input attr-dict `:` type($input) `to` type($output)" }
+        with {
+            format: "$input attr-dict `:` type($input) `to` type($output)",
+            verify: verify::same_contents,
+        }
     }
 
     /// Frees the buffers whose condition holds, except those retained.
@@ -33,6 +36,7 @@ ops! {
             format: "(` ``(` $memrefs^ `:` type($memrefs) `)` `if` ` ` `(` $conditions `)`)? \
                      (`retain` ` ` `(` $retained^ `:` type($retained) `)`)? attr-dict",
             infer: |_, new| vec![crate::Type::bool(); new.segments[2] as usize],
+            verify: verify::dealloc,
         }
     }
 
@@ -51,6 +55,7 @@ ops! {
         with {
             format: "$source `in` (`restrict` $restrict^)? (`writable` $writable^)? $dest \
                      attr-dict `:` functional-type(operands, results)",
+            verify: verify::materialize_in_destination,
         }
     }
 
@@ -63,6 +68,7 @@ ops! {
         with {
             format: "$tensor (`read_only` $read_only^)? attr-dict `:` type($tensor) `to` \
                      type($buffer)",
+            verify: verify::same_contents,
         }
     }
 
@@ -75,6 +81,7 @@ ops! {
         with {
             format: "$buffer (`restrict` $restrict^)? (`writable` $writable^)? attr-dict `:` \
                      type($buffer) `to` type($result)",
+            verify: verify::same_contents,
         }
     }
 }

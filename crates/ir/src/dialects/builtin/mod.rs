@@ -16,6 +16,7 @@ ops! {
         with {
             format: "($sym_name^)? attr-dict-with-keyword $bodyRegion",
             default_dialect: "builtin",
+            verify: verify::module,
         }
     }
 
@@ -24,6 +25,9 @@ ops! {
         operands { inputs: Many(ANY) }
         results { outputs: Many(ANY) }
         traits [Pure]
-        with { format: "($inputs^ `:` type($inputs))? `to` type($outputs) attr-dict" }
+        with {
+            format: "($inputs^ `:` type($inputs))? `to` type($outputs) attr-dict",
+            verify: verify::unrealized_conversion_cast,
+        }
     }
 }

@@ -32,7 +32,10 @@ ops! {
         operands { dest_operands as "destOperands": Many(ANY) }
         successors { dest: One }
         traits [Pure, Terminator]
-        with { format: "$dest (`(` $destOperands^ `:` type($destOperands) `)`)? attr-dict" }
+        with {
+            format: "$dest (`(` $destOperands^ `:` type($destOperands) `)`)? attr-dict",
+            verify: verify::br,
+        }
     }
 
     /// Jumps to one of two blocks.
@@ -48,6 +51,7 @@ ops! {
             format: "$condition (`weights` `(` $branch_weights^ `)`)? `,` $trueDest (`(` \
                      $trueDestOperands^ `:` type($trueDestOperands) `)`)? `,` $falseDest (`(` \
                      $falseDestOperands^ `:` type($falseDestOperands) `)`)? attr-dict",
+            verify: verify::cond_br,
         }
     }
 
@@ -68,6 +72,7 @@ ops! {
             format: "$flag `:` type($flag) `,` `[` `\n` custom<SwitchOpCases>($flag, \
                      $defaultOperands, $caseOperands, $case_values, $case_operand_segments) `]` \
                      attr-dict",
+            verify: verify::switch,
         }
     }
 }

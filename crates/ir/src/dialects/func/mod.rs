@@ -21,6 +21,7 @@ ops! {
         results { results: Many(ANY) }
         with {
             format: "$callee `(` $operands `)` attr-dict `:` functional-type($operands, results)",
+            verify_references: verify::call,
         }
     }
 
@@ -32,6 +33,7 @@ ops! {
         with {
             format: "$callee `(` $callee_operands `)` attr-dict `:` type($callee)",
             infer: |ir, new| ir.ty(new.operands[0]).signature().unwrap_or_default().1.to_vec(),
+            verify: verify::call_indirect,
         }
     }
 
@@ -40,7 +42,11 @@ ops! {
         attrs { value: Symbol }
         results { result: One(ANY) }
         traits [Pure, ConstantLike]
-        with { format: "attr-dict $value `:` type(results)", result_name: "f" }
+        with {
+            format: "attr-dict $value `:` type(results)",
+            result_name: "f",
+            verify_references: verify::constant,
+        }
     }
 
     /// Defines a function, or declares one when it has no body.
@@ -50,13 +56,13 @@ ops! {
         flags { no_inline }
         regions { body: One }
         traits [IsolatedFromAbove, AffineScope, AllocationScope, DefinesSymbol]
-        with { custom: &syntax::FUNCTION, default_dialect: "func" }
+        with { custom: &syntax::FUNCTION, default_dialect: "func", verify: verify::func }
     }
 
     /// Leaves the function with the given values.
     Return = "func.return" {
         operands { operands: Many(ANY) }
         traits [Pure, Terminator, InParent(&["func.func"])]
-        with { format: "attr-dict ($operands^ `:` type($operands))?" }
+        with { format: "attr-dict ($operands^ `:` type($operands))?", verify: verify::returned }
     }
 }

@@ -96,7 +96,10 @@ families! {
         operands { input: One(ANY_INT_OR_INDEX) }
         results { output: One(ANY_INT_OR_INDEX) }
         traits [Pure]
-        with { format: "$input attr-dict `:` type($input) `to` type($output)" }
+        with {
+            format: "$input attr-dict `:` type($input) `to` type($output)",
+            verify: verify::cast,
+        }
     }
 
     /// Converts between `index` and an unsigned integer.
@@ -104,7 +107,10 @@ families! {
         operands { input: One(ANY_INT_OR_INDEX) }
         results { output: One(ANY_INT_OR_INDEX) }
         traits [Pure]
-        with { format: "$input attr-dict `:` type($input) `to` type($output)" }
+        with {
+            format: "$input attr-dict `:` type($input) `to` type($output)",
+            verify: verify::cast,
+        }
     }
 
     /// Compares indices.

@@ -27,7 +27,7 @@ ops! {
         results { result_tensors: Many(TENSOR) }
         regions { region: One }
         traits [PureOnTensors, EndsWith("linalg.yield"), OneBlock]
-        with { structured: &named::BATCH_MATMUL, custom: &syntax::NAMED }
+        with { structured: &named::BATCH_MATMUL, custom: &syntax::NAMED, verify: verify::matmul }
     }
 
     /// Adds the sum of a batch of matrix products to the output.
@@ -40,7 +40,11 @@ ops! {
         results { result_tensors: Many(TENSOR) }
         regions { region: One }
         traits [PureOnTensors, EndsWith("linalg.yield"), OneBlock]
-        with { structured: &named::BATCH_REDUCE_MATMUL, custom: &syntax::NAMED }
+        with {
+            structured: &named::BATCH_REDUCE_MATMUL,
+            custom: &syntax::NAMED,
+            verify: verify::matmul,
+        }
     }
 
     /// Repeats the input along added dimensions.
@@ -54,6 +58,7 @@ ops! {
             result_name: "broadcasted",
             structured: &named::BROADCAST,
             custom: &syntax::REARRANGE,
+            verify: verify::broadcast,
         }
     }
 
@@ -65,7 +70,7 @@ ops! {
         results { result_tensors: Many(SHAPED) }
         regions { combiner: One }
         traits [PureOnTensors, EndsWith("linalg.yield"), OneBlock]
-        with { structured: &named::CONTRACT, custom: &syntax::NAMED }
+        with { structured: &named::CONTRACT, custom: &syntax::NAMED, verify: verify::contract }
     }
 
     /// Copies elements, converting their type.
@@ -75,7 +80,7 @@ ops! {
         results { result_tensors: Many(TENSOR) }
         regions { region: One }
         traits [PureOnTensors, EndsWith("linalg.yield"), OneBlock]
-        with { structured: &named::COPY, custom: &syntax::NAMED }
+        with { structured: &named::COPY, custom: &syntax::NAMED, verify: verify::structured }
     }
 
     /// Applies the function `kind`, with optional broadcasting and transposing maps.
@@ -85,7 +90,7 @@ ops! {
         results { result_tensors: Many(TENSOR) }
         regions { region: One }
         traits [PureOnTensors, EndsWith("linalg.yield"), OneBlock]
-        with { structured: &named::ELEMENTWISE, custom: &syntax::NAMED }
+        with { structured: &named::ELEMENTWISE, custom: &syntax::NAMED, verify: verify::structured }
     }
 
     /// Sets every element to one value.
@@ -94,7 +99,7 @@ ops! {
         results { result_tensors: Many(TENSOR) }
         regions { region: One }
         traits [PureOnTensors, EndsWith("linalg.yield"), OneBlock]
-        with { structured: &named::FILL, custom: &syntax::NAMED }
+        with { structured: &named::FILL, custom: &syntax::NAMED, verify: verify::fill }
     }
 
     /// A loop nest given by indexing maps, iterator types and a scalar body.
@@ -105,7 +110,12 @@ ops! {
         results { result_tensors: Many(TENSOR) }
         regions { region: One }
         traits [PureOnTensors, EndsWith("linalg.yield"), OneBlock]
-        with { structured: &named::GENERIC, custom: &syntax::GENERIC, init_argument_name: "out" }
+        with {
+            structured: &named::GENERIC,
+            custom: &syntax::GENERIC,
+            init_argument_name: "out",
+            verify: verify::structured,
+        }
     }
 
     /// The current position in one loop of the enclosing structured op.
@@ -113,7 +123,7 @@ ops! {
         attrs { dim: NonNegative }
         results { result: One(INDEX) }
         traits [Pure]
-        with { format: "$dim attr-dict `:` type($result)" }
+        with { format: "$dim attr-dict `:` type($result)", verify: verify::index }
     }
 
     /// Applies a scalar body to operands of one shape.
@@ -127,6 +137,7 @@ ops! {
             structured: &named::MAP,
             custom: &syntax::WITH_BODY,
             init_argument_name: "init",
+            verify: verify::map,
         }
     }
 
@@ -140,7 +151,7 @@ ops! {
         results { result_tensors: Many(TENSOR) }
         regions { region: One }
         traits [PureOnTensors, EndsWith("linalg.yield"), OneBlock]
-        with { structured: &named::MATMUL, custom: &syntax::NAMED }
+        with { structured: &named::MATMUL, custom: &syntax::NAMED, verify: verify::matmul }
     }
 
     /// Cuts dimensions into tiles that become the innermost dimensions.
@@ -160,6 +171,7 @@ ops! {
                      $static_inner_tiles) `into` $dest attr-dict `:` type($source) `->` \
                      type($dest)",
             result_name: "pack",
+            verify: verify_relayout::pack,
         }
     }
 
@@ -175,6 +187,7 @@ ops! {
             structured: &named::REDUCE,
             custom: &syntax::WITH_BODY,
             init_argument_name: "init",
+            verify: verify::reduce,
         }
     }
 
@@ -187,6 +200,7 @@ ops! {
         with {
             format: "attr-dict `dimension` `(` $dimension `)` `ins` `(` $input `:` type($input) \
                      `)` `outs` `(` $output `:` type($output) `)` (`->` type($result)^)?",
+            verify: verify_relayout::softmax,
         }
     }
 
@@ -201,6 +215,7 @@ ops! {
             result_name: "transposed",
             structured: &named::TRANSPOSE,
             custom: &syntax::REARRANGE,
+            verify: verify::transpose,
         }
     }
 
@@ -217,6 +232,7 @@ ops! {
                      $static_inner_tiles) `into` $dest attr-dict `:` type($source) `->` \
                      type($dest)",
             result_name: "unpack",
+            verify: verify_relayout::pack,
         }
     }
 
@@ -229,6 +245,7 @@ ops! {
         with {
             format: "attr-dict `fmr` `(` $fmr `)` `ins` `(` $filter `:` type($filter) `)` `outs` \
                      `(` $output `:` type($output) `)` `->` type($result)",
+            verify: verify_relayout::winograd_filter_transform,
         }
     }
 
@@ -241,6 +258,7 @@ ops! {
         with {
             format: "attr-dict `fmr` `(` $fmr `)` `ins` `(` $input `:` type($input) `)` `outs` \
                      `(` $output `:` type($output) `)` `->` type($result)",
+            verify: verify_relayout::winograd_input_transform,
         }
     }
 
@@ -253,6 +271,7 @@ ops! {
         with {
             format: "attr-dict `fmr` `(` $fmr `)` `ins` `(` $value `:` type($value) `)` `outs` \
                      `(` $output `:` type($output) `)` `->` type($result)",
+            verify: verify_relayout::winograd_output_transform,
         }
     }
 
@@ -260,6 +279,6 @@ ops! {
     Yield = "linalg.yield" {
         operands { values: Many(ANY) }
         traits [Pure, Terminator]
-        with { format: "($values^)? attr-dict (`:` type($values)^)?" }
+        with { format: "($values^)? attr-dict (`:` type($values)^)?", verify: verify::yielded }
     }
 }

@@ -4,7 +4,7 @@
 //! each operand's index by those letters. `(hY)` is a sliding window: `h * stride + Y * dilation`.
 
 use super::body::{self, Body};
-use super::{ElementwiseKind, syntax};
+use super::{ElementwiseKind, syntax, verify};
 use crate::define::fields::*;
 use crate::interfaces::{Indexing, StructuredDef};
 
@@ -21,6 +21,7 @@ macro_rules! families {
             traits [PureOnTensors, OneBlock, EndsWith("linalg.yield")]
             with {
                 custom: &syntax::NAMED,
+                verify: verify::structured,
                 structured: &StructuredDef::new(Indexing::Identity, Body::Function(ElementwiseKind::$kind)),
             }
         })*
@@ -31,6 +32,7 @@ macro_rules! families {
             traits [PureOnTensors, OneBlock, EndsWith("linalg.yield")]
             with {
                 custom: &syntax::NAMED,
+                verify: verify::structured,
                 structured: &StructuredDef::new(Indexing::Letters($pl, $pm), $pb),
             }
         })*
@@ -42,6 +44,7 @@ macro_rules! families {
             traits [PureOnTensors, OneBlock, EndsWith("linalg.yield")]
             with {
                 custom: &syntax::NAMED,
+                verify: verify::structured,
                 structured: &StructuredDef::new(Indexing::Letters($wl, $wm), $wb),
             }
         })*

@@ -1,9 +1,10 @@
 //! The `memref` dialect: buffers, views of them, loads and stores.
 
 pub(crate) mod syntax;
-mod verify;
+pub(crate) mod verify;
 
 use crate::define::fields::*;
+use crate::verify::checks;
 
 enums! {
     /// How an atomic update or an `affine.parallel` combines values.
@@ -42,6 +43,7 @@ ops! {
             format: "`(`$dynamicSizes`)` (`` `[` $symbolOperands^ `]`)? attr-dict `:` \
                      type($memref)",
             result_name: "alloc",
+            verify: verify::alloc,
         }
     }
 
@@ -58,6 +60,7 @@ ops! {
             format: "`(`$dynamicSizes`)` (`` `[` $symbolOperands^ `]`)? attr-dict `:` \
                      type($memref)",
             result_name: "alloca",
+            verify: verify::alloca,
         }
     }
 
@@ -69,7 +72,7 @@ ops! {
             RecursiveEffects, NoRegionArguments, AllocationScope,
             EndsWith("memref.alloca_scope.return"), OneBlock,
         ]
-        with { custom: &super::scf::syntax::SCOPE }
+        with { custom: &super::scf::syntax::SCOPE, verify: checks::yields_results }
     }
 
     /// Ends a `memref.alloca_scope`.
@@ -88,6 +91,7 @@ ops! {
         with {
             format: "$memref `,` $alignment attr-dict `:` type($memref)",
             result_name: "assume_align",
+            verify: verify::assume_alignment,
         }
     }
 
@@ -103,6 +107,7 @@ ops! {
         with {
             format: "$kind $value `,` $memref `[` $indices `]` attr-dict `:` `(` type($value) `,` \
                      type($memref) `)` `->` type($result)",
+            verify: verify::atomic_rmw,
         }
     }
 
@@ -118,7 +123,11 @@ ops! {
         operands { source: One(ANY_MEMREF) }
         results { dest: One(ANY_MEMREF) }
         traits [Pure, SameElement(&["source", "dest"])]
-        with { format: "$source attr-dict `:` type($source) `to` type($dest)", result_name: "cast" }
+        with {
+            format: "$source attr-dict `:` type($source) `to` type($dest)",
+            result_name: "cast",
+            verify: verify::cast,
+        }
     }
 
     /// A view that merges groups of adjacent dimensions.
@@ -130,6 +139,7 @@ ops! {
         with {
             format: "$src $reassociation attr-dict `:` type($src) `into` type($result)",
             result_name: "collapse_shape",
+            verify: verify::collapse_shape,
         }
     }
 
@@ -137,7 +147,10 @@ ops! {
     Copy = "memref.copy" {
         operands { source: One(ANY_MEMREF), target: One(ANY_MEMREF) }
         traits [SameElement(&["source", "target"])]
-        with { format: "$source `,` $target attr-dict `:` type($source) `to` type($target)" }
+        with {
+            format: "$source `,` $target attr-dict `:` type($source) `to` type($target)",
+            verify: verify::copy,
+        }
     }
 
     /// Frees a buffer from `memref.alloc`.
@@ -151,7 +164,11 @@ ops! {
         operands { source: One(ANY_MEMREF), index: One(INDEX) }
         results { result: One(INDEX) }
         traits [Pure, MayTrap]
-        with { format: "attr-dict $source `,` $index `:` type($source)", result_name: "dim" }
+        with {
+            format: "attr-dict $source `,` $index `:` type($source)",
+            result_name: "dim",
+            verify: checks::has_dimensions,
+        }
     }
 
     /// The same buffers, promised not to overlap.
@@ -162,13 +179,14 @@ ops! {
         with {
             format: "$operands attr-dict `:` type($operands)",
             infer: |ir, new| ir.types(&new.operands),
+            verify: verify::distinct_objects,
         }
     }
 
     /// Starts a copy that `memref.dma_wait` awaits.
     DmaStart = "memref.dma_start" {
         operands { operands: Many(ANY) }
-        with { custom: &syntax::DMA_START }
+        with { custom: &syntax::DMA_START, verify: verify::dma_start }
     }
 
     /// Awaits a `memref.dma_start`.
@@ -194,6 +212,7 @@ ops! {
             format: "$src $reassociation `output_shape` custom<DynamicIndexList>($output_shape, \
                      $static_output_shape) attr-dict `:` type($src) `into` type($result)",
             result_name: "expand_shape",
+            verify: verify::expand_shape,
         }
     }
 
@@ -215,7 +234,10 @@ ops! {
             base_buffer: One(MEMREF), offset: One(INDEX), sizes: Many(INDEX), strides: Many(INDEX),
         }
         traits [Pure]
-        with { format: "$source `:` type($source) `->` type(results) attr-dict" }
+        with {
+            format: "$source `:` type($source) `->` type(results) attr-dict",
+            verify: verify::extract_strided_metadata,
+        }
     }
 
     /// Updates an element atomically with a region.
@@ -227,7 +249,7 @@ ops! {
             EndsWith("memref.atomic_yield"), OneBlock, ElementOf("result", "memref"),
             Indexes("indices", "memref"),
         ]
-        with { custom: &syntax::GENERIC_ATOMIC_RMW }
+        with { custom: &syntax::GENERIC_ATOMIC_RMW, verify: verify::generic_atomic_rmw }
     }
 
     /// The buffer of a `memref.global`.
@@ -235,7 +257,7 @@ ops! {
         attrs { name: Symbol }
         results { result: One(STATIC_MEMREF) }
         traits [Pure]
-        with { format: "$name `:` type($result) attr-dict" }
+        with { format: "$name `:` type($result) attr-dict", verify_references: verify::get_global }
     }
 
     /// A buffer that lives as long as the program.
@@ -247,6 +269,7 @@ ops! {
         with {
             format: "($sym_visibility^)? (`constant` $constant^)? $sym_name `:` \
                      custom<GlobalMemrefOpTypeAndInitialValue>($type, $initial_value) attr-dict",
+            verify: verify::global,
         }
     }
 
@@ -268,6 +291,7 @@ ops! {
         with {
             format: "$source attr-dict `:` type($source) `to` type($dest)",
             result_name: "memspacecast",
+            verify: verify::memory_space_cast,
         }
     }
 
@@ -279,7 +303,7 @@ ops! {
             is_data_cache as "isDataCache": Bool,
         }
         traits [Indexes("indices", "memref")]
-        with { custom: &syntax::PREFETCH }
+        with { custom: &syntax::PREFETCH, verify: verify::locality }
     }
 
     /// The number of dimensions.
@@ -301,6 +325,7 @@ ops! {
         with {
             format: "$source (`(` $dynamicResultSize^ `)`)? attr-dict `:` type($source) `to` \
                      type(results)",
+            verify: verify::realloc,
         }
     }
 
@@ -319,6 +344,7 @@ ops! {
                      $static_sizes) `` `,` `strides` `` `:` custom<DynamicIndexList>($strides, \
                      $static_strides) attr-dict `:` type($source) `to` type($result)",
             result_name: "reinterpret_cast",
+            verify: verify::reinterpret_cast,
         }
     }
 
@@ -330,6 +356,7 @@ ops! {
         with {
             format: "$source `(` $shape `)` attr-dict `:` functional-type(operands, results)",
             result_name: "reshape",
+            verify: checks::reshape_by_operand,
         }
     }
 
@@ -356,6 +383,7 @@ ops! {
                      custom<DynamicIndexList>($strides, $static_strides) attr-dict `:` \
                      type($source) `to` type($result)",
             result_name: "subview",
+            verify: verify::subview,
         }
     }
 
@@ -365,7 +393,7 @@ ops! {
         attrs { permutation: Map }
         results { result: One(STRIDED_MEMREF) }
         traits [Pure]
-        with { result_name: "transpose", custom: &syntax::TRANSPOSE }
+        with { result_name: "transpose", custom: &syntax::TRANSPOSE, verify: verify::transpose }
     }
 
     /// A typed view into a buffer of bytes.
@@ -377,6 +405,7 @@ ops! {
             format: "$source `[` $byte_shift `]` `` `[` $sizes `]` attr-dict `:` type($source) \
                      `to` type(results)",
             result_name: "view",
+            verify: verify::view,
         }
     }
 }

@@ -1,7 +1,7 @@
 //! The `scf` dialect: structured loops and branches.
 
 pub(crate) mod syntax;
-mod verify;
+pub(crate) mod verify;
 
 use super::gpu::MappingList;
 use crate::define::fields::*;
@@ -20,7 +20,7 @@ ops! {
         results { results: Many(ANY) }
         regions { region: One }
         traits [RecursiveEffects]
-        with { custom: &syntax::EXECUTE_REGION }
+        with { custom: &syntax::EXECUTE_REGION, verify: verify::execute_region }
     }
 
     /// A counted loop that carries values.
@@ -37,7 +37,7 @@ ops! {
             RecursiveEffects, AllocationScope, SameType(&["lowerBound", "upperBound", "step"]),
             EndsWith("scf.yield"), OneBlock,
         ]
-        with { custom: &syntax::FOR }
+        with { custom: &syntax::FOR, verify: verify::counted }
     }
 
     /// Independent iterations that each write a part of shared tensors.
@@ -56,7 +56,7 @@ ops! {
         results { results: Many(ANY) }
         regions { region: One }
         traits [RecursiveEffects, AllocationScope, EndsWith("scf.forall.in_parallel"), OneBlock]
-        with { custom: &syntax::FORALL }
+        with { custom: &syntax::FORALL, verify: verify::forall }
     }
 
     /// Ends an `scf.forall` and holds its writes.
@@ -72,7 +72,7 @@ ops! {
         results { results: Many(ANY) }
         regions { then_region as "thenRegion": One, else_region as "elseRegion": One }
         traits [RecursiveEffects, NoRegionArguments, EndsWith("scf.yield"), AtMostOneBlock]
-        with { custom: &syntax::IF }
+        with { custom: &syntax::IF, verify: verify::branches }
     }
 
     /// Runs the region whose case equals an index.
@@ -85,6 +85,7 @@ ops! {
         with {
             format: "$arg attr-dict (`->` type($results)^)? custom<SwitchCases>($cases, \
                      $caseRegions) `\n` `` `default` $defaultRegion",
+            verify: verify::index_switch,
         }
     }
 
@@ -97,7 +98,7 @@ ops! {
         results { results: Many(ANY) }
         regions { region: One }
         traits [RecursiveEffects, AllocationScope, EndsWith("scf.reduce"), OneBlock]
-        with { custom: &syntax::PARALLEL }
+        with { custom: &syntax::PARALLEL, verify: verify::parallel }
     }
 
     /// Ends an `scf.parallel` and says how its values combine.
@@ -105,7 +106,10 @@ ops! {
         operands { operands: Many(ANY) }
         regions { reductions: Many }
         traits [RecursiveEffects, Terminator, InParent(&["scf.parallel"]), OneBlock]
-        with { format: "(`(` $operands^ `:` type($operands) `)`)? $reductions attr-dict" }
+        with {
+            format: "(`(` $operands^ `:` type($operands) `)`)? $reductions attr-dict",
+            verify: verify::reduce,
+        }
     }
 
     /// Gives the combined value of a reduction.
@@ -121,7 +125,7 @@ ops! {
         results { results: Many(ANY) }
         regions { before: One, after: One }
         traits [RecursiveEffects, OneBlock]
-        with { custom: &syntax::WHILE }
+        with { custom: &syntax::WHILE, verify: verify::conditional_loop }
     }
 
     /// Ends the region of an `scf` op.

@@ -3,6 +3,7 @@
 mod verify;
 
 use crate::define::fields::*;
+use crate::verify::checks;
 
 ops! {
     /// Reads the elements as another type of equal width.
@@ -10,7 +11,10 @@ ops! {
         operands { source: One(ANY_TENSOR) }
         results { dest: One(ANY_TENSOR) }
         traits [Pure]
-        with { format: "$source attr-dict `:` type($source) `to` type($dest)" }
+        with {
+            format: "$source attr-dict `:` type($source) `to` type($dest)",
+            verify: verify::bitcast,
+        }
     }
 
     /// Adds or forgets static shape information.
@@ -18,7 +22,11 @@ ops! {
         operands { source: One(ANY_TENSOR) }
         results { dest: One(ANY_TENSOR) }
         traits [Pure, SameElement(&["source", "dest"])]
-        with { format: "$source attr-dict `:` type($source) `to` type($dest)", result_name: "cast" }
+        with {
+            format: "$source attr-dict `:` type($source) `to` type($dest)",
+            result_name: "cast",
+            verify: verify::cast,
+        }
     }
 
     /// Merges groups of adjacent dimensions.
@@ -30,6 +38,7 @@ ops! {
         with {
             format: "$src $reassociation attr-dict `:` type($src) `into` type($result)",
             result_name: "collapsed",
+            verify: |ir, op| checks::reshape(ir, op).map(drop),
         }
     }
 
@@ -42,6 +51,7 @@ ops! {
         with {
             format: "`dim` `(` $dim `)` $inputs attr-dict `:` functional-type(operands, results)",
             result_name: "concat",
+            verify: verify::concat,
         }
     }
 
@@ -50,7 +60,11 @@ ops! {
         operands { source: One(ANY_TENSOR), index: One(INDEX) }
         results { result: One(INDEX) }
         traits [Pure, MayTrap]
-        with { format: "attr-dict $source `,` $index `:` type($source)", result_name: "dim" }
+        with {
+            format: "attr-dict $source `,` $index `:` type($source)",
+            result_name: "dim",
+            verify: checks::has_dimensions,
+        }
     }
 
     /// A tensor with a shape and unspecified contents.
@@ -58,7 +72,10 @@ ops! {
         operands { dynamic_sizes as "dynamicSizes": Many(INDEX) }
         results { result: One(TENSOR) }
         traits [Pure]
-        with { format: "`(`$dynamicSizes`)` attr-dict `:` type($result)" }
+        with {
+            format: "`(`$dynamicSizes`)` attr-dict `:` type($result)",
+            verify: |ir, op| checks::dynamic_sizes(ir, op, 0),
+        }
     }
 
     /// Splits dimensions into groups.
@@ -71,6 +88,7 @@ ops! {
             format: "$src $reassociation `output_shape` custom<DynamicIndexList>($output_shape, \
                      $static_output_shape) attr-dict `:` type($src) `into` type($result)",
             result_name: "expanded",
+            verify: |ir, op| checks::reshape(ir, op).map(drop),
         }
     }
 
@@ -99,6 +117,7 @@ ops! {
                      custom<DynamicIndexList>($strides, $static_strides) attr-dict `:` \
                      type($source) `to` type($result)",
             result_name: "extracted_slice",
+            verify: checks::slice,
         }
     }
 
@@ -107,7 +126,11 @@ ops! {
         operands { elements: Many(ANY) }
         results { result: One(STATIC_TENSOR) }
         traits [Pure, ElementOf("elements", "result")]
-        with { format: "$elements attr-dict `:` type($result)", result_name: "from_elements" }
+        with {
+            format: "$elements attr-dict `:` type($result)",
+            result_name: "from_elements",
+            verify: verify::from_elements,
+        }
     }
 
     /// Collects slices at the coordinates in an index tensor.
@@ -121,6 +144,7 @@ ops! {
             format: "$source `[` $indices `]` `gather_dims` `(` $gather_dims `)` (`unique` \
                      $unique^)? attr-dict `:` functional-type(operands, results)",
             result_name: "gather",
+            verify: verify::gather,
         }
     }
 
@@ -133,6 +157,7 @@ ops! {
         with {
             format: "$dynamicExtents $body attr-dict `:` type($result)",
             result_name: "generated",
+            verify: verify::generate,
         }
     }
 
@@ -165,6 +190,7 @@ ops! {
                      custom<DynamicIndexList>($strides, $static_strides) attr-dict `:` \
                      type($source) `into` type($dest)",
             result_name: "inserted_slice",
+            verify: checks::slice,
         }
     }
 
@@ -181,6 +207,7 @@ ops! {
                      $static_low) `high` `` custom<DynamicIndexList>($high, $static_high) $region \
                      attr-dict `:` type($source) `to` type($result)",
             result_name: "padded",
+            verify: verify::pad,
         }
     }
 
@@ -197,6 +224,7 @@ ops! {
                      custom<DynamicIndexList>($sizes, $static_sizes) \
                      custom<DynamicIndexList>($strides, $static_strides) attr-dict `:` \
                      type($source) `into` type($dest)",
+            verify: checks::slice,
         }
     }
 
@@ -216,6 +244,7 @@ ops! {
         with {
             format: "$source `(` $shape `)` attr-dict `:` functional-type(operands, results)",
             result_name: "reshape",
+            verify: checks::reshape_by_operand,
         }
     }
 
@@ -230,6 +259,7 @@ ops! {
             format: "$source `into` $dest `[` $indices `]` `scatter_dims` `(` $scatter_dims `)` \
                      (`unique` $unique^)? attr-dict `:` functional-type(operands, results)",
             result_name: "scatter",
+            verify: verify::scatter,
         }
     }
 
@@ -241,6 +271,7 @@ ops! {
         with {
             format: "$input (`[` $dynamicSizes^ `]`)? attr-dict `:` type($aggregate)",
             result_name: "splat",
+            verify: verify::splat,
         }
     }
 

@@ -54,6 +54,7 @@ ops! {
         with {
             format: "(`layout` `{` $function_boundary_type_conversion^ `}`)? $target attr-dict \
                      `:` functional-type($target, results)",
+            verify: verify_steps::one_shot_bufferize,
         }
     }
 }

@@ -20,6 +20,7 @@ ops! {
             format: "($function_name^)? ($function^)? (`(` $inputs^ `)`)? (`->` $outputs^)? \
                      (`after` $insert_after^):(`before`)? $insertion_point ($conversions^)? \
                      attr-dict `:` functional-type(operands, results)",
+            verify: verify_steps::cast_and_call,
         }
     }
 

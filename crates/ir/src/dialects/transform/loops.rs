@@ -13,6 +13,7 @@ ops! {
         with {
             format: "$target `with` `[` ($bounded_values^ `:` type($bounded_values))? `]` \
                      `within` $lower_bounds `and` $upper_bounds attr-dict `:` type($target)",
+            verify: verify_steps::simplify_bounded_affine_ops,
         }
     }
 

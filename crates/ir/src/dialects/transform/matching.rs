@@ -17,6 +17,7 @@ ops! {
             format: "(`failures` `(` $failure_propagation_mode^ `)`)?$current `:` \
                      custom<SemiFunctionType>(type($current), \
                      type($outputs))attr-dict-with-keyword regions",
+            verify: verify_steps::match_structured,
         }
     }
 
@@ -26,7 +27,10 @@ ops! {
         options { reduction_position: I64, contraction: StrList }
         flags { passthrough, elementwise }
         traits [Matcher, Step, InParent(&["transform.match.structured"])]
-        with { format: "$operand_handle attr-dict `:` type($operand_handle)" }
+        with {
+            format: "$operand_handle attr-dict `:` type($operand_handle)",
+            verify: verify_steps::match_body,
+        }
     }
 
     /// The batch, m, n and k loops of a contraction.
@@ -60,6 +64,7 @@ ops! {
             format: "$operand_handle `[`custom<TransformMatchDims>($raw_dim_list, $is_inverted, \
                      $is_all)`]` attr-dict `:` custom<SemiFunctionType>(type($operand_handle), \
                      type($result))",
+            verify: verify_steps::positions,
         }
     }
 
@@ -82,6 +87,7 @@ ops! {
             format: "$operand_handle `[`custom<TransformMatchDims>($raw_position_list, \
                      $is_inverted, $is_all)`]` attr-dict `:` \
                      custom<SemiFunctionType>(type($operand_handle), type($result))",
+            verify: verify_steps::positions,
         }
     }
 
@@ -96,6 +102,7 @@ ops! {
             format: "$operand_handle `[`custom<TransformMatchDims>($raw_position_list, \
                      $is_inverted, $is_all)`]` attr-dict `:` \
                      custom<SemiFunctionType>(type($operand_handle), type($result))",
+            verify: verify_steps::positions,
         }
     }
 
@@ -136,6 +143,7 @@ ops! {
         with {
             format: "$operand_handle `[` $position `]` (`any` $any^)? (`single` \
                      $single^)?attr-dict `:` functional-type(operands, results)",
+            verify: verify_steps::match_result,
         }
     }
 

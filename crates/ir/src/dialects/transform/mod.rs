@@ -16,6 +16,7 @@ pub mod structured;
 pub(crate) mod syntax;
 pub mod targets;
 pub mod tensor;
+pub mod tw;
 mod verify;
 mod verify_steps;
 
@@ -64,6 +65,7 @@ ops! {
         with {
             format: "($scope^ `:` type($scope))? (`->` type($results)^)? attr-dict-with-keyword \
                      regions",
+            verify: verify::alternatives,
         }
     }
 
@@ -90,6 +92,7 @@ ops! {
         with {
             format: "`to` $target $patterns (`with` `type_converter` \
                      $default_type_converter_region^)? attr-dict `:` type($target)",
+            verify: verify_steps::apply_conversion_patterns,
         }
     }
 
@@ -121,7 +124,10 @@ ops! {
         flags { apply_cse }
         regions { patterns: One }
         traits [NoTerminator, GraphRegions, Step, AtMostOneBlock]
-        with { format: "`to` $target $patterns attr-dict `:` type($target)" }
+        with {
+            format: "`to` $target $patterns attr-dict `:` type($target)",
+            verify: verify_steps::apply_patterns,
+        }
     }
 
     /// Runs a pass of `opt`.
@@ -135,6 +141,7 @@ ops! {
             format: "$pass_name (`with` `options` `=` \
                      custom<ApplyRegisteredPassOptions>($options, $dynamic_options)^)? `to` \
                      $target attr-dict `:` functional-type(operands, results)",
+            verify: verify_steps::apply_registered_pass,
         }
     }
 
@@ -152,7 +159,10 @@ ops! {
         attrs { matcher: Symbol }
         results { results: Many(HANDLE_OR_PARAM) }
         traits [Step]
-        with { format: "$matcher `in` $root attr-dict `:` functional-type($root, $results)" }
+        with {
+            format: "$matcher `in` $root attr-dict `:` functional-type($root, $results)",
+            verify_references: verify::collect_matching,
+        }
     }
 
     /// Reports a parameter.
@@ -184,6 +194,7 @@ ops! {
         with {
             format: "$targets oilist(`with_zip_shortest` $with_zip_shortest) `:` type($targets) \
                      (`->` type($results)^)? $body attr-dict",
+            verify: verify::foreach,
         }
     }
 
@@ -199,6 +210,7 @@ ops! {
                      `in` $root (`,` $forwarded_inputs^)? custom<ForeachMatchSymbols>($matchers, \
                      $actions) attr-dict `:` functional-type(operands, results)",
             result_name: "updated_root",
+            verify_references: verify::foreach_match,
         }
     }
 
@@ -232,6 +244,7 @@ ops! {
         with {
             format: "$target `[`custom<TransformMatchDims>($raw_position_list, $is_inverted, \
                      $is_all)`]` attr-dict `:` functional-type(operands, results)",
+            verify: verify_steps::positions,
         }
     }
 
@@ -268,6 +281,7 @@ ops! {
         with {
             format: "$target `[`custom<TransformMatchDims>($raw_position_list, $is_inverted, \
                      $is_all)`]` attr-dict `:` functional-type(operands, results)",
+            verify: verify_steps::positions,
         }
     }
 
@@ -293,6 +307,7 @@ ops! {
         with {
             format: "$target `failures` `(` $failure_propagation_mode `)``(` $operands `)` \
                      attr-dict `:` functional-type($operands, $results)",
+            verify_references: verify::include,
         }
     }
 
@@ -334,7 +349,7 @@ ops! {
         options { sym_visibility: Str, arg_attrs: DictList, res_attrs: DictList }
         regions { body: One }
         traits [IsolatedFromAbove, DefinesSymbol, Step, AtMostOneBlock]
-        with { custom: &crate::dialects::func::syntax::FUNCTION }
+        with { custom: &crate::dialects::func::syntax::FUNCTION, verify: verify::named_sequence }
     }
 
     /// The length of a handle, as a parameter.
@@ -342,7 +357,10 @@ ops! {
         operands { handle: One(HANDLE_OR_PARAM) }
         results { num: One(PARAM) }
         traits [Matcher, Step]
-        with { format: "$handle attr-dict `:` functional-type(operands, results)" }
+        with {
+            format: "$handle attr-dict `:` functional-type(operands, results)",
+            verify: verify_steps::num_associations,
+        }
     }
 
     /// A constant parameter.
@@ -380,6 +398,7 @@ ops! {
             format: "`num` `(` $pattern `)` $handles attr-dict `:` type($pattern) `,` \
                      type($handles)",
             infer: |ir, new| ir.types(&new.operands[1..]),
+            verify: verify_steps::replicate,
         }
     }
 
@@ -404,6 +423,7 @@ ops! {
                      type($extra_bindings)) (`->` type($results)^)? `failures` `(` \
                      $failure_propagation_mode `)` attr-dict-with-keyword regions",
             default_dialect: "transform",
+            verify: verify::sequence,
         }
     }
 
@@ -417,7 +437,10 @@ ops! {
         options { overflow_result: I64 }
         results { results: Many(HANDLE_OR_PARAM) }
         traits [Step]
-        with { format: "$handle attr-dict `:` functional-type(operands, results)" }
+        with {
+            format: "$handle attr-dict `:` functional-type(operands, results)",
+            verify: verify_steps::split_handle,
+        }
     }
 
     /// Verifies the payload ops.
@@ -435,6 +458,7 @@ ops! {
         with {
             format: "($root^ `:` type($root))? attr-dict-with-keyword regions",
             default_dialect: "transform",
+            verify: verify::top_level,
         }
     }
 

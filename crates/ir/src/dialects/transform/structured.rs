@@ -35,7 +35,10 @@ ops! {
         flags { bufferize_destination_only, emit_dealloc }
         results { allocated_buffer: One(VALUE_HANDLE), new_ops: One(ANY_OP) }
         traits [Step, Consumes(&["target"])]
-        with { format: "$target attr-dict `:` type($target)" }
+        with {
+            format: "$target attr-dict `:` type($target)",
+            verify: verify_steps::bufferize_to_allocation,
+        }
     }
 
     /// Shrinking tile sizes that cover a loop exactly.
@@ -47,6 +50,7 @@ ops! {
         with {
             format: "$target attr-dict `:` custom<ContinuousTileSizeTypes>(type($target), \
                      type($tile_sizes), type($chunk_sizes))",
+            verify: verify_steps::sizes_alike,
         }
     }
 
@@ -120,6 +124,7 @@ ops! {
                      $static_tile_sizes) | `interchange` \
                      custom<DynamicIndexList>($tile_interchange, $static_tile_interchange)) \
                      attr-dict `:` functional-type(operands, results)",
+            verify: verify_steps::fuse,
         }
     }
 
@@ -167,6 +172,7 @@ ops! {
         with {
             format: "$target `by` $num_loops `loops` (`,` `transpose` `by` $transpose^)? \
                      attr-dict `:` functional-type(operands, results)",
+            verify: verify_steps::hoist_pad,
         }
     }
 
@@ -179,6 +185,7 @@ ops! {
         with {
             format: "$target `above` $loop (`,` `transpose` `by` $transpose^)? attr-dict `:` \
                      functional-type(operands, results)",
+            verify: verify_steps::hoist_pad,
         }
     }
 
@@ -216,6 +223,7 @@ ops! {
         with {
             format: "$target (`iterator_interchange` `=` $iterator_interchange^)? attr-dict `:` \
                      custom<StrictSemiFunctionType>(type($target), type($transformed))",
+            verify: verify_steps::interchange,
         }
     }
 
@@ -288,6 +296,7 @@ ops! {
         with {
             format: "$target attr-dict `:` custom<MultitileSizesTypes>(type($target), \
                      type($low_size), type($high_size), type($split_point))",
+            verify: verify_steps::sizes_alike,
         }
     }
 
@@ -300,6 +309,7 @@ ops! {
         with {
             format: "$target `packed_sizes` `=` custom<DynamicIndexList>($packed_sizes, \
                      $static_packed_sizes) attr-dict `:` functional-type(operands, results)",
+            verify: verify_steps::pack,
         }
     }
 
@@ -319,6 +329,7 @@ ops! {
                      (`matmul_padded_sizes_next_multiple_of` `=` \
                      $matmul_padded_sizes_next_multiple_of^)? `matmul_inner_dims_order` `=` \
                      $matmul_inner_dims_order) attr-dict `:` functional-type(operands, results)",
+            verify: verify_steps::pack_greedily,
         }
     }
 
@@ -332,6 +343,7 @@ ops! {
             format: "$target_pack_or_un_pack_op `with_compute_op` `(` $target_linalg_op `)` \
                      (`outer_perm` `=` $outer_perm^)? (`inner_perm` `=` $inner_perm^)? attr-dict \
                      `:` functional-type(operands, results)",
+            verify: verify_steps::pack_transpose,
         }
     }
 
@@ -352,6 +364,7 @@ ops! {
                      $static_pad_to_multiple_of)^)? (`use_prescribed_tensor_shapes` \
                      $use_prescribed_tensor_shapes^)? attr-dict `:` functional-type(operands, \
                      results)",
+            verify: verify_steps::pad,
         }
     }
 
@@ -366,6 +379,7 @@ ops! {
             format: "$target `to` (`padding_sizes` custom<DynamicIndexList>($padding_sizes, \
                      $static_padding_sizes)^)? (`pad_to_multiple_of` $pad_to_multiple_of^)? \
                      attr-dict `:` functional-type(operands, results)",
+            verify: verify_steps::pad_tiling_interface,
         }
     }
 
@@ -406,6 +420,7 @@ ops! {
         with {
             format: "$target attr-dict-with-keyword regions `:` \
                      custom<StrictSemiFunctionType>(type($target), type($replacement))",
+            verify: verify_steps::replace,
         }
     }
 
@@ -446,7 +461,7 @@ ops! {
         flags { multiway }
         results { split_list: One(OP_HANDLE) }
         traits [Step, Consumes(&["target"])]
-        with { custom: &syntax::SPLIT }
+        with { custom: &syntax::SPLIT, verify: verify_steps::split }
     }
 
     /// Reduces in two stages.
@@ -510,6 +525,7 @@ ops! {
             format: "$target `tile_sizes` custom<DynamicIndexList>($dynamic_sizes, $static_sizes, \
                      $scalable_sizes) (`interchange` `=` $interchange^)? attr-dict `:` \
                      functional-type(operands, results)",
+            verify: verify_steps::tile_using_for,
         }
     }
 
@@ -531,6 +547,7 @@ ops! {
                      custom<PackedOrDynamicIndexList>($packed_tile_sizes, $tile_sizes, \
                      $static_tile_sizes)) (`(` `mapping` `=` $mapping^ `)`)? attr-dict `:` \
                      functional-type(operands, results)",
+            verify: verify_steps::tile_using_forall,
         }
     }
 
@@ -568,6 +585,7 @@ ops! {
             format: "$target oilist(`vector_sizes` custom<DynamicIndexList>($vector_sizes, \
                      $static_vector_sizes, $scalable_sizes)) attr-dict `:` \
                      type($target)(`,`type($vector_sizes)^)?",
+            verify: verify_steps::vectorize,
         }
     }
 

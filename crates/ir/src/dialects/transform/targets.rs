@@ -25,6 +25,7 @@ ops! {
         with {
             format: "$target (`generate_gpu_launch` $generate_gpu_launch^)? (`grid_dims` `=` \
                      $grid_dims^)? attr-dict `:` functional-type($target, $result)",
+            verify: verify_steps::map_forall_to_blocks,
         }
     }
 
@@ -126,6 +127,7 @@ ops! {
                      custom<AlternativesOpSelectedRegion>($selected_region_attr, \
                      $selected_region_param)^)? attr-dict-with-keyword (`:` \
                      type($selected_region_param)^)? (`->` type($results)^)? regions",
+            verify: verify_steps::tune_alternatives,
         }
     }
 
@@ -138,6 +140,7 @@ ops! {
         with {
             format: "`<` $name `>` (`=` $selected^ `from`)? `options` `=` $options attr-dict `->` \
                      type(results)",
+            verify: verify_steps::knob,
         }
     }
 

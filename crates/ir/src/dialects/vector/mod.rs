@@ -53,7 +53,10 @@ ops! {
         operands { source: One(VECTOR) }
         results { result: One(VECTOR) }
         traits [Pure]
-        with { format: "$source attr-dict `:` type($source) `to` type($result)" }
+        with {
+            format: "$source attr-dict `:` type($source) `to` type($result)",
+            verify: verify::bitcast,
+        }
     }
 
     /// Repeats a scalar or a vector along new or unit dimensions.
@@ -61,7 +64,10 @@ ops! {
         operands { source: One(ANY) }
         results { vector: One(VECTOR) }
         traits [Pure, SameElement(&["source", "vector"])]
-        with { format: "$source attr-dict `:` type($source) `to` type($vector)" }
+        with {
+            format: "$source attr-dict `:` type($source) `to` type($vector)",
+            verify: verify::broadcast,
+        }
     }
 
     /// Writes the enabled lanes side by side.
@@ -75,6 +81,7 @@ ops! {
         with {
             format: "$base `[` $indices `]` `,` $mask `,` $valueToStore attr-dict `:` type($base) \
                      `,` type($mask) `,` type($valueToStore)",
+            verify: verify_memory::masked,
         }
     }
 
@@ -83,7 +90,10 @@ ops! {
         attrs { mask_dim_sizes: I64Array }
         results { result: One(MASK) }
         traits [Pure]
-        with { format: "$mask_dim_sizes attr-dict `:` type(results)" }
+        with {
+            format: "$mask_dim_sizes attr-dict `:` type(results)",
+            verify: verify::constant_mask,
+        }
     }
 
     /// Multiplies two vectors and reduces into an accumulator, by indexing maps.
@@ -93,7 +103,7 @@ ops! {
         defaults { kind: Stored<CombiningKind> = CombiningKind::Add }
         results { result: One(ANY) }
         traits [Pure, SameType(&["acc", "result"]), SameElement(&["lhs", "rhs"])]
-        with { custom: &syntax::CONTRACT }
+        with { custom: &syntax::CONTRACT, verify: verify::contract }
     }
 
     /// A mask that is true in a leading box.
@@ -101,7 +111,7 @@ ops! {
         operands { operands: Many(INDEX) }
         results { result: One(MASK) }
         traits [Pure]
-        with { format: "$operands attr-dict `:` type(results)" }
+        with { format: "$operands attr-dict `:` type(results)", verify: verify::create_mask }
     }
 
     /// Splits the last dimension into even and odd lanes.
@@ -109,7 +119,11 @@ ops! {
         operands { source: One(VECTOR_1D_UP) }
         results { res1: One(VECTOR_1D_UP), res2: One(VECTOR_1D_UP) }
         traits [Pure, SameType(&["res1", "res2"]), SameElement(&["source", "res1"])]
-        with { format: "$source attr-dict `:` type($source) `->` type($res1)" }
+        with {
+            format: "$source attr-dict `:` type($source) `->` type($res1)",
+            verify: verify::deinterleave,
+            infer: verify::halves,
+        }
     }
 
     /// Reads adjacent elements into the enabled lanes.
@@ -126,6 +140,7 @@ ops! {
         with {
             format: "$base `[` $indices `]` `,` $mask `,` $pass_thru attr-dict `:` type($base) \
                      `,` type($mask) `,` type($pass_thru) `into` type($result)",
+            verify: verify_memory::masked,
         }
     }
 
@@ -138,6 +153,7 @@ ops! {
         with {
             format: "$source `` custom<DynamicIndexList>($dynamic_position, $static_position) \
                      attr-dict `:` type($result) `from` type($source)",
+            verify: verify::extract,
         }
     }
 
@@ -147,7 +163,10 @@ ops! {
         attrs { offsets: IntList, sizes: IntList, strides: IntList }
         results { result: One(VECTOR_1D_UP) }
         traits [Pure, SameElement(&["source", "result"])]
-        with { format: "$source attr-dict `:` type($source) `to` type(results)" }
+        with {
+            format: "$source attr-dict `:` type($source) `to` type(results)",
+            verify: verify::extract_strided_slice,
+        }
     }
 
     /// `lhs * rhs + acc` with one rounding.
@@ -163,7 +182,7 @@ ops! {
         operands { elements: Many(ANY) }
         results { dest: One(FIXED_VECTOR) }
         traits [Pure, ElementOf("elements", "dest")]
-        with { format: "$elements attr-dict `:` type($dest)" }
+        with { format: "$elements attr-dict `:` type($dest)", verify: verify::elements }
     }
 
     /// Reads each enabled lane from its own offset.
@@ -182,6 +201,7 @@ ops! {
             format: "$base `[` $offsets `]` `[` $indices `]` `,` $mask `,` $pass_thru attr-dict \
                      `:` type($base) `,` type($indices) `,` type($mask) `,` type($pass_thru) \
                      `into` type($result)",
+            verify: verify_memory::masked,
         }
     }
 
@@ -197,6 +217,7 @@ ops! {
         with {
             format: "$valueToStore `,` $dest custom<DynamicIndexList>($dynamic_position, \
                      $static_position) attr-dict `:` type($valueToStore) `into` type($dest)",
+            verify: verify::insert,
         }
     }
 
@@ -208,6 +229,7 @@ ops! {
         traits [Pure, SameType(&["dest", "result"]), SameElement(&["valueToStore", "dest"])]
         with {
             format: "$valueToStore `,` $dest attr-dict `:` type($valueToStore) `into` type($dest)",
+            verify: verify::insert_strided_slice,
         }
     }
 
@@ -216,7 +238,10 @@ ops! {
         operands { lhs: One(VECTOR), rhs: One(VECTOR) }
         results { result: One(VECTOR_1D_UP) }
         traits [Pure, SameType(&["lhs", "rhs"]), SameElement(&["lhs", "result"])]
-        with { format: "$lhs `,` $rhs attr-dict `:` type($lhs) `->` type($result)" }
+        with {
+            format: "$lhs `,` $rhs attr-dict `:` type($lhs) `->` type($result)",
+            verify: verify::interleave,
+        }
     }
 
     /// Reads a vector from a buffer.
@@ -226,7 +251,10 @@ ops! {
         options { alignment: Alignment }
         results { result: One(VECTOR) }
         traits [ReadsMemory, Indexes("indices", "base")]
-        with { format: "$base `[` $indices `]` attr-dict `:` type($base) `,` type($result)" }
+        with {
+            format: "$base `[` $indices `]` attr-dict `:` type($base) `,` type($result)",
+            verify: verify_memory::contiguous,
+        }
     }
 
     /// Runs the op inside on the enabled lanes only.
@@ -235,7 +263,7 @@ ops! {
         results { results: Many(ANY) }
         regions { mask_region as "maskRegion": One }
         traits [RecursiveEffects, NoRegionArguments, EndsWith("vector.yield"), OneBlock]
-        with { custom: &syntax::MASK }
+        with { custom: &syntax::MASK, verify: verify::mask }
     }
 
     /// Reads the enabled lanes from a buffer.
@@ -252,6 +280,7 @@ ops! {
         with {
             format: "$base `[` $indices `]` `,` $mask `,` $pass_thru attr-dict `:` type($base) \
                      `,` type($mask) `,` type($pass_thru) `into` type($result)",
+            verify: verify_memory::masked,
         }
     }
 
@@ -266,6 +295,7 @@ ops! {
         with {
             format: "$base `[` $indices `]` `,` $mask `,` $valueToStore attr-dict `:` type($base) \
                      `,` type($mask) `,` type($valueToStore)",
+            verify: verify_memory::masked,
         }
     }
 
@@ -278,6 +308,7 @@ ops! {
         with {
             format: "$kind `,` $source `,` $acc attr-dict $reduction_dims `:` type($source) `to` \
                      type($dest)",
+            verify: verify::multi_reduction,
         }
     }
 
@@ -287,7 +318,7 @@ ops! {
         defaults { kind: Stored<CombiningKind> = CombiningKind::Add }
         results { result: One(VECTOR_1D_UP) }
         traits [Pure, SameElement(&["lhs", "rhs", "result"])]
-        with { custom: &syntax::OUTERPRODUCT }
+        with { custom: &syntax::OUTERPRODUCT, verify: verify::outerproduct }
     }
 
     /// Prints a value, a string or punctuation.
@@ -298,6 +329,7 @@ ops! {
         with {
             format: "($source^ `:` type($source))? oilist(`str` $stringLiteral | `punctuation` \
                      $punctuation) attr-dict",
+            verify: verify::print,
         }
     }
 
@@ -311,6 +343,7 @@ ops! {
         with {
             format: "$kind `,` $vector (`,` $acc^)? (`fastmath` `` $fastmath^)? attr-dict `:` \
                      type($vector) `into` type($dest)",
+            verify: verify::reduction,
         }
     }
 
@@ -320,7 +353,10 @@ ops! {
         attrs { pos: I64 }
         results { result: One(VECTOR_1D) }
         traits [Pure, SameElement(&["source", "result"])]
-        with { format: "$source `[` $pos `]` attr-dict `:` type($result) `from` type($source)" }
+        with {
+            format: "$source `[` $pos `]` attr-dict `:` type($result) `from` type($source)",
+            verify: verify::scalable_part,
+        }
     }
 
     /// Replaces a subvector of a scalable vector.
@@ -332,6 +368,7 @@ ops! {
         with {
             format: "$valueToStore `,` $dest `[` $pos `]` attr-dict `:` type($valueToStore) \
                      `into` type($dest)",
+            verify: verify::scalable_part,
         }
     }
 
@@ -347,6 +384,7 @@ ops! {
         with {
             format: "$kind `,` $source `,` $initial_value attr-dict `:` type($source) `,` \
                      type($initial_value)",
+            verify: verify::scan,
         }
     }
 
@@ -363,6 +401,7 @@ ops! {
             format: "$base `[` $offsets `]` `[` $indices `]` `,` $mask `,` $valueToStore \
                      attr-dict `:` type($base) `,` type($indices) `,` type($mask) `,` \
                      type($valueToStore) (`->` type($result)^)?",
+            verify: verify_memory::masked,
         }
     }
 
@@ -371,7 +410,10 @@ ops! {
         operands { source: One(VECTOR) }
         results { result: One(VECTOR) }
         traits [Pure, SameElement(&["source", "result"])]
-        with { format: "$source attr-dict `:` type($source) `to` type($result)" }
+        with {
+            format: "$source attr-dict `:` type($source) `to` type($result)",
+            verify: verify::shape_cast,
+        }
     }
 
     /// Picks rows of two vectors by constant positions.
@@ -380,14 +422,18 @@ ops! {
         attrs { mask: I64Array }
         results { vector: One(VECTOR_1D_UP) }
         traits [Pure, SameElement(&["v1", "v2", "vector"])]
-        with { format: "operands $mask attr-dict `:` type(operands)", infer: syntax::shuffle_type }
+        with {
+            format: "operands $mask attr-dict `:` type(operands)",
+            infer: syntax::shuffle_type,
+            verify: verify::shuffle,
+        }
     }
 
     /// The vector `0, 1, 2, ...`.
     Step = "vector.step" {
         results { result: One(VECTOR_1D) }
         traits [Pure]
-        with { format: "attr-dict `:` type($result)" }
+        with { format: "attr-dict `:` type($result)", verify: verify::step }
     }
 
     /// Writes a vector to a buffer.
@@ -401,6 +447,7 @@ ops! {
         with {
             format: "$valueToStore `,` $base `[` $indices `]` attr-dict `:` type($base) `,` \
                      type($valueToStore)",
+            verify: verify_memory::contiguous,
         }
     }
 
@@ -409,7 +456,11 @@ ops! {
         operands { source: One(VECTOR) }
         results { elements: Many(ANY) }
         traits [Pure]
-        with { format: "$source attr-dict `:` type($source)", infer: syntax::element_types }
+        with {
+            format: "$source attr-dict `:` type($source)",
+            infer: syntax::element_types,
+            verify: verify::elements,
+        }
     }
 
     /// Reads a window as a vector, with permutation, broadcast and padding.
@@ -420,7 +471,7 @@ ops! {
         attrs { permutation_map: Map, in_bounds: BoolList }
         results { vector: One(VECTOR) }
         traits [ReadsMemory, Indexes("indices", "base")]
-        with { custom: &syntax::TRANSFER_READ }
+        with { custom: &syntax::TRANSFER_READ, verify: verify_memory::transfer }
     }
 
     /// Writes a vector to a window, skipping what is out of bounds.
@@ -432,7 +483,7 @@ ops! {
         attrs { permutation_map: Map, in_bounds: BoolList }
         results { result: Optional(TENSOR) }
         traits [PureOnTensors, Indexes("indices", "base")]
-        with { custom: &syntax::TRANSFER_WRITE }
+        with { custom: &syntax::TRANSFER_WRITE, verify: verify_memory::transfer }
     }
 
     /// Permutes the dimensions.
@@ -441,7 +492,10 @@ ops! {
         attrs { permutation: I64Array }
         results { result: One(VECTOR) }
         traits [Pure, SameElement(&["vector", "result"])]
-        with { format: "$vector `,` $permutation attr-dict `:` type($vector) `to` type($result)" }
+        with {
+            format: "$vector `,` $permutation attr-dict `:` type($vector) `to` type($result)",
+            verify: verify::transpose,
+        }
     }
 
     /// Views a buffer of scalars as a buffer of one vector.
@@ -449,7 +503,10 @@ ops! {
         operands { memref: One(STATIC_MEMREF) }
         results { result: One(MEMREF) }
         traits [Pure]
-        with { format: "$memref attr-dict `:` type($memref) `to` type($result)" }
+        with {
+            format: "$memref attr-dict `:` type($memref) `to` type($result)",
+            verify: verify_memory::type_cast,
+        }
     }
 
     /// The multiplier of scalable vector sizes.

@@ -80,6 +80,7 @@ impl<'a> Parser<'a, '_> {
             b'>' if count == 0 => Ok(()),
             b'"' => p.hex_elements(ty, count).map(|decoded| bytes = decoded),
             b'[' => p.nested_elements(ty, 0, &mut bytes),
+            b'(' if parts_of(ty.element()).1 == 1 => p.paired_elements(ty, count, &mut bytes),
             _ => p.element(ty.element(), &mut bytes),
         })?;
         self.scanner = after;
@@ -98,6 +99,25 @@ impl<'a> Parser<'a, '_> {
             return scalar(self);
         }
         self.within("()", |p| scalar(p).and_then(|()| p.expect(",")).and_then(|()| scalar(p)))
+    }
+
+    /// MLIR also reads all elements in nested pairs of parentheses, and some files rely on that.
+    fn paired_elements(&mut self, ty: Type, count: usize, bytes: &mut Vec<u8>) -> Parsed {
+        fn leaves(p: &mut Parser, element: Type, bytes: &mut Vec<u8>) -> Parsed {
+            if p.sees("(") {
+                p.nested(|p| p.list("()", |p| leaves(p, element, bytes))).map(drop)
+            } else {
+                p.element(element, bytes)
+            }
+        }
+        let at = self.at();
+        leaves(self, ty.element(), bytes)?;
+        let found = bytes.len() / ty.element().bytes().unwrap_or(1);
+        if found == count {
+            Ok(())
+        } else {
+            fail(at, format!("'{ty}' has {count} elements, but the literal has {found}"))
+        }
     }
 
     fn nested_elements(&mut self, ty: Type, dim: usize, bytes: &mut Vec<u8>) -> Parsed {

@@ -1,0 +1,3 @@
+//! The `transform.tw` steps, which are Tilewright's own.
+
+ops! {}
