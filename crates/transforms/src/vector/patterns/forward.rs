@@ -75,7 +75,7 @@ pub(super) fn write_of_read(rw: &mut Rewriter, op: Op) -> Option<()> {
     let read =
         Transfer::unwrapped(rw, rw.defining_op(write.value)?).filter(|read| !read.is_write)?;
     let copies_all =
-        read.mask.is_none() && rw.ty(read.base) == rw.ty(write.base) && read.covers_base(rw);
+        read.vector.rank() > 0 && read.mask.is_none() && rw.ty(read.base) == rw.ty(write.base) && read.covers_base(rw);
     (read.moves_same_lanes(rw, &write) && (read.base == write.base || copies_all))
         .then(|| rw.replace_op(op, &[read.base]))
 }
