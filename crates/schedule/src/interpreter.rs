@@ -294,13 +294,17 @@ impl<'a> Interpreter<'a> {
                 Failure::silenceable(format!("expected an integer parameter, got {attr}"))
             }),
             Entity::Op(op) => match self.results(op) {
-                &[size] if self.ty(size).is_index() => Ok(interfaces::fold_mixed(self, size.into())),
+                &[size] if self.ty(size).is_index() => {
+                    Ok(interfaces::fold_mixed(self, size.into()))
+                }
                 _ => Err(Failure::silenceable(
                     "expected a size to come from an op with a single index-typed result",
                 )
                 .note(self.loc(op), "this op is given as the size")),
             },
-            Entity::Value(size) if self.ty(size).is_index() => Ok(interfaces::fold_mixed(self, size.into())),
+            Entity::Value(size) if self.ty(size).is_index() => {
+                Ok(interfaces::fold_mixed(self, size.into()))
+            }
             Entity::Value(size) => Err(Failure::silenceable("expected a size of type index")
                 .note(self.value_loc(size), "this value is given as the size")),
         };

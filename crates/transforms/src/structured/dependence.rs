@@ -6,9 +6,9 @@ use super::{Refusable, refuse};
 use crate::emit::Window;
 use tilewright_ir::affine::Linear;
 use tilewright_ir::dialects::arith::{self, FastMath};
-use tilewright_ir::dialects::math;
-use tilewright_ir::interfaces::{Slice, Structured};
-use tilewright_ir::{AffineExpr, AffineMap, Attr, Ir, Op, OpKind, Type, Value};
+use tilewright_ir::dialects::{cf, func, math};
+use tilewright_ir::interfaces::{self, Slice, Structured};
+use tilewright_ir::{AffineExpr, AffineMap, Attr, Ir, Op, OpKind, Trait, Type, Value};
 
 /// Whether iterations that differ in loop `dim` may index the same element.
 pub fn accumulates(map: AffineMap, dim: usize) -> bool {
@@ -19,10 +19,38 @@ pub fn accumulates(map: AffineMap, dim: usize) -> bool {
     !map.results().iter().any(alone)
 }
 
-/// The loops along which iterations update the same element of an output.
+/// How many calls deep the search for effects goes.
+const CALL_DEPTH: usize = 4;
+
+/// Whether an op within `root` may write memory or print.
+fn has_effects(ir: &Ir, root: Op, depth: usize) -> bool {
+    ir.children(root).any(|op| match ir.view::<func::Call>(op) {
+        Some(_) => {
+            let callee =
+                ir.attr(op, "callee").and_then(|name| interfaces::resolve_symbol(ir, op, name));
+            callee.is_none_or(|callee| {
+                depth == 0
+                    || ir.children(callee).next().is_none()
+                    || has_effects(ir, callee, depth - 1)
+            })
+        }
+        None if ir.has_trait(op, Trait::RecursiveEffects) => has_effects(ir, op, depth),
+        None => {
+            !ir.has_trait(op, Trait::Terminator)
+                && !ir.is::<cf::Assert>(op)
+                && !interfaces::only_reads(ir, op)
+        }
+    })
+}
+
+/// The loops along which iterations update the same element of an output. For a body with effects
+/// that is all of them.
 pub fn accumulating_loops(ir: &Ir, op: Structured) -> Vec<usize> {
     let maps = op.maps(ir).split_off(op.inputs(ir).len());
-    (0..op.loop_count(ir)).filter(|&dim| maps.iter().any(|&map| accumulates(map, dim))).collect()
+    let all = has_effects(ir, op.0, CALL_DEPTH);
+    (0..op.loop_count(ir))
+        .filter(|&dim| all || maps.iter().any(|&map| accumulates(map, dim)))
+        .collect()
 }
 
 /// The commutative and associative ops, each with the value that leaves its other operand as it is.
@@ -117,6 +145,15 @@ fn is_order_free(ir: &Ir, op: Structured, init: usize) -> bool {
 
 /// Checks that the accumulating loops of `op` may be visited in another order.
 pub fn check_reordering(ir: &Ir, verb: &str, op: Structured, fix: &str) -> Refusable {
+    if has_effects(ir, op.0, CALL_DEPTH) {
+        return refuse(
+            ir,
+            verb,
+            op.0,
+            "that reorders its iterations, and its body may have effects",
+            fix,
+        );
+    }
     match (0..op.inits(ir).len()).find(|&init| !is_order_free(ir, op, init)) {
         Some(init) => {
             let loops = accumulating_loops(ir, op);

@@ -53,6 +53,11 @@ pub fn refuse<T>(
     Err(Diagnostic::error(ir.loc(op), message).help(fix))
 }
 
+/// For a size that cuts a loop: past [`MAX_SIZE`] it only means "all of it".
+pub fn capped(size: Mixed) -> Mixed {
+    size.as_const().map_or(size, |size| size.min(MAX_SIZE).into())
+}
+
 /// Checks that each size is from `least` to [`MAX_SIZE`], or is computed before `op`.
 pub fn check_sizes(ir: &Ir, verb: &str, op: Op, sizes: &[Mixed], least: i64) -> Refusable {
     for &size in sizes {

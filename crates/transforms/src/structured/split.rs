@@ -1,7 +1,7 @@
 //! Splits one loop of an op into two ops, and computes the sizes for splitting a loop into parts
 //! that tile evenly.
 
-use super::safety::{check_loop, check_sizes};
+use super::safety::{capped, check_loop, check_sizes};
 use super::tileable::{Cut, Order, Tileable, expect_tileable, known_extents};
 use super::{Refusable, Safety, expect_structured, refuse};
 use crate::emit::{self, Window};
@@ -17,6 +17,7 @@ pub fn split(
 ) -> Refusable<(Op, Option<Op>)> {
     expect_structured(rw, "split", op)?;
     let (target, dim) = target_loop(rw, "split", op, dim)?;
+    let point = capped(point);
     check_sizes(rw, "split", op, &[point], 0)?;
     let extent = known_extents(rw, &*target)[dim];
     if extent

@@ -6,7 +6,7 @@
 //! size divides a constant extent. What a box of each op is, is in `tileable`, and moving
 //! producers inside is in `fuse`.
 
-use super::safety::{check_permutation, check_sizes};
+use super::safety::{capped, check_permutation, check_sizes};
 use super::tileable::{Cut, Order, Tileable, expect_tileable, known_extents};
 use super::{Refusable, Safety, expect_structured, refuse};
 use crate::emit::{self, Nest, Published, Range, Window};
@@ -94,12 +94,12 @@ impl Plan {
             let reason = format!("too many tiles provided, expected at most {count} found {given}");
             return refuse(ir, "tile", op, reason, "give one size for each of its loops");
         }
-        check_sizes(ir, "tile", op, &tiling.sizes, 0)?;
+        let sizes: Vec<_> = tiling.sizes.iter().map(|&size| capped(size)).collect();
+        check_sizes(ir, "tile", op, &sizes, 0)?;
         let mut order = tiling.interchange.clone();
         order.extend(order.len() as i64..count as i64);
-        let size_of = |dim: usize| {
-            Some((dim, *tiling.sizes.get(dim).filter(|&&size| size != Mixed::Const(0))?))
-        };
+        let size_of =
+            |dim: usize| Some((dim, *sizes.get(dim).filter(|&&size| size != Mixed::Const(0))?));
         let tiled: Vec<_> = check_permutation(ir, "tile", op, &order, count)?
             .into_iter()
             .filter_map(size_of)

@@ -117,9 +117,10 @@ pub fn split_reduction(rw: &mut Rewriter, op: Op, split: SplitReduction) -> Refu
         (operands[at], maps[at]) =
             (rw.result(fills[at - inputs], 0), maps[at].with_results(indices));
     }
+    let shape =
+        split.by_scaling.then(|| emit::empty(rw, &[outer.1.into(), inner.1.into()], Type::bool()));
     let partial = as_generic(rw, target, &operands, &maps, &iterators);
-    if split.by_scaling {
-        let shape = emit::empty(rw, &[outer.1.into(), inner.1.into()], Type::bool());
+    if let Some(shape) = shape {
         add_unread_input(rw, partial, shape, maps[0].with_results([outer.0, inner.0]));
     }
     rewrite_indices(rw, partial, |rw, old| {

@@ -203,7 +203,7 @@ impl Tileable for Structured {
             if let (Order::Independent, Some(Cut { dim, .. })) = (order, cut.first()) {
                 let reason = format!(
                     "tiling is not thread safe at axis #{dim}: all iterations of that loop update \
-                     the same elements, so its tiles would overwrite each other"
+                     the same elements or have effects, so its tiles would overwrite each other"
                 );
                 let fix =
                     format!("give loop d{dim} the size 0, or use `tile_reduction_using_forall`");
