@@ -3,9 +3,12 @@
 use crate::kernel::Runner;
 use crate::native::Native;
 use crate::{Emit, Engine, Error, Kernel, Options, Schedule, Signature, Text};
+use tilewright_autoschedule::{self as autoschedule, Choices, Machine};
 use tilewright_codegen::{self as codegen, Executable, Target};
 use tilewright_ir::dialects::{builtin, func};
-use tilewright_ir::{Diagnostic, Ir, Loc, Op, ParseOptions, PrintOptions, Rewriter, Source};
+use tilewright_ir::{
+    Diagnostic, Ir, Loc, Op, ParseOptions, PrintOptions, Rewriter, Severity, Source,
+};
 use tilewright_schedule as schedule;
 use tilewright_transforms::bufferize::ResultPlace;
 use tilewright_transforms::lower;
@@ -106,24 +109,70 @@ impl<'a> Pipeline<'a> {
         let module = self.load(program)?;
         let signature =
             Signature::of(&self.ir, find_entry(&self.ir, module, self.options.entry.as_deref())?)?;
-        let script = match &self.options.schedule {
-            Schedule::Default if schedule::has_script(&self.ir, module) => Some(Vec::new()),
-            Schedule::Default | Schedule::Auto | Schedule::None => None,
+        let has_script = schedule::has_script(&self.ir, module);
+        match &self.options.schedule {
+            Schedule::Default if has_script => self.apply(module, &[])?,
+            // A schedule would only slow the interpreter down.
+            Schedule::Default if self.options.engine == Engine::Interp => {}
+            Schedule::Default | Schedule::Auto => {
+                self.schedule_automatically(module, signature.name)?
+            }
+            Schedule::None => {}
             Schedule::Script(text) => {
                 schedule::erase_scripts(&mut self.ir, module);
-                Some(vec![self.load(text.clone())?])
+                let script = self.load(text.clone())?;
+                self.apply(module, &[script])?;
             }
-        };
-        if let Some(libraries) = script {
-            let options =
-                schedule::Options { unchecked: self.options.unchecked, ..Default::default() };
-            schedule::apply(&mut self.ir, module, &libraries, &options, &mut self.notices)?;
-            tilewright_ir::verify(&self.ir, module)?;
         }
         schedule::erase_scripts(&mut self.ir, module);
         let entry = find_entry(&self.ir, module, Some(signature.name))?;
         signature.check_kept(&self.ir, entry)?;
         Ok((module, entry, signature))
+    }
+
+    fn apply(&mut self, module: Op, libraries: &[Op]) -> Result<(), Diagnostic> {
+        let options = schedule::Options { unchecked: self.options.unchecked, ..Default::default() };
+        schedule::apply(&mut self.ir, module, libraries, &options, &mut self.notices)?;
+        tilewright_ir::verify(&self.ir, module)
+    }
+
+    /// Erases the program's own scripts, and writes one.
+    fn automatic_script(
+        &mut self,
+        module: Op,
+        entry: &str,
+        choices: &mut Choices,
+    ) -> Result<Option<String>, Diagnostic> {
+        schedule::erase_scripts(&mut self.ir, module);
+        let (entry, threads) =
+            (find_entry(&self.ir, module, Some(entry))?, self.options.thread_count());
+        let target = self.target()?;
+        let machine = Machine::new(target.vector_bytes(), target.vector_registers(), threads);
+        Ok(autoschedule::write_script(&self.ir, module, entry, &machine, choices))
+    }
+
+    fn schedule_automatically(&mut self, module: Op, entry: &str) -> Result<(), Diagnostic> {
+        let mut choices = Choices::default();
+        let Some(text) = self.automatic_script(module, entry, &mut choices)? else { return Ok(()) };
+        let script = self.load(Text::Given { name: "<automatic schedule>".into(), text })?;
+        let (plain, earlier) = (self.ir.clone(), self.notices.len());
+        let applied = self.apply(module, &[script]);
+        // The user wrote none of these steps, so what they could not improve is no news.
+        self.notices.truncate(earlier);
+        if let Err(failure) = applied {
+            self.ir = plain;
+            let message = format!(
+                "running as plain loops, since the automatic schedule failed: {}",
+                failure.message
+            );
+            self.notices.push(Diagnostic {
+                severity: Severity::Warning,
+                message,
+                help: None,
+                ..failure
+            });
+        }
+        Ok(())
     }
 
     fn target(&self) -> Result<Target, Diagnostic> {

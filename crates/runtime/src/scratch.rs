@@ -30,7 +30,12 @@ impl Scratch {
                 self.idle -= usize::from(position < self.idle);
                 self.free.remove(position)
             }
-            None => Array::zeros(Element::Int(8), &[bytes])?,
+            None => {
+                // As in the interpreter, a float that was never written reads as NaN.
+                let mut block = Array::zeros(Element::Int(8), &[bytes])?;
+                block.bytes_mut().fill(u8::MAX);
+                block
+            }
         };
         let address = block.bytes_mut().as_mut_ptr();
         self.in_use.insert(address as usize, block);

@@ -1,3 +1,71 @@
 //! The steps of `transform.tw`, which only Tilewright has.
 
-steps! {}
+use crate::failure::Outcome;
+use crate::interpreter::Interpreter;
+use tilewright_ir::dialects::transform::tw as ops;
+use tilewright_ir::{Diagnostic, Op, Rewriter, Severity};
+use tilewright_transforms::structured::{self, Loops, Refusable, Safety, Tiling, refuse};
+use tilewright_transforms::{bounds, vector};
+
+steps! {
+    ops::Tile => tile,
+    ops::Pack => |cx, step| {
+        let (position, order) = (step.operand(cx), step.order(cx));
+        cx.each(step.0, |cx, target| Ok(structured::pack_input(&mut cx.rw, target, position, order)?.map(|op| vec![op]).into()))
+    },
+    ops::Vectorize => vectorize,
+}
+
+fn tile(cx: &mut Interpreter, step: ops::Tile) -> Outcome {
+    let tiling = Tiling {
+        sizes: cx.sizes(step.static_sizes(cx), step.sizes(cx))?,
+        interchange: step.interchange(cx).to_vec(),
+        loops: if step.forall(cx) { Loops::Forall } else { Loops::For },
+        ..Tiling::default()
+    };
+    let listed: Vec<_> = step.producers(cx).iter().map(|&handle| cx.payload(handle)).collect();
+    cx.each(step.0, |cx, root| {
+        let (tile, tiles) =
+            structured::tile_group(&mut cx.rw, root, &listed.concat(), &tiling, cx.safety)?;
+        let mut tiles = tiles.into_iter();
+        let of_handles =
+            listed.iter().map(|ops| tiles.by_ref().take(ops.len()).flatten().collect());
+        Ok([vec![tile]].into_iter().chain(of_handles).collect())
+    })
+}
+
+fn vectorize(cx: &mut Interpreter, step: ops::Vectorize) -> Outcome {
+    let targets: Vec<_> = step.targets(cx).iter().flat_map(|&handle| cx.payload(handle)).collect();
+    for target in targets {
+        if !cx.is_erased(target)
+            && let Err(refusal) = vectorize_tile(&mut cx.rw, target, cx.safety)
+        {
+            cx.warn(Diagnostic { severity: Severity::Warning, ..refusal });
+        }
+    }
+    Ok(())
+}
+
+fn vectorize_tile(rw: &mut Rewriter, op: Op, safety: Safety) -> Refusable {
+    let target = structured::expect_structured(rw, "vectorize", op)?;
+    let mut sizes = Vec::new();
+    for (dim, (shaped, at)) in target.extent_sources(rw).into_iter().enumerate() {
+        let fixed = Some(target.static_extents(rw)[dim]).filter(|&extent| extent >= 0);
+        let Some(lanes) = fixed.or_else(|| bounds::dim_upper(rw, shaped, at)) else {
+            return refuse(
+                rw,
+                "vectorize",
+                op,
+                format!("the extent of loop d{dim} has no constant bound"),
+                "tile that loop first",
+            );
+        };
+        sizes.push(vector::VectorSize { lanes, scalable: false });
+    }
+    let op = structured::resolve_windows(rw, target).unwrap_or(op);
+    vector::vectorize(
+        rw,
+        op,
+        &vector::Options { sizes, nd_extract: true, safety, ..Default::default() },
+    )
+}

@@ -55,6 +55,26 @@ pub fn insert(rw: &mut Rewriter, function: Op) {
     }
 }
 
+/// Erases the assertions, such as those that steps of a schedule leave, that always hold.
+pub fn drop_proven(rw: &mut Rewriter, function: Op) {
+    let mut bounds = Bounds::new(rw);
+    let mut holds = |op: Op| {
+        let test = rw.defined_by::<arith::CmpI>(rw.view::<cf::Assert>(op)?.arg(rw))?;
+        let [a, b] = [test.lhs(rw), test.rhs(rw)].map(|side| bounds.of(side));
+        Some(match test.predicate(rw) {
+            CmpIPredicate::Eq => bounds.proves_eq(&a, &b),
+            CmpIPredicate::Sle => bounds.proves_le(&a, &b),
+            CmpIPredicate::Slt => bounds.proves_lt(&a, &b),
+            CmpIPredicate::Sge => bounds.proves_le(&b, &a),
+            CmpIPredicate::Sgt => bounds.proves_lt(&b, &a),
+            _ => false,
+        })
+    };
+    let proven: Vec<_> =
+        rw.preorder(function).into_iter().filter(|&op| holds(op) == Some(true)).collect();
+    proven.into_iter().for_each(|op| rw.erase(op));
+}
+
 /// Fails the call unless `0 <= index < extent`.
 pub fn require_index(rw: &mut Rewriter, index: Value, extent: Mixed, message: &str) {
     let inside = emit::compare(rw, index, CmpIPredicate::Ult, extent);

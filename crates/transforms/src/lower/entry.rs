@@ -146,18 +146,17 @@ pub fn pass_vectors_as_tensors(rw: &mut Rewriter, entry: Op) {
     func::Func(entry).set_function_type(rw, Type::function(&inputs, &results));
 }
 
-/// Writes into the IR what the caller guarantees: its buffers are distinct, and obey `rules`.
-pub fn state_guarantees(rw: &mut Rewriter, module: Op, entry: Op, rules: &[SizeRule]) {
+/// Records that the caller passes distinct buffers, unless the program calls `entry` too.
+pub fn mark_distinct_arguments(rw: &mut Rewriter, module: Op, entry: Op) {
     let name = func::Func(entry).sym_name(rw);
-    if rw
-        .preorder(module)
-        .into_iter()
-        .filter_map(|op| rw.view::<func::Call>(op))
-        .any(|call| call.callee(rw) == name)
-    {
-        return;
+    let mut calls = rw.preorder(module).into_iter().filter_map(|op| rw.view::<func::Call>(op));
+    if calls.all(|call| call.callee(rw) != name) {
+        rw.set_attr(entry, buffers::DISTINCT_ARGUMENTS, Some(Attr::unit()));
     }
-    rw.set_attr(entry, buffers::DISTINCT_ARGUMENTS, Some(Attr::unit()));
+}
+
+/// Writes into the IR that the caller, which is the only one, has checked `rules`.
+pub fn state_sizes(rw: &mut Rewriter, entry: Op, rules: &[SizeRule]) {
     let body = rw.before(entry).body(entry);
     let arguments = rw.arguments(body).to_vec();
     let uses: Vec<Vec<_>> = arguments.iter().map(|&argument| rw.uses(argument).collect()).collect();

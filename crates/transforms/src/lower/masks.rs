@@ -16,11 +16,27 @@ pub fn sizes(ir: &Ir, mask: Value) -> Option<Vec<Mixed>> {
         Some(emit::fold_all(ir, ir.operands(op)))
     } else if let Some(constant) = ir.view::<vector::ConstantMask>(op) {
         Some(constants(constant.mask_dim_sizes(ir)))
+    } else if let Some(cast) = ir.view::<vector::ShapeCast>(op) {
+        with_unit_dims(&sizes(ir, cast.source(ir))?, ir.ty(cast.source(ir)).shape(), shape)
     } else if constant_uniform(ir, mask)?.as_bool()? {
         Some(constants(shape))
     } else {
         Some(constants(&vec![0; shape.len()]))
     }
+}
+
+/// The sizes of a mask of shape `from` as one of shape `to`, if only full unit dimensions differ.
+fn with_unit_dims(sizes: &[Mixed], from: &[i64], to: &[i64]) -> Option<Vec<Mixed>> {
+    let mut kept = sizes
+        .iter()
+        .zip(from)
+        .filter(|&(&size, &extent)| !(extent == 1 && is_full(&[size], &[1])))
+        .peekable();
+    let size = |&extent: &i64| match kept.next_if(|entry| *entry.1 == extent) {
+        Some((&size, _)) => Some(size),
+        None => (extent == 1).then_some(Mixed::Const(1)),
+    };
+    to.iter().map(size).collect::<Option<_>>().filter(|_| kept.peek().is_none())
 }
 
 pub fn is_full(sizes: &[Mixed], shape: &[i64]) -> bool {

@@ -19,8 +19,8 @@ mod split;
 mod threads;
 mod vector_core;
 
-pub use buffers::may_write;
-pub use entry::{ArgumentDim, Extent, SizeRule, Sizes};
+pub use buffers::{may_alias, may_write, root};
+pub use entry::{ArgumentDim, Extent, SizeRule, Sizes, mark_distinct_arguments};
 
 use crate::bufferize::{self, ResultPlace};
 use crate::{convert, simplify};
@@ -42,7 +42,7 @@ pub struct Options {
 
 /// How many elements go into one vector. Narrow ones count as four bytes, since arithmetic on
 /// them mostly widens to that.
-fn lanes(vector_bytes: usize, element_bytes: usize) -> i64 {
+pub fn lanes(vector_bytes: usize, element_bytes: usize) -> i64 {
     (vector_bytes / element_bytes.max(4)).max(1) as i64
 }
 
@@ -64,7 +64,8 @@ pub fn lower(
     if let Some(remarks) = remarks {
         remarks.extend(bufferized.report.remarks(rw, module));
     }
-    entry::state_guarantees(rw, module, entry, rules);
+    mark_distinct_arguments(rw, module, entry);
+    entry::state_sizes(rw, entry, rules);
     for function in rw.preorder(module) {
         if rw.view::<func::Func>(function).is_some_and(|f| rw.entry_block(f.body(rw)).is_some()) {
             make_loops(rw, function, options)?;
@@ -101,6 +102,7 @@ fn make_loops(rw: &mut Rewriter, function: Op, options: Options) -> Result<(), D
         }
     }
     simplify::canonicalize(rw, function);
+    checks::drop_proven(rw, function);
     vector_core::restate(rw, function)?;
     copies::rank_operands(rw, function)?;
     // Where the corners of a loop nest do not bound its indices, each access is checked instead.

@@ -12,6 +12,7 @@ mod expand;
 mod fuse;
 mod fuse_into;
 mod group;
+mod reindex;
 mod iterators;
 mod named;
 mod packing;
@@ -37,8 +38,8 @@ pub use expand::{
 };
 pub use fuse::{Fused, tile_and_fuse};
 pub use fuse_into::{FusedInto, fuse_into};
-#[allow(unused_imports)]
-pub use group::*;
+pub use group::tile_group;
+pub use reindex::{pack_input, resolve_windows};
 pub use iterators::{flatten_elementwise, generalize, interchange};
 pub use named::specialize;
 pub use packing::{

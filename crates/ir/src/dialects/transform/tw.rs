@@ -1,3 +1,56 @@
-//! The `transform.tw` steps, which are Tilewright's own.
+//! The `transform.tw` steps, which only Tilewright has. The automatic scheduler writes them.
 
-ops! {}
+use super::handles::*;
+use crate::define::fields::*;
+use crate::{Diagnostic, Ir, Op};
+
+ops! {
+    /// Tiles an op, and computes the listed producers within its tiles, each slice once.
+    Tile = "transform.tw.tile" {
+        operands { target: One(OP_HANDLE), producers: Many(OP_HANDLE), sizes: Many(OP_HANDLE_OR_PARAM) }
+        attrs { static_sizes: I64Array }
+        defaults { interchange: I64Array = &[] }
+        flags { forall }
+        results { tile: One(OP_HANDLE), producer_tiles: Many(OP_HANDLE) }
+        traits [Step, Consumes(&["target"])]
+        with {
+            format: "$target (`,` $producers^)? `sizes` custom<DynamicIndexList>($sizes, $static_sizes) \
+                     (`interchange` $interchange^)? (`forall` $forall^)? attr-dict `:` \
+                     functional-type(operands, results)",
+            verify: one_result_per_op,
+        }
+    }
+
+    /// Lets an op read a dense, optionally transposed copy of one of its inputs.
+    Pack = "transform.tw.pack" {
+        operands { target: One(OP_HANDLE) }
+        attrs { operand: I64, order: I64Array }
+        results { reader: One(OP_HANDLE), copy: One(OP_HANDLE) }
+        traits [Step, Consumes(&["target"])]
+        with {
+            format: "$target `[` $operand `]` `order` $order attr-dict `:` functional-type(operands, results)",
+        }
+    }
+
+    /// Vectorizes each op by the bounds of its extents, and warns about one that stays scalar.
+    Vectorize = "transform.tw.vectorize" {
+        operands { targets: Many(OP_HANDLE) }
+        traits [Step, Consumes(&["targets"])]
+        with { format: "$targets attr-dict `:` type($targets)" }
+    }
+}
+
+fn one_result_per_op(ir: &Ir, op: Op) -> Result<(), Diagnostic> {
+    let (tile, results) = (Tile(op), ir.results(op).len());
+    let dynamic = tile.static_sizes(ir).iter().filter(|&&size| size == crate::DYNAMIC).count();
+    let problem = match 1 + tile.producers(ir).len() {
+        ops if ops != results => {
+            format!("has {results} results, but needs one for each of its {ops} handles")
+        }
+        _ if dynamic != tile.sizes(ir).len() => {
+            format!("has {dynamic} dynamic sizes, but {} operands for them", tile.sizes(ir).len())
+        }
+        _ => return Ok(()),
+    };
+    Err(Diagnostic::error(ir.loc(op), format!("`transform.tw.tile` {problem}")))
+}
