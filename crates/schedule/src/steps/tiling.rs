@@ -4,7 +4,7 @@ use crate::failure::{Failure, Outcome};
 use crate::interpreter::Interpreter;
 use tilewright_ir::dialects::transform::{self, structured as ops};
 use tilewright_ir::interfaces::Structured;
-use tilewright_ir::{Diagnostic, Mixed, Op, Severity, Value};
+use tilewright_ir::{Diagnostic, Mixed, Op, Rewriter, Severity, Value};
 use tilewright_transforms::emit;
 use tilewright_transforms::structured::{self, Known, Loops, Tiled, Tiling};
 
@@ -41,6 +41,14 @@ fn handles(cx: &mut Interpreter, tiled: Tiled) -> Vec<Vec<Op>> {
     [tiled.op].into_iter().chain(tiled.loops).map(|op| vec![op]).collect()
 }
 
+/// Only `tile_using_for` refuses them, so one step may serve ops of several ranks.
+fn warn_of_unused_sizes(cx: &mut Interpreter, target: Op, tiling: &Tiling) {
+    let used = tiling.sizes.iter().rposition(|&size| size != Mixed::Const(0)).map_or(0, |last| last + 1);
+    if structured::is_tileable(cx, target) && structured::check_size_count(cx, target, &tiling.sizes[..used]).is_err() {
+        cx.warn(Diagnostic::warning(cx.loc(target), format!("the op has fewer than {used} loops, so the last sizes are unused")));
+    }
+}
+
 fn tile_using_for(cx: &mut Interpreter, step: ops::TileUsingFor) -> Outcome {
     let targets = cx.entities(step.target(cx)).len();
     let mut sizes =
@@ -52,6 +60,7 @@ fn tile_using_for(cx: &mut Interpreter, step: ops::TileUsingFor) -> Outcome {
     };
     cx.each(step.0, |cx, target| {
         tiling.sizes = sizes.next().unwrap_or_default();
+ structured::check_size_count(cx, target, &tiling.sizes)?;
         let tiled = structured::tile(&mut cx.rw, target, &tiling, cx.safety)?;
         Ok(handles(cx, tiled))
     })
@@ -72,6 +81,7 @@ fn tile_using_forall(cx: &mut Interpreter, step: ops::TileUsingForall) -> Outcom
     };
     let tiling = Tiling { sizes, loops, mapping: cx.attr(step.0, "mapping"), ..Tiling::default() };
     cx.each(step.0, |cx, target| {
+ warn_of_unused_sizes(cx, target, &tiling);
         let tiled = structured::tile(&mut cx.rw, target, &tiling, cx.safety)?;
         Ok(handles(cx, tiled))
     })
@@ -86,6 +96,7 @@ fn fuse(cx: &mut Interpreter, step: ops::Fuse) -> Outcome {
     };
     let cleanup = step.apply_cleanup(cx);
     cx.each(step.0, |cx, target| {
+warn_of_unused_sizes(cx, target, &tiling);
         let fused = structured::tile_and_fuse(&mut cx.rw, target, &tiling, cleanup, cx.safety)?;
         for refusal in fused.left_out {
             cx.warn(Diagnostic { severity: Severity::Warning, ..refusal });
@@ -176,12 +187,12 @@ fn wanted(cx: &Interpreter, step: Op) -> Known {
 }
 
 /// Appends a size to each result of `step`: a number to a parameter, or else the op that computes it.
-fn bind_sizes(cx: &mut Interpreter, step: Op, sizes: &[Mixed]) {
+fn bind_sizes(cx: &mut Interpreter, step: Op, sizes: &[Mixed], compute: fn(&mut Rewriter, Mixed) -> Op) {
     for (result, &size) in cx.results(step).to_vec().into_iter().zip(sizes) {
         if transform::is_param(cx.ty(result)) {
             cx.bind_ints(result, size.as_const());
         } else {
-            let op = emit::as_op(&mut cx.rw, size);
+            let op = compute(&mut cx.rw, size);
             cx.bind(result, [op]);
         }
     }
@@ -193,7 +204,8 @@ fn multitile_sizes(cx: &mut Interpreter, step: ops::MultitileSizes) -> Outcome {
     cx.each(step.0, |cx, target| {
         let sizes =
             structured::multitile_sizes(&mut cx.rw, target, dim, size, divisor, known, cx.safety)?;
-        bind_sizes(cx, step.0, &sizes);
+        // As in MLIR, tiling does not take these for constants, so the tiles stay dynamic.
+        bind_sizes(cx, step.0, &sizes, emit::apply_op);
         Ok(Vec::new())
     })
 }
@@ -202,7 +214,7 @@ fn continuous_tile_sizes(cx: &mut Interpreter, step: ops::ContinuousTileSizes) -
     let target = cx.only_op(step.target(cx), "target")?;
     let (dim, size, known) = (step.dimension(cx), step.target_size(cx), wanted(cx, step.0));
     for sizes in structured::continuous_tile_sizes(&mut cx.rw, target, dim, size, known)? {
-        bind_sizes(cx, step.0, &sizes);
+        bind_sizes(cx, step.0, &sizes, emit::as_op);
     }
     Ok(())
 }

@@ -1,7 +1,7 @@
 //! Index arithmetic. In an expression, dimension `n` stands for operand `n`.
 
 use super::{Terms, constant};
-use tilewright_ir::dialects::affine;
+use tilewright_ir::dialects::{affine, arith};
 use tilewright_ir::interfaces::Loop;
 use tilewright_ir::{AffineExpr, AffineMap, Attr, Ir, Mixed, Op, Rewriter, Type, Value};
 
@@ -17,8 +17,16 @@ pub fn value(rw: &mut Rewriter, index: impl Into<Mixed>) -> Value {
     }
 }
 
-/// An op whose one result is `index`. Tiling does not take it for a constant, as in MLIR.
+/// A new op whose one result is `index`.
 pub fn as_op(rw: &mut Rewriter, index: Mixed) -> Op {
+    match index {
+        Mixed::Const(constant) => arith::Constant::build(rw, Type::index(), Attr::index(constant)).0,
+        Mixed::Value(_) => apply_op(rw, index),
+    }
+}
+
+/// An `affine.apply` that gives `index`, even if that is a constant.
+pub fn apply_op(rw: &mut Rewriter, index: Mixed) -> Op {
     let mut terms = Terms::default();
     let expr = terms.expr(rw, index);
     let (map, operands) = terms.to_map(rw, &[expr]);

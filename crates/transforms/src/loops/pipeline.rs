@@ -28,8 +28,10 @@ fn stages(ir: &Ir, looped: Op, interval: i64, read_latency: i64) -> Vec<Staged> 
     let (mut ready, mut staged) = (FxHashMap::<Value, i64>::default(), Vec::new());
     for op in ir.ops(ir.body(looped)).filter(|&op| ir.next_op(op).is_some()) {
         let mut needs = [ir.operands(op), &ir.captured_values(op)].concat();
+        // An op before the loop counts as one in cycle zero.
+        let outside = |need: Value| i64::from(ir.defining_op(need).is_some());
+        let cycle = needs.iter().map(|&need| ready.get(&need).copied().unwrap_or(outside(need))).max().unwrap_or(0);
         needs.retain(|need| ready.contains_key(need));
-        let cycle = needs.iter().map(|need| ready[need]).max().unwrap_or(0);
         let latency = if ir.is::<vector::TransferRead>(op) || ir.is::<memref::Load>(op) {
             read_latency
         } else {

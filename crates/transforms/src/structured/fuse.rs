@@ -158,7 +158,7 @@ pub fn tile_and_fuse(
     let mut mark = rw.op_count();
     let mut fused = Fused { tiled: plan.apply(rw, &*target), left_out: Vec::new() };
     let Some(&outer) = fused.tiled.loops.first() else { return Ok(fused) };
-    let (mut slices, mut producers) = (VecDeque::new(), Vec::new());
+    let (mut slices, mut initializers, mut count) = (VecDeque::new(), Vec::new(), 0);
     loop {
         slices.extend(rw.ops_since(mark).filter(|&new| rw.is::<tensor::ExtractSlice>(new)));
         mark = rw.op_count();
@@ -166,25 +166,28 @@ pub fn tile_and_fuse(
         if rw.is_erased(slice) || !rw.contains(outer, slice) {
             continue;
         }
-        if producers.len() == MAX_FUSED {
-            let message = format!("fusion stopped after {MAX_FUSED} copies of producers");
+        count += 1;
+ if count > MAX_FUSED {
+            let message = format!("fusion stopped after {MAX_FUSED} slices");
             fused.left_out.push(Diagnostic::error(rw.loc(op), message));
             break;
         }
-        let source = rw.defining_op(rw.operand(slice, 0));
+        
         if cleanup
             && simplify::SLICE_CLEANUPS.iter().any(|tidy| tidy(rw.before(slice), slice).is_some())
         {
             slices.push_back(slice);
-            producers.extend(source);
+            
             continue;
         }
+let is_init = loop_init(rw, rw.operand(slice, 0)).is_some();
         match fuse_into_nest(rw, slice, outer, safety) {
-            Ok(producer) => producers.extend(producer),
+            Ok(producer) => initializers.extend(producer.filter(|_| is_init)),
             Err(refusal) => fused.left_out.push(refusal),
         }
     }
-    for &producer in &producers {
+    // As in MLIR, the other producers stay behind for a later clean-up.
+ for &producer in &initializers {
         if !rw.is_erased(producer) && tilewright_ir::is_dead(rw, producer) {
             rw.erase(producer);
         }

@@ -54,5 +54,5 @@ pub use reduction::{Partial, SplitReduction, split_reduction, tile_reduction};
 pub use reuse::reuse_destinations;
 pub use safety::{MAX_SIZE, Refusable, Safety, check_sizes, refuse};
 pub use split::{Known, continuous_tile_sizes, multitile_sizes, split};
-pub use tile::{Loops, Tiled, Tiling, scalarize, tile};
+pub use tile::{Loops, Tiled, Tiling, check_size_count, scalarize, tile};
 pub use tileable::is_tileable;

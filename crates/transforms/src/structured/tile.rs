@@ -31,7 +31,7 @@ pub enum Loops {
 
 #[derive(Clone, Debug, Default)]
 pub struct Tiling {
-    /// One for each of the first loops. Zero leaves a loop whole.
+    /// One for each of the first loops. Zero leaves a loop whole, and sizes past the last are unused.
     pub sizes: Vec<Mixed>,
     /// Which sizes are multiplied by `vector.vscale`.
     pub scalable: Vec<bool>,
@@ -75,6 +75,16 @@ pub fn tile(rw: &mut Rewriter, op: Op, tiling: &Tiling, safety: Safety) -> Refus
     Ok(plan.apply(rw, &*target))
 }
 
+/// Checks that `op` has a loop for each of `sizes`.
+pub fn check_size_count(ir: &Ir, op: Op, sizes: &[Mixed]) -> Refusable {
+    let (count, given) = (expect_tileable(ir, "tile", op)?.extent_sources(ir).len(), sizes.len());
+    if given > count {
+        let reason = format!("too many tiles provided, expected at most {count} found {given}");
+        return refuse(ir, "tile", op, reason, "give one size for each of its loops");
+    }
+    Ok(())
+}
+
 /// Tiles each loop of dynamic extent by one.
 pub fn scalarize(rw: &mut Rewriter, op: Op, safety: Safety) -> Refusable<Tiled> {
     expect_structured(rw, "scalarize", op)?;
@@ -89,11 +99,7 @@ impl Plan {
     /// Checks the parameters. Whether the op's results survive the cuts is for the caller to ask.
     pub fn new(ir: &Ir, target: &dyn Tileable, tiling: &Tiling, safety: Safety) -> Refusable<Self> {
         let (op, extents) = (target.op(), known_extents(ir, target));
-        let (count, given) = (extents.len(), tiling.sizes.len());
-        if given > count {
-            let reason = format!("too many tiles provided, expected at most {count} found {given}");
-            return refuse(ir, "tile", op, reason, "give one size for each of its loops");
-        }
+        let count = extents.len();
         let sizes: Vec<_> = tiling.sizes.iter().map(|&size| capped(size)).collect();
         check_sizes(ir, "tile", op, &sizes, 0)?;
         let mut order = tiling.interchange.clone();

@@ -59,7 +59,7 @@ pub fn hoist_pad(rw: &mut Rewriter, op: Op, levels: i64, order: &[i64]) -> Refus
         }
         return Ok(op);
     }
-    let plan = Plan::new(rw, pad, outer, order)?;
+    let plan = Plan::new(rw, pad, outer, order, Mapping::new())?;
     let packed = plan.build(rw);
     let (window, dropped) = plan.window(rw.before(op), &Mapping::new(), &packed.tile);
     let mut tile = emit::slice_dropping(rw, packed.tensor, &window, &dropped);
@@ -83,7 +83,9 @@ pub fn build_packing_nest(rw: &mut Rewriter, op: Op, outer: Op, order: &[i64]) -
             "take the loop from `get_parent_op`",
         );
     }
-    let packed = Plan::new(rw, pad, outer, order)?.build(rw);
+    // Nothing uses the nest yet, so for an accumulator it may pack the first value.
+    let first = Mapping::of(Loop(outer).carried(rw), Loop(outer).inits(rw));
+    let packed = Plan::new(rw, pad, outer, order, first)?.build(rw);
     Ok(packed.outermost.unwrap_or(packed.pad))
 }
 
@@ -91,6 +93,8 @@ struct Plan<'a> {
     pad: tensor::Pad,
     outer: Op,
     order: &'a [i64],
+    /// Values from outside that stand in for some within `outer`.
+    given: Mapping,
     /// What the pad depends on within `outer`, loops included, in program order.
     ops: Vec<Op>,
     /// Those of `ops` that are loops.
@@ -109,12 +113,12 @@ struct Packed {
 }
 
 impl<'a> Plan<'a> {
-    fn new(ir: &Ir, pad: tensor::Pad, outer: Op, order: &'a [i64]) -> Refusable<Self> {
+    fn new(ir: &Ir, pad: tensor::Pad, outer: Op, order: &'a [i64], given: Mapping) -> Refusable<Self> {
         let shape = ir.ty(pad.result(ir)).shape();
         if !order.is_empty() {
             check_permutation(ir, "hoist", pad.0, order, shape.len())?;
         }
-        let ops = dependencies(ir, pad, outer)?;
+        let ops = dependencies(ir, pad, outer, &given)?;
         let packing: Vec<scf::For> = ops.iter().filter_map(|&op| ir.view(op)).collect();
         let (mut terms, mut sizes) = (Terms::default(), Vec::new());
         for looped in &packing {
@@ -153,7 +157,7 @@ impl<'a> Plan<'a> {
                 "pad all tiled loops, or hoist by fewer loops",
             );
         }
-        Ok(Self { pad, outer, order, ops, packing, terms, sizes })
+        Ok(Self { pad, outer, order, given, ops, packing, terms, sizes })
     }
 
     /// The present iteration's tile in the packed tensor, and the dimensions that the tile lacks.
@@ -184,7 +188,7 @@ impl<'a> Plan<'a> {
         let blank =
             emit::empty(rw, &[counts, tile.clone()].concat(), rw.ty(self.pad.result(rw)).element());
         let mut packed = Packed { tensor: blank, tile, pad: self.pad.0, outermost: None };
-        packed.tensor = self.build_from(rw, &self.ops, &mut Mapping::new(), blank, &mut packed);
+        packed.tensor = self.build_from(rw, &self.ops, &mut self.given.clone(), blank, &mut packed);
         packed
     }
 
@@ -228,11 +232,11 @@ impl<'a> Plan<'a> {
 }
 
 /// The ops and loops within `outer` that `pad` depends on, if they only compute indices and slices.
-fn dependencies(ir: &Ir, pad: tensor::Pad, outer: Op) -> Refusable<Vec<Op>> {
+fn dependencies(ir: &Ir, pad: tensor::Pad, outer: Op, given: &Mapping) -> Refusable<Vec<Op>> {
     let mut pending = [ir.operands(pad.0), &ir.captured_values(pad.0)].concat();
     let (mut seen, mut ops) = (FxHashSet::default(), Vec::new());
     while let Some(value) = pending.pop() {
-        if !ir.is_defined_inside(value, outer) || !seen.insert(value) {
+        if !ir.is_defined_inside(value, outer) || given.contains(value) || !seen.insert(value) {
             continue;
         }
         let is_index_work = |&op: &Op| {

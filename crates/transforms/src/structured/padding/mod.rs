@@ -70,7 +70,7 @@ pub enum CopyBack {
 
 #[derive(Clone, Debug, Default)]
 pub struct Padding {
-    /// The loops to pad.
+    /// The loops to pad. Those that the op lacks are skipped.
     pub dims: Vec<i64>,
     /// For each of `dims`, what its extent becomes a multiple of. Empty means ones.
     pub multiples: Vec<i64>,
@@ -113,7 +113,7 @@ pub fn pad(rw: &mut Rewriter, op: Op, padding: &Padding, safety: Safety) -> Refu
     let target = expect_on_tensors(rw, "pad", op)?;
     let (most, extents) = (extent_bounds(rw, target), target.static_extents(rw));
     let mut multiples = vec![None; most.len()];
-    for (at, &dim) in padding.dims.iter().enumerate() {
+    for (at, &dim) in padding.dims.iter().enumerate().filter(|entry| *entry.1 < most.len() as i64) {
         let dim = check_loop(rw, "pad", op, dim, most.len())?;
         let multiple = padding.multiples.get(at).copied().unwrap_or(1);
         check_sizes(rw, "pad", op, &[multiple.into()], 1)?;
