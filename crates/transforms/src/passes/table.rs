@@ -2,9 +2,10 @@
 
 use super::{Outcome, Pass};
 use crate::convert::{self, LoopKind};
-use crate::simplify;
+use crate::simplify::{self, sets};
+use crate::structured;
 use tilewright_ir::interfaces::Structured;
-use tilewright_ir::{Diagnostic, Op, Rewriter, Rewritten};
+use tilewright_ir::{Diagnostic, Op, Pattern, Rewriter, Rewritten};
 
 /// A row for a pass without options that cannot fail.
 macro_rules! plain {
@@ -17,6 +18,18 @@ macro_rules! plain {
                 $run(rw, root);
                 Ok(())
             },
+        }
+    };
+}
+
+/// A row for a pass that applies patterns, along with the folds.
+macro_rules! patterns {
+    ($name:literal, $summary:literal, $patterns:expr) => {
+        Pass {
+            name: $name,
+            summary: $summary,
+            options: &[],
+            run: |rw, root, _| apply(rw, root, &$patterns),
         }
     };
 }
@@ -55,6 +68,62 @@ pub(super) static PASSES: &[Pass] = &[
         options: &[],
         run: |rw, root, _| to_loops(rw, root, LoopKind::Parallel),
     },
+    plain!("sccp", "Propagate constants through branches and loops", simplify::sccp),
+    plain!("linalg-generalize-named-ops", "Rewrite named ops as linalg.generic", |rw, root| {
+        each_structured(rw, root, structured::generalize)
+    }),
+    plain!("linalg-specialize-generic-ops", "Rewrite linalg.generic as named ops", |rw, root| {
+        each_structured(rw, root, structured::specialize)
+    }),
+    patterns!(
+        "linalg-fuse-elementwise-ops",
+        "Merge elementwise ops into their consumers",
+        sets::fuse_elementwise()
+    ),
+    Pass {
+        name: "linalg-fold-unit-extent-dims",
+        summary: "Drop loops of one iteration",
+        options: &["use-rank-reducing-slices"],
+        run: |rw, root, options| {
+            apply(
+                rw,
+                root,
+                &sets::fold_unit_extent_dims(
+                    options.flag("use-rank-reducing-slices")? == Some(true),
+                ),
+            )
+        },
+    },
+    patterns!(
+        "resolve-shaped-type-result-dims",
+        "Compute the sizes of results from operands",
+        sets::RESOLVE_DIMS
+    ),
+    patterns!(
+        "resolve-ranked-shaped-type-result-dims",
+        "The same as resolve-shaped-type-result-dims",
+        sets::RESOLVE_DIMS
+    ),
+    patterns!(
+        "scf-for-loop-canonicalization",
+        "Simplify sizes, minima and maxima with loop bounds",
+        sets::FOR_LOOP_CANONICALIZATION
+    ),
+    patterns!(
+        "fold-tensor-subset-ops",
+        "Fold slices into vector transfers and into each other",
+        sets::fold_tensor_subsets()
+    ),
+    patterns!(
+        "fold-memref-alias-ops",
+        "Fold views into the accesses through them",
+        sets::FOLD_MEMREF_ALIASES
+    ),
+    patterns!(
+        "expand-strided-metadata",
+        "Spell out the offset and stride arithmetic of views",
+        sets::EXPAND_STRIDED_METADATA
+    ),
     plain!("lower-affine", "Turn affine ops into scf, memref and arith ops", lower_affine),
 ];
 
@@ -62,6 +131,27 @@ fn converged(outcome: Rewritten, rw: &Rewriter, root: Op) -> Outcome {
     let error =
         || Diagnostic::error(rw.loc(root), "the rewrites did not settle within their budget");
     outcome.converged.then_some(()).ok_or_else(error)
+}
+
+fn apply(rw: &mut Rewriter, root: Op, patterns: &[Pattern]) -> Outcome {
+    converged(
+        tilewright_ir::apply_patterns(rw, root, &[patterns, &simplify::fold_patterns()].concat()),
+        rw,
+        root,
+    )
+}
+
+/// An op that `rewrite` refuses stays as it is.
+fn each_structured(
+    rw: &mut Rewriter,
+    root: Op,
+    rewrite: fn(&mut Rewriter, Op) -> structured::Refusable<Op>,
+) {
+    for op in rw.postorder(root) {
+        if op != root && Structured::of(rw, op).is_some() {
+            rewrite(rw, op).ok();
+        }
+    }
 }
 
 fn to_loops(rw: &mut Rewriter, root: Op, kind: LoopKind) -> Outcome {
@@ -72,7 +162,7 @@ fn to_loops(rw: &mut Rewriter, root: Op, kind: LoopKind) -> Outcome {
             convert::linalg_to_loops_of(rw, op, kind)?;
         }
     }
-    converged(tilewright_ir::apply_patterns(rw, root, &simplify::fold_patterns()), rw, root)
+    apply(rw, root, &[])
 }
 
 fn lower_affine(rw: &mut Rewriter, root: Op) {

@@ -15,13 +15,16 @@ mod linalg;
 mod loops;
 mod memref;
 mod packs;
+mod propagate;
 mod reshapes;
+pub mod sets;
 mod slices;
 mod tensor;
 
 pub use cse::{cse, dce};
 pub use evaluate::fold_scalar;
 pub use hoist::{hoist_invariants, licm};
+pub use propagate::sccp;
 pub use slices::SLICE_CLEANUPS;
 
 use crate::emit;

@@ -32,7 +32,12 @@ pub(super) static CANONICAL: &[Pattern] = &[
 ];
 
 /// The rewrites of a `tensor.extract_slice` that bring it closer to the op that computes its source.
-pub static SLICE_CLEANUPS: &[fn(&mut Rewriter, Op) -> Applied] = &[sharpen, merge_extractions];
+pub static SLICE_CLEANUPS: &[fn(&mut Rewriter, Op) -> Applied] = &[
+    sharpen,
+    merge_extractions,
+    super::sets::slice_before_expand,
+    super::sets::slice_before_collapse,
+];
 
 /// The window of the op of kind `V` that defines `value`.
 pub(super) fn slice_of<V: View>(ir: &Ir, value: Value) -> Option<Slice> {
@@ -76,7 +81,7 @@ fn fold_insertion(rw: &mut Rewriter, op: Op) -> Applied {
     Some(())
 }
 
-fn set_window(rw: &mut Rewriter, op: Op, window: &Window) {
+pub(super) fn set_window(rw: &mut Rewriter, op: Op, window: &Window) {
     let first = rw.kind(op).operands.len() - 3;
     for (at, (name, list)) in [
         ("static_offsets", &window.offsets),

@@ -1,0 +1,139 @@
+//! Views of buffers become a `memref.reinterpret_cast` of the base, with their arithmetic spelled out.
+
+use super::super::reshapes::Reshape;
+use super::super::{Applied, replace, require};
+use crate::emit;
+use tilewright_ir::dialects::memref;
+use tilewright_ir::interfaces::Slice;
+use tilewright_ir::{DYNAMIC, Mixed, Op, Pattern, Rewriter, Type, Value};
+
+pub static EXPAND_STRIDED_METADATA: &[Pattern] = &[
+    Pattern::on(memref::Subview::KIND, expand_subview),
+    Pattern::on(memref::ExpandShape::KIND, expand_reshape),
+    Pattern::on(memref::CollapseShape::KIND, expand_reshape),
+    Pattern::on(memref::ExtractStridedMetadata::KIND, metadata_of_cast),
+];
+
+struct Layout {
+    base: Value,
+    offset: Mixed,
+    sizes: Vec<Mixed>,
+    strides: Vec<Mixed>,
+}
+
+impl Layout {
+    fn of(rw: &mut Rewriter, buffer: Value) -> Option<Self> {
+        let ty = rw.ty(buffer);
+        let ((strides, offset), indices) =
+            (ty.strides_and_offset()?, vec![Type::index(); ty.rank()]);
+        let found = memref::ExtractStridedMetadata::build(
+            rw,
+            ty.with_shape(&[]),
+            Type::index(),
+            &indices,
+            &indices,
+            buffer,
+        );
+        let known = |statics: &[i64], values: &[Value]| -> Vec<Mixed> {
+            statics
+                .iter()
+                .zip(values)
+                .map(|(&known, &value)| if known == DYNAMIC { value.into() } else { known.into() })
+                .collect()
+        };
+        let offset = known(&[offset], &[found.offset(rw)])[0];
+        Some(Self {
+            base: found.base_buffer(rw),
+            offset,
+            sizes: known(ty.shape(), found.sizes(rw)),
+            strides: known(&strides, found.strides(rw)),
+        })
+    }
+
+    /// Replaces the view `op` by one with this layout. What its type knows stays a constant.
+    fn replace(&self, rw: &mut Rewriter, op: Op) -> Applied {
+        let ty = rw.ty(rw.result(op, 0));
+        let (strides, offset) = ty.strides_and_offset()?;
+        let lists = [
+            (&[self.offset][..], &[offset][..]),
+            (&self.sizes, ty.shape()),
+            (&self.strides, &strides),
+        ]
+        .map(|(list, typed)| emit::sizes_for(rw, list, typed));
+        let cast = Slice::create(
+            rw,
+            memref::ReinterpretCast::KIND,
+            &[self.base],
+            Some(ty),
+            [&lists[0], &lists[1], &lists[2]],
+        );
+        replace(rw, op, rw.result(cast, 0))
+    }
+}
+
+fn expand_subview(rw: &mut Rewriter, op: Op) -> Applied {
+    let slice = Slice::of(rw, op)?;
+    let (whole, [base, offset, stride]) = (Layout::of(rw, slice.whole)?, emit::variables());
+    let mut part = Layout { sizes: slice.kept_sizes(rw), strides: Vec::new(), ..whole };
+    for (dim, dropped) in slice.dropped_dims(rw).into_iter().enumerate() {
+        part.offset = emit::apply(
+            rw,
+            base + offset * stride,
+            &[part.offset, slice.offsets[dim], whole.strides[dim]],
+        );
+        part.strides
+            .extend((!dropped).then(|| emit::mul(rw, slice.strides[dim], whole.strides[dim])));
+    }
+    part.replace(rw, op)
+}
+
+fn expand_reshape(rw: &mut Rewriter, op: Op) -> Applied {
+    let reshape = Reshape::of(rw, op)?;
+    let shape = rw.ty(reshape.source).shape();
+    // Which stride of a group counts depends on which of its sizes are one, so those must be known.
+    let innermost = |group: &Vec<usize>| {
+        group.iter().copied().rfind(|&dim| shape[dim] != 1).unwrap_or(group[0])
+    };
+    let is_known = |group: &Vec<usize>| {
+        innermost(group) == group[0]
+            || shape[innermost(group)] != DYNAMIC
+            || rw.ty(reshape.source).layout().is_none()
+    };
+    require(reshape.sizes.is_some() || reshape.groups.iter().all(is_known))?;
+    let source = Layout::of(rw, reshape.source)?;
+    let (sizes, strides) = match reshape.sizes {
+        Some(sizes) => {
+            let mut strides = vec![Mixed::Const(1); sizes.len()];
+            for (group, mut stride) in reshape.groups.iter().zip(source.strides) {
+                for &dim in group.iter().rev() {
+                    (strides[dim], stride) = (stride, emit::mul(rw, stride, sizes[dim]));
+                }
+            }
+            (sizes, strides)
+        }
+        None => {
+            let merged = |group: &Vec<usize>| {
+                (
+                    group.iter().fold(1.into(), |all, &dim| emit::mul(rw, all, source.sizes[dim])),
+                    source.strides[innermost(group)],
+                )
+            };
+            reshape.groups.iter().map(merged).unzip()
+        }
+    };
+    Layout { base: source.base, offset: source.offset, sizes, strides }.replace(rw, op)
+}
+
+fn metadata_of_cast(rw: &mut Rewriter, op: Op) -> Applied {
+    let cast = rw.defined_by::<memref::ReinterpretCast>(rw.operand(op, 0))?;
+    let base = Layout::of(rw, cast.source(rw))?.base;
+    let lists = [
+        (cast.static_offsets(rw), cast.offsets(rw)),
+        (cast.static_sizes(rw), cast.sizes(rw)),
+        (cast.static_strides(rw), cast.strides(rw)),
+    ];
+    let numbers = lists.map(|(statics, values)| Mixed::join(statics, values)).concat();
+    let results = [vec![base], emit::values(rw, &numbers)].concat();
+    rw.replace_op(op, &results);
+    Some(())
+}
