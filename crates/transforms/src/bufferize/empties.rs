@@ -52,7 +52,9 @@ pub(super) fn access_of(ir: &Ir, at: Use, options: &Options) -> Option<Access> {
 /// The uses through which `value` came to be what it is, last first, while it stayed in one buffer.
 pub(super) fn updates_behind(ir: &Ir, value: Value, options: &Options) -> Vec<(Use, Access)> {
     let step = |value: Value| {
-        let value = ir.defined_by::<vector::Mask>(value).map_or(value, |mask| ir.yielded(ir.body(mask.0))[0]);
+        let value = ir
+            .defined_by::<vector::Mask>(value)
+            .map_or(value, |mask| ir.yielded(ir.body(mask.0))[0]);
         let op = ir.defining_op(value)?;
         let is_whole = |access: &Access| match access.aliases[..] {
             [(alias, Relation::Same | Relation::Carried(_))] => {

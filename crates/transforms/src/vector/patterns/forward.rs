@@ -74,8 +74,10 @@ pub(super) fn write_of_read(rw: &mut Rewriter, op: Op) -> Option<()> {
     let write = Transfer::unwrapped(rw, op).filter(|write| rw.ty(write.base).is_tensor())?;
     let read =
         Transfer::unwrapped(rw, rw.defining_op(write.value)?).filter(|read| !read.is_write)?;
-    let copies_all =
-        read.vector.rank() > 0 && read.mask.is_none() && rw.ty(read.base) == rw.ty(write.base) && read.covers_base(rw);
+    let copies_all = read.vector.rank() > 0
+        && read.mask.is_none()
+        && rw.ty(read.base) == rw.ty(write.base)
+        && read.covers_base(rw);
     (read.moves_same_lanes(rw, &write) && (read.base == write.base || copies_all))
         .then(|| rw.replace_op(op, &[read.base]))
 }

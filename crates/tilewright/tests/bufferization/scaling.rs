@@ -1,0 +1,52 @@
+//! Ten times the ops take about ten times as long, however their buffers are shared.
+
+use std::time::{Duration, Instant};
+
+use tilewright_ir::Rewriter;
+use tilewright_transforms::bufferize::{Options, bufferize};
+
+use crate::Program;
+
+/// Each computes `%NEXT` from `%LAST`, in about as many ops as it has lines.
+const STEPS: [&str; 4] = [
+    "%NEXT = tensor.insert %x into %LAST[%i] : tensor<8xf32>",
+    "%sNEXT = tensor.extract_slice %LAST[%i] [2] [1] : tensor<8xf32> to tensor<2xf32>
+     %uNEXT = tensor.insert %x into %sNEXT[%i] : tensor<2xf32>
+     %NEXT = tensor.insert_slice %uNEXT into %LAST[%i] [2] [1] : tensor<2xf32> into tensor<8xf32>",
+    "%NEXT = scf.if %c -> tensor<8xf32> {
+     %u = tensor.insert %x into %LAST[%i] : tensor<8xf32>
+     scf.yield %u : tensor<8xf32> } else {
+     scf.yield %LAST : tensor<8xf32> }",
+    "%uNEXT = tensor.insert %x into %t0[%i] : tensor<8xf32>
+     %eNEXT = tensor.extract %uNEXT[%i] : tensor<8xf32>
+     %NEXT = tensor.insert %eNEXT into %LAST[%i] : tensor<8xf32>",
+];
+
+fn time(step: &str, ops: usize) -> Duration {
+    let count = ops / step.lines().count();
+    let steps = (0..count)
+        .map(|at| step.replace("LAST", &format!("t{at}")).replace("NEXT", &format!("t{}", at + 1)));
+    let program = Program::parse(&format!(
+        "func.func @main(%t0: tensor<8xf32>, %x: f32, %i: index, %c: i1) -> tensor<8xf32> {{\n{}\nreturn %t{count} : tensor<8xf32>\n}}",
+        steps.collect::<Vec<_>>().join("\n")
+    ));
+    let once = |_| {
+        let (mut ir, options) =
+            (program.ir.clone(), Options { function_boundaries: true, ..Options::default() });
+        let start = Instant::now();
+        bufferize(&mut Rewriter::new(&mut ir), program.module, &options).unwrap();
+        start.elapsed()
+    };
+    (0..3).map(once).min().unwrap()
+}
+
+#[test]
+fn bufferization_takes_linear_time() {
+    // Halfway to the 100 of quadratic growth, which leaves room for a busy machine.
+    const MOST: f64 = 45.0;
+    for step in STEPS {
+        let ratio = time(step, 10_000).div_duration_f64(time(step, 1_000));
+        println!("{ratio:.1} times as long");
+        assert!(ratio < MOST, "{ratio:.1} times as long for\n{step}");
+    }
+}
