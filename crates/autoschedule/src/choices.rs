@@ -21,7 +21,8 @@ pub struct Choices {
 }
 
 impl Choices {
-    pub(crate) fn pick(
+    /// `preferred`, unless an override among `candidates` says otherwise.
+    pub fn pick(
         &mut self,
         name: String,
         preferred: i64,

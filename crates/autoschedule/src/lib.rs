@@ -15,35 +15,27 @@ mod strategy;
 pub use choices::{Choices, Decision};
 pub use machine::Machine;
 
-use tilewright_ir::dialects::linalg;
 use tilewright_ir::{Ir, Op, Rewriter};
 use tilewright_transforms::{lower, structured};
 
-/// The script for `module`, which holds no script itself. `None` if there is nothing to schedule.
+/// The script for `module`, which holds no script itself.
 pub fn write_script(
     ir: &Ir,
     module: Op,
     entry: Op,
     machine: &Machine,
     choices: &mut Choices,
-) -> Option<String> {
+) -> String {
     let (mut ir, mut script) = (ir.clone(), script::Script::new(machine));
     let rw = &mut Rewriter::new(&mut ir);
     lower::mark_distinct_arguments(rw, module, entry);
-    let softmaxes: Vec<_> =
-        rw.postorder(module).into_iter().filter(|&op| rw.is::<linalg::Softmax>(op)).collect();
-    if !softmaxes.is_empty() {
-        softmaxes
-            .into_iter()
-            .try_for_each(|op| structured::decompose_softmax(rw, op).map(drop))
-            .ok()?;
-        script.decompose_softmax();
+    if structured::expand_composites(rw, module) {
+        script.expand_composites();
     }
     let graph = graph::Graph::of(rw, module);
-    if graph.nodes.iter().all(|node| !node.is_regular) {
-        return None;
+    if graph.nodes.iter().any(|node| node.is_regular) {
+        let handles = script.name_ops(graph.nodes.iter().map(|node| node.name));
+        strategy::Planner { graph, machine, choices, script: &mut script }.plan(handles);
     }
-    let handles = script.name_ops(graph.nodes.iter().map(|node| node.name));
-    strategy::Planner { graph, machine, choices, script: &mut script }.plan(handles);
-    Some(script.finish())
+    script.finish()
 }

@@ -54,10 +54,9 @@ impl Script {
         format!("%{stem}_{version}")
     }
 
-    pub fn decompose_softmax(&mut self) {
-        self.comment("A softmax is scheduled as its maximum, exponentials, sum and quotient.");
-        self.line(r#"%softmax = transform.structured.match ops{["linalg.softmax"]} in %root : (!op) -> !op"#);
-        self.line("%quotient = transform.structured.decompose_interface %softmax : (!op) -> !op");
+    pub fn expand_composites(&mut self) {
+        self.comment("Softmax, packing and the like are scheduled as the structured ops that they consist of.");
+        self.line("transform.tw.expand %root : !op");
     }
 
     /// A handle for each structured op of the program, given their names in order.

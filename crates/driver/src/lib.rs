@@ -10,11 +10,14 @@ mod kernel;
 mod native;
 mod options;
 mod pipeline;
+mod scripts;
 mod signature;
 mod work;
 
 pub use error::Error;
 pub use kernel::Kernel;
 pub use options::{Emit, Engine, Options, Schedule, Text};
-pub use pipeline::{build, compile};
+pub use pipeline::{build, compile, script_writer};
+pub use scripts::ScriptWriter;
 pub use signature::Signature;
+pub use tilewright_autoschedule::{Choices, Decision};

@@ -2,8 +2,9 @@
 
 use crate::kernel::Runner;
 use crate::native::Native;
+use crate::scripts::{self, Origin, ScriptWriter};
 use crate::{Emit, Engine, Error, Kernel, Options, Schedule, Signature, Text};
-use tilewright_autoschedule::{self as autoschedule, Choices, Machine};
+use tilewright_autoschedule::{Choices, Machine};
 use tilewright_codegen::{self as codegen, Executable, Target};
 use tilewright_ir::dialects::{builtin, func};
 use tilewright_ir::{
@@ -62,6 +63,23 @@ pub fn build(
             Emit::Llvm => codegen::emit(ir, entry)?.standalone_text(&target).into_bytes(),
             Emit::Asm => codegen::assembly(&codegen::emit(ir, entry)?, &target)?,
         })
+    })
+}
+
+/// What the tuner starts from: the user's script if that has knobs, and else the automatic one.
+pub fn script_writer(
+    program: Text,
+    options: &Options,
+    report: &mut dyn FnMut(&str),
+) -> Result<ScriptWriter, Error> {
+    Pipeline::run(options, report, |pipeline| {
+        let module = pipeline.load(program)?;
+        let origin = match &options.schedule {
+            Schedule::Script(text) => Origin::Given(pipeline.load(text.clone())?),
+            Schedule::Default if scripts::has_knobs(&pipeline.ir, module) => Origin::Given(module),
+            _ => pipeline.automatic(module, options.entry.as_deref())?,
+        };
+        Ok(ScriptWriter { ir: pipeline.ir.clone(), origin })
     })
 }
 
@@ -136,24 +154,22 @@ impl<'a> Pipeline<'a> {
         tilewright_ir::verify(&self.ir, module)
     }
 
-    /// Erases the program's own scripts, and writes one.
-    fn automatic_script(
-        &mut self,
-        module: Op,
-        entry: &str,
-        choices: &mut Choices,
-    ) -> Result<Option<String>, Diagnostic> {
+    /// Erases the program's own scripts, and gathers what the automatic scheduler needs.
+    fn automatic(&mut self, module: Op, entry: Option<&str>) -> Result<Origin, Diagnostic> {
         schedule::erase_scripts(&mut self.ir, module);
-        let (entry, threads) =
-            (find_entry(&self.ir, module, Some(entry))?, self.options.thread_count());
-        let target = self.target()?;
-        let machine = Machine::new(target.vector_bytes(), target.vector_registers(), threads);
-        Ok(autoschedule::write_script(&self.ir, module, entry, &machine, choices))
+        let (entry, target) = (find_entry(&self.ir, module, entry)?, self.target()?);
+        let machine = Machine::new(
+            target.vector_bytes(),
+            target.vector_registers(),
+            self.options.thread_count(),
+        );
+        Ok(Origin::Automatic { module, entry, machine })
     }
 
     fn schedule_automatically(&mut self, module: Op, entry: &str) -> Result<(), Diagnostic> {
         let mut choices = Choices::default();
-        let Some(text) = self.automatic_script(module, entry, &mut choices)? else { return Ok(()) };
+        let origin = self.automatic(module, Some(entry))?;
+        let text = ScriptWriter { ir: self.ir.clone(), origin }.write(&mut choices);
         let script = self.load(Text::Given { name: "<automatic schedule>".into(), text })?;
         let (plain, earlier) = (self.ir.clone(), self.notices.len());
         let applied = self.apply(module, &[script]);

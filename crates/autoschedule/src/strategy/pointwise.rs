@@ -36,9 +36,9 @@ impl Planner<'_> {
             self.script
                 .heading(&format!("{} is elementwise: a few vectors at a time.", root.handle));
             let cost: i64 = group.workers(&self.graph).map(|id| self.graph.nodes[id].cost).sum();
-            let step =
-                lanes * self.pick(&root, "vectors", if cost > 8 { 2 } else { 4 }, [1, 2, 4, 8]);
-            let is_short = root.extents[lane] != DYNAMIC && root.extents[lane] <= 2 * step;
+            let step = lanes * self.pick(&root, "vectors", 4, [1, 2, 4, 8]);
+            let is_short = root.extents[lane] != DYNAMIC
+                && root.extents[lane] <= (16 * lanes / cost).max(step);
             vector[lane] = if is_short { root.extents[lane] } else { step };
             let mut room = TASK_ELEMENTS;
             for &dim in order.iter().rev() {

@@ -44,8 +44,9 @@ fn cycles([all_rows, all_vectors]: [i64; 2], [rows, vectors]: [i64; 2]) -> i64 {
     let parts = |all: i64, size: i64| {
         [(size, all / size), (all % size, 1)].into_iter().filter(|part| part.0 > 0)
     };
-    // In eighths: each load and the loop itself cost a little even where they are hidden.
-    let step = |r: i64, v: i64| 8 * (r * v).max(r + v).max(UNITS * LATENCY) / UNITS + r + v + 2;
+    // In eighths: loads cost a little even where they are hidden, and those of B, which come from
+    // further away, the most.
+    let step = |r: i64, v: i64| 8 * (r * v).max(r + v).max(UNITS * LATENCY) / UNITS + r + 3 * v + 2;
     let each = parts(all_rows, rows).flat_map(|(r, m)| {
         parts(all_vectors, vectors).map(move |(v, n)| step(r, v).saturating_mul(m * n))
     });

@@ -8,6 +8,12 @@ use tilewright_transforms::structured::{self, Loops, Refusable, Safety, Tiling, 
 use tilewright_transforms::{bounds, vector};
 
 steps! {
+    ops::Expand => |cx, step| cx.each(step.0, |cx, target| {
+        if !structured::expand_composites(&mut cx.rw, target) {
+            cx.no_effect(target, "it holds no composite op");
+        }
+        Ok(Vec::new())
+    }),
     ops::Tile => tile,
     ops::Pack => |cx, step| {
         let (position, order) = (step.operand(cx), step.order(cx));

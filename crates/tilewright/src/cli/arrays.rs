@@ -30,16 +30,6 @@ pub fn arguments(signature: &Signature, inputs: &[PathBuf]) -> Result<Vec<Array>
     Ok(arguments)
 }
 
-/// What a call gives: its results, then the final contents of its memref arguments.
-pub fn outputs<'a>(
-    signature: &Signature,
-    arguments: &'a [Array],
-    results: &'a [Array],
-) -> Vec<&'a Array> {
-    let buffers = arguments.iter().zip(signature.parameters).filter(|(_, ty)| ty.is_memref());
-    results.iter().chain(buffers.map(|entry| entry.0)).collect()
-}
-
 pub fn check_output_count(signature: &Signature, paths: &[PathBuf]) -> Result<(), Error> {
     let (results, given) = (signature.results.len(), paths.len());
     let buffers = signature.parameters.iter().filter(|ty| ty.is_memref()).count();

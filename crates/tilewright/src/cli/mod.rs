@@ -6,6 +6,7 @@ mod build;
 mod flags;
 mod opt;
 mod run;
+mod tune;
 
 use clap::Parser;
 use std::ffi::OsString;
@@ -19,6 +20,8 @@ enum Command {
     Run(run::Run),
     /// Times one function, for about 0.1 s and at least 5 calls.
     Bench(bench::Bench),
+    /// Searches for a faster schedule, and writes it as a transform script.
+    Tune(tune::Tune),
     /// Writes the code that `run` would execute.
     Build(build::Build),
     /// Reads, transforms and prints IR, with the flags of mlir-opt.
@@ -33,6 +36,7 @@ pub fn main() -> ExitCode {
     let outcome = match Command::parse() {
         Command::Run(run) => run.execute(),
         Command::Bench(bench) => bench.execute(),
+        Command::Tune(tune) => tune.execute(),
         Command::Build(build) => build.execute(),
         Command::Opt { arguments } => return opt::main(arguments),
     };

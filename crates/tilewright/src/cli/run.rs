@@ -2,8 +2,8 @@
 
 use super::arrays;
 use super::flags::{Execution, milliseconds, rate};
-use std::time::Instant;
 use tilewright_driver::Error;
+use tilewright_inspect::Runner;
 use tilewright_runtime::print::emit;
 
 #[derive(clap::Args)]
@@ -17,13 +17,11 @@ impl Run {
         let Execution { input, output, .. } = &self.execution;
         let (kernel, compile_time) = self.execution.compile()?;
         arrays::check_output_count(&kernel.signature, output)?;
-        let (mut arguments, mut results) =
-            (arrays::arguments(&kernel.signature, input)?, Vec::new());
-        let start = Instant::now();
-        kernel.call(&mut arguments, &mut results)?;
-        let run_time = start.elapsed();
+        let arguments = arrays::arguments(&kernel.signature, input)?;
+        let mut runner = Runner::new(kernel, arguments);
+        let run_time = runner.call()?;
 
-        let outputs = arrays::outputs(&kernel.signature, &arguments, &results);
+        let (kernel, outputs) = (&runner.kernel, runner.outputs());
         arrays::save(&outputs, output)?;
         if output.is_empty() {
             outputs.iter().for_each(|array| emit(format!("{array}\n")));
@@ -34,7 +32,7 @@ impl Run {
             milliseconds(compile_time),
             milliseconds(run_time),
             if threads == 1 { "" } else { "s" },
-            rate(kernel.signature.flops(&arguments), run_time),
+            rate(kernel.signature.flops(&runner.arguments), run_time),
         ));
         Ok(())
     }

@@ -115,6 +115,10 @@ pub fn plan(rw: &mut Rewriter, scope: Op) {
         let (allocation, shift) =
             (temporary.allocation, emit::index(rw.before(temporary.allocation), offset));
         let sizes = rw.operands(allocation).to_vec();
+        let space = rw.ty(rw.result(allocation, 0)).space();
+        let in_space = Type::memref_in(&[total], Type::int(8), None, space);
+        let arena =
+            space.map_or(arena, |_| memref::MemorySpaceCast::build(rw, in_space, arena).dest(rw));
         let view = memref::View::build(rw, rw.ty(rw.result(allocation, 0)), arena, shift, &sizes);
         rw.set_attr(view.0, FITS, Some(Attr::unit()));
         rw.replace_op_with(allocation, view.0);

@@ -101,6 +101,9 @@ pub fn version(rw: &mut Rewriter, function: Op) {
     let (mut bounds, mut sizes) = (Bounds::new(rw), Vec::<Size>::new());
     for (value, extent) in open_sizes(rw, function) {
         let (sum, block) = (bounds.of(value), rw.defining_block(value));
+        if bounds.proves_lt(&sum, &extent.into()) {
+            continue;
+        }
         let leads = |size: &Size| {
             rw.defining_block(size.tested) == block && size.settles(&sum, extent).is_some()
         };

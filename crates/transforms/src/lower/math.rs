@@ -6,8 +6,8 @@
 use super::rearrange;
 use crate::emit;
 use std::f64::consts::{FRAC_1_SQRT_2, LN_2, LOG2_E};
-use tilewright_ir::dialects::arith::{self, CmpFPredicate as Is};
-use tilewright_ir::dialects::math;
+use tilewright_ir::dialects::arith::{self, CmpFPredicate as Is, FastMath};
+use tilewright_ir::dialects::{math, vector};
 use tilewright_ir::interfaces::constant_uniform;
 use tilewright_ir::{Attr, Op, OpKind, Rewriter, Type, Value, match_op};
 
@@ -67,6 +67,9 @@ const MAX_MULTIPLIED_POWER: f64 = 4.0;
 
 pub fn inline(rw: &mut Rewriter, function: Op) {
     for op in rw.preorder(function) {
+        if let Some(division) = rw.view::<arith::DivF>(op) {
+            multiply_by_reciprocal(rw, division);
+        }
         if rw.kind(op).dialect() != "math" {
             continue;
         }
@@ -98,6 +101,19 @@ pub fn inline(rw: &mut Rewriter, function: Op) {
             rw.replace_op(op, &[result]);
         }
     }
+}
+
+/// One division serves all lanes and every iteration, where the op's flags allow that.
+fn multiply_by_reciprocal(rw: &mut Rewriter, division: arith::DivF) -> Option<()> {
+    let divisor = rw.defined_by::<vector::Broadcast>(division.rhs(rw))?.source(rw);
+    division.fastmath(rw).contains(FastMath::ARCP).then_some(())?;
+    let (dividend, f) = (division.lhs(rw), &mut Formula(rw.before(division.0)));
+    let one = 1.0.like(f.0, divisor);
+    let reciprocal = f.binary(arith::DivF::KIND, one, divisor);
+    let reciprocal = rearrange::broadcast(f.0, reciprocal, f.0.ty(dividend));
+    let product = f.mul(dividend, reciprocal);
+    rw.replace_op(division.0, &[product]);
+    Some(())
 }
 
 /// A value, or a number that takes the type of the value beside it.

@@ -15,6 +15,8 @@ use tilewright_ir::{Block, Ir, Op, Rewriter, Value};
 
 /// How many earlier accesses of a block are remembered, which keeps the work linear.
 const WINDOW: usize = 64;
+/// A larger vector stays where it was written, since `pieces` might need a second buffer for it.
+const MAX_FORWARDED_LANES: i64 = 1 << 16;
 
 pub fn promote(rw: &mut Rewriter, op: Op) {
     for region in rw.regions(op).to_vec() {
@@ -94,8 +96,7 @@ fn forward(rw: &mut Rewriter, block: Block) {
             known.was_read |= reads;
             !writes
         });
-        // A large vector is better off in memory than computed again for each reader.
-        let fits = |access: &Access| access.ty.element_count() <= Some(super::MAX_REGISTER_LANES);
+        let fits = |access: &Access| access.ty.element_count() <= Some(MAX_FORWARDED_LANES);
         if let Some(access) = access.filter(|access| is_write && fits(access)) {
             recent.drain(..recent.len().saturating_sub(WINDOW));
             recent.push(Written { access, write: op, was_read: false });

@@ -11,6 +11,7 @@ mod dependence;
 mod expand;
 mod fuse;
 mod fuse_into;
+mod composites;
 mod group;
 mod reindex;
 mod iterators;
@@ -38,6 +39,7 @@ pub use expand::{
 };
 pub use fuse::{Fused, tile_and_fuse};
 pub use fuse_into::{FusedInto, fuse_into};
+pub use composites::expand_composites;
 pub use group::tile_group;
 pub use reindex::{pack_input, resolve_windows};
 pub use iterators::{flatten_elementwise, generalize, interchange};

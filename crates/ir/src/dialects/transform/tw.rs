@@ -5,6 +5,13 @@ use crate::define::fields::*;
 use crate::{Diagnostic, Ir, Op};
 
 ops! {
+    /// Rewrites the composite ops within the target, such as softmax and packing, as structured ops.
+    Expand = "transform.tw.expand" {
+        operands { target: One(OP_HANDLE) }
+        traits [Step]
+        with { format: "$target attr-dict `:` type($target)" }
+    }
+
     /// Tiles an op, and computes the listed producers within its tiles, each slice once.
     Tile = "transform.tw.tile" {
         operands { target: One(OP_HANDLE), producers: Many(OP_HANDLE), sizes: Many(OP_HANDLE_OR_PARAM) }

@@ -9,7 +9,7 @@ use crate::lower::{checks, masks, rearrange};
 use tilewright_ir::dialects::arith::{self, CmpIPredicate};
 use tilewright_ir::dialects::vector;
 use tilewright_ir::interfaces::constant_attr;
-use tilewright_ir::{Attr, InsertPoint, Mixed, NewOp, Op, Rewriter, Trait, Type, Value};
+use tilewright_ir::{Attr, InsertPoint, Ir, Mixed, NewOp, Op, Rewriter, Trait, Type, Value};
 
 /// Whether `value` may be used at the insertion point.
 fn is_visible(rw: &Rewriter, value: Value) -> bool {
@@ -277,6 +277,13 @@ impl Pieces {
             {
                 rearrange::lanes_of(rw, holder, lane, count)
             }
+            (Some((dim, count)), Some(held))
+                if dim == held && lane == 0 && count % (2 * grid.width) == 0 =>
+            {
+                let half = |first| Piece::along(piece.lane(first).at, dim, count / 2);
+                let [low, high] = [0, count / 2].map(|first| self.get(rw, value, &half(first)));
+                rearrange::shuffle(rw, low, high, &(0..count).collect::<Vec<_>>())
+            }
             (Some((dim, _)), Some(held)) if dim != held => self.across(rw, value, &grid, piece),
             _ => self.by_elements(rw, value, piece),
         }
@@ -328,43 +335,43 @@ impl Pieces {
     }
 
     /// The dimensions of `value` along which something that it is made from comes cheaply.
-    pub fn cheap_dims(&self, rw: &Rewriter, value: Value, budget: &mut usize) -> Vec<usize> {
-        let shape = rw.ty(value).shape();
+    pub fn cheap_dims(&self, ir: &Ir, value: Value, budget: &mut usize) -> Vec<usize> {
+        let shape = ir.ty(value).shape();
         if let Some((grid, _)) = self.held.get(&value) {
             return grid.lane.into_iter().collect();
         }
         if self.in_buffer.contains_key(&value) {
             return last_long_dim(shape).into_iter().collect();
         }
-        let Some(op) = rw.defining_op(value).filter(|_| is_vector(rw, value) && *budget > 0) else {
+        let Some(op) = ir.defining_op(value).filter(|_| is_vector(ir, value) && *budget > 0) else {
             return Vec::new();
         };
         *budget -= 1;
-        if let Some(access) = Access::of(rw, op) {
-            return memory::contiguous_dim(rw, &access).into_iter().collect();
+        if let Some(access) = Access::of(ir, op) {
+            return memory::contiguous_dim(ir, &access).into_iter().collect();
         }
-        if rw.has_trait(op, Trait::Elementwise) {
-            return rw
+        if ir.has_trait(op, Trait::Elementwise) {
+            return ir
                 .operands(op)
                 .iter()
-                .flat_map(|&operand| self.cheap_dims(rw, operand, budget))
+                .flat_map(|&operand| self.cheap_dims(ir, operand, budget))
                 .collect();
         }
         // A dimension is cheap if a step along it is a step along a cheap one of the source.
         let corner = vec![Coord::ZERO; shape.len()];
         let Some((source, start)) =
-            origin::only_moves(rw, op).then(|| origin(rw, value, &corner)).flatten()
+            origin::only_moves(ir, op).then(|| origin(ir, value, &corner)).flatten()
         else {
             return Vec::new();
         };
         let step = |at: &[Coord], dim| Piece::along(at.to_vec(), dim, 2).lane(1).at;
         let cheap = self
-            .cheap_dims(rw, source, budget)
+            .cheap_dims(ir, source, budget)
             .into_iter()
             .map(|dim| Some((source, step(&start, dim))));
         let long = || (0..shape.len()).filter(|&dim| shape[dim] > 1);
         cheap
-            .filter_map(|next| long().find(|&dim| origin(rw, value, &step(&corner, dim)) == next))
+            .filter_map(|next| long().find(|&dim| origin(ir, value, &step(&corner, dim)) == next))
             .collect()
     }
 }

@@ -90,6 +90,8 @@ pub struct Grid {
     pub shape: Vec<i64>,
     pub lane: Option<usize>,
     pub width: i64,
+    /// How many registers a piece takes.
+    pub span: i64,
 }
 
 pub type Visit<'a> = dyn FnMut(&mut Rewriter, &[Piece], &[Value]) -> Vec<Value> + 'a;
@@ -132,10 +134,15 @@ impl Grid {
         (number as usize, self.lane.map_or(0, |dim| position[dim] % self.width))
     }
 
+    /// Whether its pieces are few enough to be spelled out.
+    pub fn is_small(&self) -> bool {
+        self.len() <= MAX_UNROLLED_PIECES / self.span
+            && self.lane.is_none_or(|dim| self.extent(dim) <= MAX_UNROLLED_ROW / self.span)
+    }
+
     /// Visits every piece once: all together if they are few, and else in loops that carry values.
     pub fn sweep(&self, rw: &mut Rewriter, carried: &[Value], visit: &mut Visit) -> Vec<Value> {
-        let has_long_rows = self.lane.is_some_and(|dim| self.extent(dim) > MAX_UNROLLED_ROW);
-        self.sweep_within(rw, if has_long_rows { 1 } else { MAX_UNROLLED_PIECES }, carried, visit)
+        self.sweep_within(rw, if self.is_small() { i64::MAX } else { 1 }, carried, visit)
     }
 
     pub fn sweep_within(
@@ -182,7 +189,7 @@ impl Grid {
             };
             (0..length).step_by(self.width as usize).map(piece).collect()
         };
-        let (length, step) = (self.shape[lane], PIECES_PER_STEP * self.width);
+        let (length, step) = (self.shape[lane], PIECES_PER_STEP / self.span * self.width);
         let looped = if length > 2 * step { length - length % step } else { 0 };
         let mut carried = carried.to_vec();
         if looped > 0 {

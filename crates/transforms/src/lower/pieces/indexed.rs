@@ -45,7 +45,7 @@ impl Pieces {
                 }
             })
         };
-        let grid = Grid { shape: rw.ty(other).shape().to_vec(), lane: None, width: 1 };
+        let grid = Grid { shape: rw.ty(other).shape().to_vec(), lane: None, width: 1, span: 1 };
         let mut lanes = |pieces: &mut Self, rw: &mut Rewriter, group: &[Piece]| -> Vec<_> {
             group.iter().flat_map(|piece| lane(pieces, rw, piece)).collect()
         };

@@ -219,7 +219,7 @@ impl Pieces {
     pub fn write(&mut self, rw: &mut Rewriter, access: &Access, value: Value) {
         let lane = contiguous_dim(rw, access)
             .or_else(|| self.cheap_dims(rw, value, &mut 64).first().copied());
-        self.grid(access.ty, lane).sweep(rw, &[], &mut |rw, group, _| {
+        self.grid_to_compute(rw, value, lane).sweep(rw, &[], &mut |rw, group, _| {
             for piece in group {
                 let part = self.get(rw, value, piece);
                 self.store(rw, access, piece, part);

@@ -21,11 +21,14 @@ mod origin;
 mod reduce;
 
 use super::access::Access;
-use super::{MAX_REGISTER_LANES, rearrange};
+use super::rearrange;
 use geometry::{Grid, Piece};
 use rustc_hash::FxHashMap;
 use tilewright_ir::dialects::vector;
 use tilewright_ir::{Diagnostic, Ir, Op, Rewriter, Trait, Type, Value};
+
+/// A large value with several users is kept in a buffer once it takes this many ops.
+const MAX_REPEATED_OPS: usize = 5;
 
 /// For each loop that carries a two-dimensional tile: where the tile's pieces start among the
 /// carried values, and how many rows and columns of them there are.
@@ -106,23 +109,71 @@ impl Pieces {
             let value = self.compute(rw, scalar, &Piece::element(Vec::new()));
             rw.replace_uses(scalar, value);
         } else if is_elementwise {
-            // An update of something held keeps its place in the program, and so its registers.
-            let grid =
-                rw.operands(op).iter().find_map(|operand| Some(self.held.get(operand)?.0.clone()));
-            if let (Some(grid), Some(result)) = (grid.filter(|grid| grid.lane.is_some()), result) {
-                let pieces =
-                    grid.pieces().iter().map(|piece| self.get(rw, result, piece)).collect();
-                self.held.insert(result, (grid, pieces));
-            }
+            result.into_iter().for_each(|result| self.elementwise(rw, op, result));
         } else if dialect != "vector" && !rw.has_trait(op, Trait::ConstantLike) {
             self.split_op(rw, op);
         }
     }
 
+    /// Most such ops wait to be asked. These do not.
+    fn elementwise(&mut self, rw: &mut Rewriter, op: Op, result: Value) {
+        // An update of something held keeps its place in the program, and so its registers.
+        let held =
+            rw.operands(op).iter().find_map(|operand| Some(self.held.get(operand)?.0.clone()));
+        if let Some(grid) = held.filter(|grid| grid.lane.is_some()) {
+            let pieces = grid.pieces().iter().map(|piece| self.get(rw, result, piece)).collect();
+            self.held.insert(result, (grid, pieces));
+        } else if rw.only_use(result).is_none()
+            && self.is_costly(rw, result, &mut { MAX_REPEATED_OPS })
+        {
+            // Each user would compute it again in its own loops.
+            let lane = self.cheap_dims(rw, result, &mut 64).first().copied();
+            let grid = self.grid_to_compute(
+                rw,
+                result,
+                lane.or(geometry::last_long_dim(rw.ty(result).shape())),
+            );
+            if !grid.is_small() {
+                self.hold(rw, result, grid, &mut |pieces, rw, group| {
+                    group.iter().map(|piece| pieces.get(rw, result, piece)).collect()
+                });
+            }
+        }
+    }
+
+    /// The pieces in which to compute all of `value`. Those of a long calculation span several
+    /// registers, so that LLVM interleaves their steps and none waits for the one before.
+    fn grid_to_compute(&self, ir: &Ir, value: Value, lane: Option<usize>) -> Grid {
+        let mut grid = self.grid(ir.ty(value), lane);
+        let runs_along = self.cheap_dims(ir, value, &mut 64).iter().all(|&dim| Some(dim) == lane);
+        if runs_along && self.is_costly(ir, value, &mut { MAX_REPEATED_OPS }) {
+            grid.span = geometry::PIECES_PER_STEP;
+            grid.width *= grid.span;
+        }
+        grid
+    }
+
+    /// Whether computing `value` takes a slow op or more than `budget` quick ones.
+    fn is_costly(&self, ir: &Ir, value: Value, budget: &mut usize) -> bool {
+        let is_ready = self.held.contains_key(&value) || self.in_buffer.contains_key(&value);
+        let computes =
+            |&op: &Op| ir.has_trait(op, Trait::Elementwise) && is_vector(ir, value) && !is_ready;
+        let Some(op) = ir.defining_op(value).filter(computes) else { return false };
+        let is_spread = |&operand: &Value| self.cheap_dims(ir, operand, &mut 16).is_empty();
+        if ir.operands(op).iter().all(is_spread) {
+            return false;
+        }
+        *budget = budget.saturating_sub(1);
+        *budget == 0
+            || ir.kind(op).dialect() == "math"
+            || ir.name(op).contains("div")
+            || ir.operands(op).iter().any(|&operand| self.is_costly(ir, operand, budget))
+    }
+
     /// The pieces of a vector of type `ty` that run along `lane`.
     fn grid(&self, ty: Type, lane: Option<usize>) -> Grid {
         let width = super::lanes(self.vector_bytes, ty.element().bytes().unwrap_or(8));
-        Grid { shape: ty.shape().to_vec(), lane: lane.filter(|_| width > 1), width }
+        Grid { shape: ty.shape().to_vec(), lane: lane.filter(|_| width > 1), width, span: 1 }
     }
 
     /// Computes all of `value` now, a few pieces at a time, and holds it.
@@ -134,7 +185,7 @@ impl Pieces {
         compute: &mut dyn FnMut(&mut Self, &mut Rewriter, &[Piece]) -> Vec<Value>,
     ) {
         let ty = rw.ty(value);
-        if ty.element_count() <= Some(MAX_REGISTER_LANES) {
+        if grid.is_small() {
             let pieces = compute(self, rw, &grid.pieces());
             match ty.is_vector() {
                 true => _ = self.held.insert(value, (grid, pieces)),

@@ -76,7 +76,7 @@ impl Pieces {
 
     fn add_lane_by_lane(&mut self, rw: &mut Rewriter, sum: &Sum, group: &[Piece]) -> Vec<Value> {
         let starts: Vec<_> = group.iter().map(|piece| self.get(rw, sum.start, piece)).collect();
-        let terms = Grid { shape: sum.terms.clone(), lane: None, width: 1 };
+        let terms = Grid { shape: sum.terms.clone(), lane: None, width: 1, span: 1 };
         terms.sweep_within(
             rw,
             MAX_UNROLLED_STEPS / group.len() as i64,

@@ -1,0 +1,77 @@
+//! Scripts with open decisions: the automatic one, or a user's with `transform.tune` ops.
+
+use tilewright_autoschedule::{self as autoschedule, Choices, Machine};
+use tilewright_ir::dialects::transform::targets::{TuneAlternatives, TuneKnob};
+use tilewright_ir::dialects::{builtin, transform};
+use tilewright_ir::{Attr, Ir, Op, PrintOptions, Rewriter};
+
+/// Writes the script for any choices.
+pub struct ScriptWriter {
+    pub(crate) ir: Ir,
+    pub(crate) origin: Origin,
+}
+
+pub(crate) enum Origin {
+    Automatic {
+        module: Op,
+        entry: Op,
+        machine: Machine,
+    },
+    /// A module that holds a script, and perhaps the program too.
+    Given(Op),
+}
+
+impl ScriptWriter {
+    pub fn write(&self, choices: &mut Choices) -> String {
+        match self.origin {
+            Origin::Automatic { module, entry, ref machine } => {
+                autoschedule::write_script(&self.ir, module, entry, machine, choices)
+            }
+            Origin::Given(module) => {
+                let mut ir = self.ir.clone();
+                let rw = &mut Rewriter::new(&mut ir);
+                keep_only_scripts(rw, module);
+                for op in rw.preorder(module) {
+                    decide(rw, op, choices);
+                }
+                tilewright_ir::print(&ir, module, &PrintOptions::default())
+            }
+        }
+    }
+}
+
+/// Whether a script in `module` leaves something to the tuner.
+pub(crate) fn has_knobs(ir: &Ir, module: Op) -> bool {
+    ir.preorder(module).into_iter().any(|op| ir.is::<TuneKnob>(op) || ir.is::<TuneAlternatives>(op))
+}
+
+fn keep_only_scripts(rw: &mut Rewriter, module: Op) {
+    for op in rw.children(module).collect::<Vec<_>>() {
+        if rw.is::<builtin::Module>(op) {
+            keep_only_scripts(rw, op);
+        }
+        let is_script = rw.kind(op).dialect() == transform::Yield::KIND.dialect();
+        if !is_script && !(rw.is::<builtin::Module>(op) && rw.children(op).next().is_some()) {
+            rw.erase(op);
+        }
+    }
+}
+
+/// Selects a case of a knob, or a region of alternatives. The present one is the start.
+fn decide(rw: &mut Rewriter, op: Op, choices: &mut Choices) -> Option<()> {
+    if let Some(knob) = rw.view::<TuneKnob>(op) {
+        let cases = knob.options(rw).as_array().filter(|cases| !cases.is_empty())?;
+        let present = cases.iter().position(|&case| Some(case) == knob.selected(rw)).unwrap_or(0);
+        let picked = choices.pick(knob.name(rw).to_owned(), present as i64, 0..cases.len() as i64);
+        knob.set_selected(rw, Some(cases[picked as usize]));
+    } else {
+        let choice = rw
+            .view::<TuneAlternatives>(op)
+            .filter(|choice| choice.selected_region_param(rw).is_none())?;
+        let present = choice.selected_region_attr(rw).and_then(Attr::as_int).unwrap_or(0);
+        let picked =
+            choices.pick(choice.name(rw).to_owned(), present, 0..rw.regions(op).len() as i64);
+        choice.set_selected_region_attr(rw, Some(Attr::i64(picked)));
+    }
+    Some(())
+}

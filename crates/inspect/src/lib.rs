@@ -1,0 +1,7 @@
+//! What studies a kernel by running it.
+
+mod timing;
+mod tuner;
+
+pub use timing::Runner;
+pub use tuner::{Attempt, Outcome, Tuner};
