@@ -19,18 +19,18 @@ impl Planner<'_> {
         let (mut vector, mut block) = (vec![1; order.len()], vec![1; order.len()]);
         let crossing = lane.and_then(|lane| Some((self.crossing_loop(group, lane)?, lane)));
         if let Some((across, lane)) = crossing {
-            // Whole cache lines are read and written, and a block of them stays in the cache.
+            // Whole cache lines are read and written. The reads run along a few rows, which
+            // prefetchers follow.
             self.script.heading(&format!(
-                "{} transposes: blocks for the cache, squares for the registers.",
+                "{} transposes: a strip of squares at a time, each turned in registers.",
                 root.handle
             ));
             vector[across] = self.pick(&root, "square_rows", line, [lanes, 2 * lanes]);
             vector[lane] = self.pick(&root, "square_columns", line, [lanes, 2 * lanes, 4 * lanes]);
-            block[across] = self
-                .pick(&root, "block_rows", 64, [16, 32, 128, 256, 512, 1024])
-                .max(vector[across]);
+            block[across] =
+                self.pick(&root, "block_rows", 1024, [16, 64, 256, 4096]).max(vector[across]);
             block[lane] = self
-                .pick(&root, "block_columns", 64, [16, 32, 128, 256, 512, 1024])
+                .pick(&root, "block_columns", vector[lane], [32, 64, 256, 1024])
                 .max(vector[lane]);
         } else if let Some(lane) = lane {
             self.script

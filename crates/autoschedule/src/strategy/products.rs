@@ -281,7 +281,9 @@ impl Planner<'_> {
         let order: Vec<_> = (0..sizes.len()).collect();
         let mut indices = node.inputs().iter().flat_map(|input| input.map.results());
         if indices.all(|index| !index.uses_dim(roles.depth) || index.as_dim().is_some()) {
-            sizes[roles.depth] = self.pick(&tiles[&sum].clone(), "unroll", 1, [2, 4]);
+            let (tile, depth) = (tiles[&sum].clone(), tiles[&sum].extents[roles.depth]);
+            let pays = depth >= 256 || (depth >= 32 && depth % 4 == 0);
+            sizes[roles.depth] = self.pick(&tile, "unroll", if pays { 4 } else { 1 }, [1, 2, 4]);
         }
         let mut terms = self.tile(&mut tiles, &alone, &sizes, &order, false);
         terms.append(&mut tiles);

@@ -183,6 +183,7 @@ pub struct Builder {
     temporaries: u32,
     /// Stack slots, which belong at the start of the function.
     prologue: String,
+    needs_fence: bool,
     /// The intrinsics and library functions that were called.
     pub declarations: BTreeSet<String>,
 }
@@ -194,6 +195,7 @@ impl Builder {
             order: vec![Label(0)],
             temporaries: 0,
             prologue: String::new(),
+            needs_fence: false,
             declarations: BTreeSet::new(),
         }
     }
@@ -342,6 +344,21 @@ impl Builder {
     pub fn store(&mut self, value: Reg, address: Reg) {
         let value = self.cast("zext", value, value.ty.stored());
         self.statement(format_args!("store {value}, {address}, align {}", value.ty.lane_bytes()));
+    }
+
+    pub fn store_past_cache(&mut self, value: Reg, address: Reg, alignment: i64) {
+        self.statement(format_args!(
+            "store {value}, {address}, align {alignment}, !nontemporal !{{i32 1}}"
+        ));
+        self.needs_fence = true;
+    }
+
+    /// Returns `true`, once all stores are visible to other threads.
+    pub fn succeed(&mut self) {
+        if self.needs_fence {
+            self.statement(format_args!("fence seq_cst"));
+        }
+        self.statement(format_args!("ret i1 true"));
     }
 
     pub fn extract(&mut self, vector: Reg, lane: Reg) -> Reg {

@@ -29,7 +29,7 @@ impl Function<'_, '_> {
         function.bind_all(parameters, &arguments)?;
         function.region(ir.regions(op)[0], &|function, results| {
             function.write_slots(SLOTS, results);
-            function.b.statement(format_args!("ret i1 true"));
+            function.b.succeed();
         })?;
         function.finish(&format!("zeroext i1 @tw_function{number}({CONTEXT}, {SLOTS}, {DEPTH})"));
         Ok(())
@@ -179,7 +179,7 @@ impl Function<'_, '_> {
             ops.iter().try_for_each(|&op| chunk.op(op)).map(|()| Vec::new())
         })?;
         release.into_iter().try_for_each(|op| chunk.op(op))?;
-        chunk.b.statement(format_args!("ret i1 true"));
+        chunk.b.succeed();
         chunk.finish(&format!("internal zeroext i1 {name}({CONTEXT}, {SLOTS}, {})", joined(range)));
 
         let count = self.b.intrinsic("smax", &[count, int(0)]);

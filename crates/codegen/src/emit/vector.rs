@@ -16,9 +16,12 @@ impl Function<'_, '_> {
         let last = |back: usize| self.get(operands[operands.len() - back]);
         let value = match_op!(ir, op, {
             vector::Print(print) => return self.print_op(print),
-            vector::Store(_) => {
-                let address = self.address(&operands[1..])?;
-                self.b.store(self.get(operands[0]), address);
+            vector::Store(store) => {
+                let (value, address) = (self.get(operands[0]), self.address(&operands[1..])?);
+                match store.alignment(ir).filter(|_| store.nontemporal(ir)) {
+                    Some(alignment) => self.b.store_past_cache(value, address, alignment),
+                    None => self.b.store(value, address),
+                }
                 return Ok(());
             },
             vector::MaskedStore(_) => {

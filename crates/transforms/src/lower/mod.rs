@@ -12,10 +12,12 @@ mod edges;
 mod entry;
 mod masks;
 mod math;
+mod panels;
 mod pieces;
 mod rearrange;
 mod registers;
 mod split;
+mod streams;
 mod threads;
 mod vector_core;
 
@@ -153,5 +155,8 @@ fn use_registers(rw: &mut Rewriter, function: Op, options: Options) -> Result<()
     simplify::dce(rw, function);
     let tiles = pieces::lower(rw, function, options.vector_bytes, options.checked)?;
     split::fit_to_registers(rw, function, &tiles, options.vector_registers);
+    simplify::dce(rw, function);
+    panels::lay_out(rw, function);
+    streams::bypass_cache(rw, function, options.vector_bytes);
     Ok(())
 }
