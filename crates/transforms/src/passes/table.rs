@@ -152,6 +152,7 @@ fn each_structured(
             rewrite(rw, op).ok();
         }
     }
+    tilewright_ir::apply_patterns(rw, root, &simplify::fold_patterns());
 }
 
 fn to_loops(rw: &mut Rewriter, root: Op, kind: LoopKind) -> Outcome {

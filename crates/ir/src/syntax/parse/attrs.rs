@@ -1,7 +1,7 @@
 //! Reads attributes. Dense elements, affine maps and locations have files of their own.
 
 use super::{Parsed, Parser, fail};
-use crate::define::Spelling;
+use crate::define::{AttrConstraint, Spelling};
 use crate::syntax::scanner::{Number, NumberForm};
 use crate::{
     Attr, AttrKind, DYNAMIC, EnumDef, EnumStorage, Signedness, Type, TypeKind, intern_str,
@@ -203,10 +203,11 @@ impl Parser<'_, '_> {
     }
 
     /// Whether an attribute starts here, in a place where a format makes it optional.
-    pub(super) fn sees_spelled(&self, spelling: Spelling) -> bool {
-        match spelling {
+    pub(super) fn sees_attr(&self, constraint: &AttrConstraint) -> bool {
+        match constraint.spelling {
             Spelling::Case(def) => def.case(self.peek_word()).is_some(),
-            _ => matches!(self.peek(), b'"' | b'@'),
+            Spelling::Full if (constraint.accepts)(Attr::string("")) => self.sees("\""),
+            _ => self.sees("@"),
         }
     }
 

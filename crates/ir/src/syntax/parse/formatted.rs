@@ -183,7 +183,7 @@ impl Parser<'_, '_> {
         match group.iter().find(|element| !matches!(element, Element::Blank | Element::Newline)) {
             Some(Element::Literal(token)) => self.sees(token),
             Some(Element::Field(Field::Attr(slot))) => {
-                self.sees_spelled(draft.new.kind.attrs[*slot].constraint.spelling)
+                self.sees_attr(draft.new.kind.attrs[*slot].constraint)
             }
             // A brace may also open the attribute dictionary, but MLIR reads it as the region.
             Some(Element::Field(Field::Region(_))) => self.sees("{"),

@@ -113,7 +113,7 @@ fn process(flags: &Flags, source: &Arc<Source>, out: &mut dyn Write) -> io::Resu
         }
         if let Ok(module) = module {
             ir::print_to(out, &ir, module, &flags.print)?;
-            writeln!(out)?;
+            out.write_all(if flags.print.local_scope { b"" } else { b"\n" })?;
         }
     }
     Ok(succeeded)

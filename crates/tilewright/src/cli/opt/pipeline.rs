@@ -67,28 +67,41 @@ struct Runner<'a> {
 /// Warnings and remarks go to `messages`.
 pub fn run(flags: &Flags, ir: &mut Ir, module: Op, messages: &mut Vec<Diagnostic>) -> Outcome {
     let mut runner = Runner { flags, libraries: Vec::new(), messages };
-    passes::run_pipeline(ir, module, &flags.stages, &mut |ir, root, name, options| {
+    for stage in &flags.stages {
+        passes::run_pipeline(
+            ir,
+            module,
+            std::slice::from_ref(stage),
+            &mut |ir, root, name, options| runner.run_pass(ir, root, name, options),
+        )?;
+        if !flags.skip_verification {
+            let (Stage::Pass { name, .. } | Stage::Nested { op_name: name, .. }) = stage;
+            ir::verify(ir, module).map_err(|error| {
+                error.note(Loc::UNKNOWN, format!("the program is invalid after '{name}'"))
+            })?;
+        }
+    }
+    Ok(())
+}
+
+impl Runner<'_> {
+    fn run_pass(&mut self, ir: &mut Ir, root: Op, name: &str, options: &PassOptions) -> Outcome {
         match script_pass(name) {
-            Some(pass) => (pass.run)(&mut runner, ir, root, options)?,
+            Some(pass) => (pass.run)(self, ir, root, options)?,
             None => {
                 let pass = passes::find(name, options)
                     .map_err(|message| Diagnostic::error(Loc::UNKNOWN, message))?;
                 (pass.run)(&mut Rewriter::new(ir), root, options)?;
             }
         }
-        if !flags.skip_verification {
-            ir::verify(ir, root).map_err(|error| {
-                error.note(Loc::UNKNOWN, format!("the program is invalid after the pass '{name}'"))
-            })?;
-        }
-        if flags.print_after_passes {
+        if self.flags.print_after_passes {
             eprintln!(
                 "// -----// IR Dump After {name} //----- //\n{}",
-                ir::print(ir, root, &flags.print)
+                ir::print(ir, root, &self.flags.print)
             );
         }
         Ok(())
-    })
+    }
 }
 
 fn interpret(runner: &mut Runner, ir: &mut Ir, root: Op, options: &PassOptions) -> Outcome {
