@@ -46,7 +46,8 @@ fn outline(ir: &Ir, parent: Op, depth: usize, text: &mut String) {
             }
             None if name == "tensor.pad" => format!("{} -> {}", shapes(ir.operands(op)), shapes(ir.results(op))),
             None if name.starts_with("linalg.") || ["vector.multi_reduction", "vector.contract", "memref.copy"].contains(&name) => shapes(ir.operands(op)),
-            None if name.starts_with("vector.transfer") => shapes(&[ir.results(op), ir.operands(op)].concat()[..1]),
+            None if name == "vector.transfer_write" => shapes(&ir.operands(op)[..1]),
+None if ["vector.transfer_read", "arith.mulf", "arith.addf"].contains(&name) => shapes(ir.results(op)),
             None if ["scf.if", "func.call", "func.func"].contains(&name) => String::new(),
             None => {
                 outline(ir, op, depth, text);

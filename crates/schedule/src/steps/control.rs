@@ -4,12 +4,15 @@ use crate::failure::{Failure, Outcome};
 use crate::handles::{self, Entity};
 use crate::interpreter::Interpreter;
 use tilewright_ir::dialects::transform::{self, Failures};
-use tilewright_ir::{Block, Op, Trait, Value};
+use tilewright_ir::dialects::transform::targets::{TuneAlternatives, TuneKnob};
+use tilewright_ir::{Block, Op, Severity, Trait, Value};
 
 steps! {
     transform::Sequence => sequence,
     transform::Include => include,
     transform::Alternatives => alternatives,
+    TuneAlternatives => chosen_alternative,
+    TuneKnob => knob,
     transform::Foreach => foreach,
     transform::ForeachMatch => foreach_match,
     transform::CollectMatching => collect_matching,
@@ -102,9 +105,36 @@ fn alternatives(cx: &mut Interpreter, step: transform::Alternatives) -> Outcome 
         cx.rw.before(step.0);
         let later = cx.messages.split_off(messages).into_iter();
         cx.messages
-            .extend(later.filter(|message| message.severity == tilewright_ir::Severity::Remark));
+            .extend(later.filter(|message| message.severity == Severity::Remark));
     }
     Err(failed)
+}
+
+fn undecided(name: &str, how: &str) -> Failure {
+    Failure::definite(format!("the choice \"{name}\" has not been made")).help(format!("run `tilewright tune`, or write {how}"))
+}
+
+fn knob(cx: &mut Interpreter, step: TuneKnob) -> Outcome {
+    let selected = step.selected(cx).ok_or_else(|| undecided(step.name(cx), "`= VALUE from` before `options`"))?;
+    cx.bind(step.result(cx), [selected]);
+    Ok(())
+}
+
+fn chosen_alternative(cx: &mut Interpreter, step: TuneAlternatives) -> Outcome {
+    let given = step.selected_region_param(cx).map(|param| cx.params(param));
+    let selected = given.or(step.selected_region_attr(cx).map(|attr| vec![attr]));
+    let selected = selected.ok_or_else(|| undecided(step.name(cx), "`selected_region = NUMBER`"))?;
+    let regions = step.alternatives(cx);
+    let region = match selected[..] {
+        [number] => number.as_int().and_then(|number| regions.get(usize::try_from(number).ok()?)),
+        _ => None,
+    };
+    let Some(body) = region.and_then(|&region| cx.entry_block(region)) else {
+        return Err(Failure::definite(format!("the selected region must be one number below {}", regions.len())));
+    };
+    let yielded = call(cx, body, Vec::new(), Failures::Propagate)?;
+    cx.bind_all(step.0, yielded);
+    Ok(())
 }
 
 fn foreach(cx: &mut Interpreter, step: transform::Foreach) -> Outcome {

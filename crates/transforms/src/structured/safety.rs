@@ -1,7 +1,7 @@
 //! Refusals. One kind says that a rewrite is impossible; the other, that it would change results,
 //! and only that kind can be overruled.
 
-use crate::emit;
+use crate::{bounds, emit};
 use tilewright_ir::{Diagnostic, Ir, Loc, Mixed, Op, Rewriter};
 
 /// The largest size, multiple or count that a step takes. Products of two still fit an index.
@@ -35,7 +35,8 @@ impl Safety {
         b: impl Into<Mixed>,
         failure: &str,
     ) {
-        if self == Self::Checked {
+        let (a, b) = (a.into(), b.into());
+ if self == Self::Checked && !bounds::proves_le(rw, a, b) {
             emit::assert_at_most(rw, a, b, failure);
         }
     }
