@@ -111,10 +111,9 @@ impl Function<'_, '_> {
             },
             cf::Assert(assert) => {
                 let condition = ir.operand(op, 0);
-                let comparison = ir.attr(op, SHOWS_OPERANDS).and(ir.defined_by::<arith::CmpI>(condition));
-                let numbers = comparison.map(|compared| {
-                    [compared.lhs(ir), compared.rhs(ir)].map(|side| self.b.resize("sext", self.get(side), I64))
-                });
+                let test = ir.attr(op, SHOWS_OPERANDS).and(ir.defined_by::<arith::CmpI>(condition));
+                let sides = test.map(|test| [test.lhs(ir), test.rhs(ir)].map(|side| self.get(side)));
+                let numbers = sides.map(|sides| sides.map(|side| self.b.resize("sext", side, I64)));
                 self.require(self.get(condition), assert.msg(ir), numbers);
                 Ok(())
             },

@@ -24,7 +24,7 @@ impl Run {
         let (kernel, outputs) = (&runner.kernel, runner.outputs());
         arrays::save(&outputs, output)?;
         if output.is_empty() {
-            outputs.iter().for_each(|array| emit(format!("{array}\n")));
+            outputs.iter().for_each(|array| emit(format!("{}\n{array}\n", array.type_name())));
         }
         let threads = kernel.threads();
         super::report(&format!(

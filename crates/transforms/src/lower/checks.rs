@@ -11,7 +11,7 @@ use tilewright_ir::affine::Linear;
 use tilewright_ir::dialects::arith::{self, CmpIPredicate};
 use tilewright_ir::dialects::{cf, memref};
 use tilewright_ir::interfaces::{Slice, Structured};
-use tilewright_ir::{AffineExpr, Attr, Ir, Mixed, Op, Rewriter, Value};
+use tilewright_ir::{AffineExpr, Attr, Ir, Mapping, Mixed, Op, Rewriter, Value};
 
 /// Tells the code generator that `{0}` and `{1}` in a message are the compared numbers.
 const SHOWS_OPERANDS: &str = "tw.shows_operands";
@@ -81,9 +81,40 @@ pub fn require_index(rw: &mut Rewriter, index: Value, extent: Mixed, message: &s
     require(rw, inside, message);
 }
 
+/// Constants go into the message at once, since canonicalization moves or folds them.
 fn require(rw: &mut Rewriter, comparison: Value, message: &str) {
-    let assert = cf::Assert::build(rw, comparison, message);
+    let mut message = message.to_owned();
+    if let Some(test) = rw.defined_by::<arith::CmpI>(comparison) {
+        if let Mixed::Const(number) = emit::fold(rw, test.rhs(rw)) {
+            message = message.replace("{1}", &number.to_string());
+        }
+        if let Mixed::Const(number) = emit::fold(rw, test.lhs(rw)) {
+            message = message.replace("{0}", &number.to_string());
+        }
+    }
+    let assert = cf::Assert::build(rw, comparison, &message);
     rw.set_attr(assert.0, SHOWS_OPERANDS, Some(Attr::unit()));
+}
+
+/// Puts each comparison back beside its assertion, with the numbers that the message is to show.
+pub fn settle_messages(rw: &mut Rewriter, function: Op) {
+    for op in rw.preorder(function) {
+        let Some(assert) =
+            rw.view::<cf::Assert>(op).filter(|_| rw.attr(op, SHOWS_OPERANDS).is_some())
+        else {
+            continue;
+        };
+        let message = assert.msg(rw);
+        let Some(test) = rw.defined_by::<arith::CmpI>(assert.arg(rw)) else {
+            assert.set_msg(rw, &message.replace("{0}", "?").replace("{1}", "?"));
+            continue;
+        };
+        if !message.contains("{0}") && emit::fold(rw, test.rhs(rw)).as_const().is_some() {
+            assert.set_msg(rw, &message.replace("{1}", "{0}"));
+        }
+        let copy = rw.before(op).clone_op(test.0, &mut Mapping::new());
+        assert.set_arg(rw, rw.result(copy, 0));
+    }
 }
 
 fn checks_of(ir: &Ir, op: Op) -> Vec<Check> {

@@ -287,6 +287,7 @@ impl Formula<'_, '_> {
             let floor = emit::arithmetic(self.0, math::Floor::KIND, &[scaled]);
             self.test(scaled, Is::Oeq, floor)
         });
+        let is_even = self.binary(arith::AndI::KIND, is_whole, is_even);
         let is_odd = self.binary(arith::XOrI::KIND, is_whole, is_even);
         let signed = self.binary(math::CopySign::KIND, power, x);
         power = self.choose(is_odd, signed, power);

@@ -25,8 +25,8 @@ pub use buffers::{may_alias, may_write, root};
 pub use entry::{ArgumentDim, Extent, SizeRule, Sizes, mark_distinct_arguments};
 
 use crate::bufferize::{self, ResultPlace};
-use crate::{convert, simplify};
-use tilewright_ir::dialects::{func, linalg};
+use crate::{convert, simplify, structured};
+use tilewright_ir::dialects::func;
 use tilewright_ir::interfaces::Structured;
 use tilewright_ir::{Diagnostic, Op, Rewriter};
 
@@ -60,6 +60,7 @@ pub fn lower(
 ) -> Result<Vec<ResultPlace>, Diagnostic> {
     forget_marks(rw, module);
     entry::pass_vectors_as_tensors(rw, entry);
+    structured::expand_composites(rw, module);
     simplify::canonicalize(rw, entry);
     simplify::cse(rw, entry);
     let bufferized = bufferize::bufferize_for_run(rw, module, entry)?;
@@ -73,6 +74,7 @@ pub fn lower(
             make_loops(rw, function, options)?;
             use_registers(rw, function, options)?;
             math::inline(rw, function);
+            checks::settle_messages(rw, function);
             threads::flatten(rw, function);
             simplify::dce(rw, function);
             arena::plan(rw, function);
@@ -94,12 +96,10 @@ fn forget_marks(rw: &mut Rewriter, module: Op) {
 /// Leaves loops around checked accesses in their one normal form.
 fn make_loops(rw: &mut Rewriter, function: Op, options: Options) -> Result<(), Diagnostic> {
     for op in rw.postorder(function) {
-        if rw.is_erased(op) {
-            continue;
-        }
-        if rw.is::<linalg::Softmax>(op) {
-            crate::structured::decompose_softmax(rw, op)?;
-        } else if rw.kind(op).dialect() == "affine" && !is_index_arithmetic(rw.name(op)) {
+        if !rw.is_erased(op)
+            && rw.kind(op).dialect() == "affine"
+            && !is_index_arithmetic(rw.name(op))
+        {
             convert::lower_affine(rw, op);
         }
     }
