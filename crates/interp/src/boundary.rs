@@ -4,26 +4,31 @@ use tilewright_ir::dialects::func;
 use tilewright_ir::{Diagnostic, Ir, Op, Type};
 use tilewright_runtime::Array;
 
-use crate::Outcome;
 use crate::data::{Data, check_shape, element, is_unsigned};
 use crate::fault::{Result, fault};
 use crate::machine::Machine;
 use crate::ops::new_buffer;
 use crate::view::{Owner, View};
+use crate::{NewMemory, Outcome};
 
-pub(crate) fn call(ir: &Ir, function: Op, arrays: &mut [Array]) -> Result<Outcome> {
+pub(crate) fn call(
+    ir: &Ir,
+    function: Op,
+    arrays: &mut [Array],
+    memory: NewMemory,
+) -> Result<Outcome> {
     let signature = ir.view::<func::Func>(function).and_then(|f| f.function_type(ir).signature());
     let (inputs, outputs) = signature.ok_or_else(|| fault!("this is not a function"))?;
     if inputs.len() != arrays.len() {
         return Err(fault!("the function takes {} arguments, not {}", inputs.len(), arrays.len()));
     }
-    let arguments = inputs.iter().zip(&*arrays).map(|(&ty, array)| argument(ty, array));
+    let mut machine = Machine::new(ir, memory);
+    let arguments = inputs.iter().zip(&*arrays).map(|(&ty, array)| argument(&machine, ty, array));
     let arguments = arguments.collect::<Result<Vec<Data>>>()?;
     let is_memref = |&position: &usize| inputs[position].is_memref();
     let memrefs: Vec<(usize, Data)> =
         (0..inputs.len()).filter(is_memref).map(|at| (at, arguments[at].clone())).collect();
 
-    let mut machine = Machine::new(ir);
     let returned = machine.call(function, arguments)?;
     let (mut results, mut handed_over) = (Vec::new(), Vec::<View>::new());
     for (data, &ty) in returned.into_iter().zip(outputs) {
@@ -46,7 +51,7 @@ pub(crate) fn call(ir: &Ir, function: Op, arrays: &mut [Array]) -> Result<Outcom
     Ok(Outcome { results, leaks: leaks.collect() })
 }
 
-fn argument(ty: Type, array: &Array) -> Result<Data> {
+fn argument(machine: &Machine, ty: Type, array: &Array) -> Result<Data> {
     let mismatch =
         || fault!("the argument is {}, but the function takes `{ty}`", array.type_name());
     check_shape(ty, array.shape()).map_err(|_| mismatch())?;
@@ -54,7 +59,7 @@ fn argument(ty: Type, array: &Array) -> Result<Data> {
     if ty.layout().is_none() {
         return Data::from_view(view, ty);
     }
-    let strided = new_buffer(ty, &view.sizes, Owner::Host)?;
+    let strided = new_buffer(machine, ty, &view.sizes, Owner::Host)?;
     strided.assign(&view)?;
     Ok(strided.into())
 }

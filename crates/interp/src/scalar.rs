@@ -11,7 +11,7 @@ use tilewright_runtime::Element;
 use crate::fault::{Result, fault};
 
 /// The element types of an op's first operand and of its result.
-#[derive(Debug, Clone, Copy)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub(crate) struct Types {
     pub from: Element,
     pub to: Element,
@@ -120,9 +120,9 @@ pub(crate) fn named(name: &str, result: usize) -> Option<Function> {
         ("andi" | "and", _) => Unsigned(|a, b| a & b),
         ("ori" | "or", _) => Unsigned(|a, b| a | b),
         ("xori" | "xor", _) => Unsigned(|a, b| a ^ b),
-        ("shli" | "shl", _) => Unsigned(|a, b| a.wrapping_shl(b as u32)),
-        ("shrui" | "shru", _) => Unsigned(|a, b| a.wrapping_shr(b as u32)),
-        ("shrsi" | "shrs", _) => Signed(|a, b| a.wrapping_shr(b as u32)),
+        ("shli" | "shl", _) => Bits(|t, [a, b, _]| a << shift(t, b)),
+        ("shrui" | "shru", _) => Bits(|t, [a, b, _]| a >> shift(t, b)),
+        ("shrsi" | "shrs", _) => Bits(|t, [a, b, _]| (t.from.signed(a) >> shift(t, b)) as u64),
         ("select", _) => Bits(|_, [condition, a, b]| if condition == 0 { b } else { a }),
 
         ("extf" | "truncf", _) => Float1(|a| a),
@@ -228,10 +228,23 @@ pub(crate) fn neutral(kind: &str, element: Element) -> u64 {
 impl Function {
     /// Computes each lane of `out`. Operands that the function does not have may be anything
     /// of the same length.
-    pub fn apply(self, types: Types, [a, b, c]: [&[u64]; 3], out: &mut [u64]) -> Result<()> {
+    pub fn apply(self, types: Types, operands: [&[u64]; 3], out: &mut [u64]) -> Result<()> {
+        // With constant types, the loops below no longer ask for them in each lane.
+        const SINGLE: Types = Types { from: Element::F32, to: Element::F32 };
+        match types {
+            SINGLE => self.apply_as(SINGLE, operands, out),
+            _ => self.apply_as(types, operands, out),
+        }
+    }
+
+    #[inline(always)]
+    fn apply_as(self, types: Types, [a, b, c]: [&[u64]; 3], out: &mut [u64]) -> Result<()> {
         let Types { from, to } = types;
+        #[inline(always)]
         fn each(out: &mut [u64], a: &[u64], b: &[u64], f: impl Fn(u64, u64) -> u64) {
-            out.iter_mut().zip(a.iter().zip(b)).for_each(|(out, (&a, &b))| *out = f(a, b));
+            for (lane, out) in out.iter_mut().enumerate() {
+                *out = f(a[lane], b[lane]);
+            }
         }
         match self {
             Self::Float1(f) => each(out, a, b, |a, _| to.encode(f(from.decode(a)))),
@@ -299,6 +312,11 @@ pub(crate) fn floor_div(a: i128, b: i128) -> i128 {
 
 pub(crate) fn ceil_div(a: i128, b: i128) -> i128 {
     -floor_div(-a, b)
+}
+
+/// An oversized shift is poison. Programs that have one all the same get what processors give.
+fn shift(types: Types, amount: u64) -> u64 {
+    amount % if types.from.width() > 32 { 64 } else { 32 }
 }
 
 /// `f32` is not reached through `f64`, since that would round twice.

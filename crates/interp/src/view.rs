@@ -289,18 +289,27 @@ impl View {
     /// Reads evenly spaced positions that are known to be valid.
     pub fn gather(&self, start: i64, step: i64, lanes: &mut [u64]) {
         let array = self.storage.array.borrow();
-        let bytes = &array.bytes()[self.base..];
-        for (lane, bits) in lanes.iter_mut().enumerate() {
-            *bits = self.element.load(bytes, (start + lane as i64 * step) as usize);
+        let (bytes, element) = (&array.bytes()[self.base..], self.element);
+        let position = |lane: usize| (start + lane as i64 * step) as usize;
+        match element {
+            _ if step == 0 => lanes.fill(element.load(bytes, position(0))),
+            Element::F32 => {
+                (0..lanes.len()).for_each(|at| lanes[at] = Element::F32.load(bytes, position(at)))
+            }
+            _ => (0..lanes.len()).for_each(|at| lanes[at] = element.load(bytes, position(at))),
         }
     }
 
     /// Writes evenly spaced positions that are known to be valid.
     pub fn scatter(&self, start: i64, step: i64, lanes: &[u64]) {
         let mut array = self.storage.array.borrow_mut();
-        let bytes = &mut array.bytes_mut()[self.base..];
-        for (lane, &bits) in lanes.iter().enumerate() {
-            self.element.store(bytes, (start + lane as i64 * step) as usize, bits);
+        let (bytes, element) = (&mut array.bytes_mut()[self.base..], self.element);
+        let position = |lane: usize| (start + lane as i64 * step) as usize;
+        match element {
+            Element::F32 => {
+                (0..lanes.len()).for_each(|at| Element::F32.store(bytes, position(at), lanes[at]))
+            }
+            _ => (0..lanes.len()).for_each(|at| element.store(bytes, position(at), lanes[at])),
         }
     }
 

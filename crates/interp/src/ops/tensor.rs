@@ -7,7 +7,7 @@ use super::result_type;
 use crate::data::{Data, check_shape, element, size, sizes_of, static_sizes};
 use crate::fault::{Result, fault};
 use crate::machine::Machine;
-use crate::view::{Owner, Span, View, for_each_index, undefined};
+use crate::view::{Owner, Span, View, for_each_index};
 
 meanings! {
     tensor::Empty => |m, op| empty(m, op.0, op.dynamic_sizes(m.ir)),
@@ -53,7 +53,7 @@ meanings! {
 
 pub(super) fn empty(m: &Machine, op: Op, dynamic_sizes: &[tilewright_ir::Value]) -> Result<View> {
     let ty = result_type(m, op);
-    View::splat(element(ty)?, &sizes_of(ty, &m.ints(dynamic_sizes)?)?, undefined(element(ty)?))
+    m.unwritten(ty, &sizes_of(ty, &m.ints(dynamic_sizes)?)?)
 }
 
 /// A tensor or vector whose elements are the operands of `op`.

@@ -90,10 +90,11 @@ impl Places {
     pub fn is_replaced_by(&self, facts: &Facts, value: Value, destination: Use) -> bool {
         let Some(insertion) = &facts.access(destination).insertion else { return false };
         let whole = facts.operand(destination);
-        let Some(window) = &insertion.window else { return self.of(value) == self.of(whole) };
-        let Some(&part) = self.windows.get(&(self.whole(facts, whole), window.clone())) else {
-            return false;
+        let part = match &insertion.window {
+            Some(window) => self.windows.get(&(self.whole(facts, whole), window.clone())).copied(),
+            None => Some(self.of(whole)),
         };
+        let Some(part) = part else { return false };
         // A place has a higher number than those around it.
         std::iter::successors(Some(self.of(value)), |&place| *self.outer.get(place)?)
             .take_while(|&place| place >= part)

@@ -163,7 +163,8 @@ fn insertion(query: &Query, at: Use) -> Access {
     };
     let sizes: Vec<Mixed> = ir.ty(slice.whole).shape().iter().map(|&size| size.into()).collect();
     let replaces_all = Window::of(ir, &slice) == Window::leading(sizes);
-    let insertion = Some(Insertion { source: 0, window: Some(window_of(ir, at.op)) });
+    let window = (!replaces_all).then(|| window_of(ir, at.op));
+    let insertion = Some(Insertion { source: 0, window });
     match ir.results(at.op) {
         &[result] => Access { insertion, ..Access::update(result, !replaces_all) },
         _ => Access {

@@ -2,7 +2,7 @@
 
 use tilewright_ir::dialects::{memref, tensor};
 use tilewright_ir::interfaces::{Slice, collapsed_type, expanded_type, subview_type, without_dims};
-use tilewright_ir::{DYNAMIC, Diagnostic, Ir, Op, Type, Use, Value};
+use tilewright_ir::{Diagnostic, Ir, Op, Use, Value};
 
 use crate::bufferize::Layout;
 use crate::bufferize::buffers::{buffer_type, is_contiguous};
@@ -96,15 +96,8 @@ fn dense(cx: &mut Converter, op: Op, position: usize) -> Converted<Value> {
 fn collapse(cx: &mut Converter, op: Op) -> Converted {
     let (groups, mut source) = (tensor::CollapseShape(op).reassociation(cx.rw), cx.operand(op, 0));
     let ty = cx.rw.ty(source);
-    // Upstream does not see that the stride of a dimension of size one has no bearing.
-    let has_open_stride = |group: &[usize]| {
-        let strides = ty.layout().and(Type::strides_and_offset(ty)).unwrap_or_default().0;
-        group.len() > 1 && group.iter().any(|&dim| strides.get(dim) == Some(&DYNAMIC))
-    };
-    let merges = |group: &Vec<usize>| {
-        is_contiguous(ty, group) && (cx.options.for_run || !has_open_stride(group))
-    };
-    if !groups.iter().all(merges) || collapsed_type(ty, &groups).is_none() {
+    if !groups.iter().all(|group| is_contiguous(ty, group)) || collapsed_type(ty, &groups).is_none()
+    {
         source = cx.duplicate(source, "the dimensions to be merged may not be contiguous")?;
     }
     let ty = collapsed_type(cx.rw.ty(source), &groups).ok_or_else(|| not_strided(cx, source))?;

@@ -126,13 +126,19 @@ pub(super) fn absorb_result_transpose(rw: &mut Rewriter, op: Op) -> Option<()> {
 }
 
 pub(super) fn absorb_broadcasts(rw: &mut Rewriter, op: Op) -> Option<()> {
-    let old = Contract::of(rw, op)?;
-    let (mut new, space) = (old.clone(), old.space(rw));
-    for factor in 0..2 {
-        let Some(broadcast) = rw.defined_by::<vector::Broadcast>(old.operands[factor]) else {
+    let contract = Contract::of(rw, op)?;
+    let mut choices = [&[0, 1][..], &[1], &[0]].into_iter();
+    choices.find_map(|factors| without_broadcasts(rw, &contract, factors))?.replace(rw, op)
+}
+
+/// `old` on what some `factors` were broadcast from, if that is still a contraction.
+fn without_broadcasts(ir: &Ir, old: &Contract, factors: &[usize]) -> Option<Contract> {
+    let (mut new, space) = (old.clone(), old.space(ir));
+    for &factor in factors {
+        let Some(broadcast) = ir.defined_by::<vector::Broadcast>(old.operands[factor]) else {
             continue;
         };
-        let (small, large) = (rw.ty(broadcast.source(rw)), rw.ty(old.operands[factor]));
+        let (small, large) = (ir.ty(broadcast.source(ir)), ir.ty(old.operands[factor]));
         let added = large.rank() - small.rank();
         let only_adds_dims =
             added > 0 && small.is_vector() && small == build::pick_dims(large, added..large.rank());
@@ -141,7 +147,7 @@ pub(super) fn absorb_broadcasts(rw: &mut Rewriter, op: Op) -> Option<()> {
             .iter()
             .any(|&dim| old.is_reduced(dim) && !build::is_unit(space, dim));
         if only_adds_dims && !repeats_terms {
-            new.operands[factor] = broadcast.source(rw);
+            new.operands[factor] = broadcast.source(ir);
             new.loops[factor].drain(..added);
         }
     }
@@ -154,8 +160,7 @@ pub(super) fn absorb_broadcasts(rw: &mut Rewriter, op: Op) -> Option<()> {
     }
     let sums_both =
         new.loops[0].iter().any(|&dim| new.is_reduced(dim) && new.loops[1].contains(&dim));
-    (new.operands != old.operands && sums_both).then_some(())?;
-    new.replace(rw, op)
+    (new.operands != old.operands && sums_both).then_some(new)
 }
 
 /// A contraction widens its factors by itself: floats exactly, and integers as signed.

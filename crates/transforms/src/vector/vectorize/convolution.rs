@@ -45,7 +45,11 @@ pub(super) struct Plan {
 impl Plan {
     /// `None` unless `target` is an op of one of the forms.
     pub fn of(ir: &Ir, target: Structured, options: &Options) -> Refusable<Option<Self>> {
-        let Some(mut plan) = Self::recognize(ir, target) else { return Ok(None) };
+        // Upstream leaves a generic op with a window alone, and scripts go on to match it.
+        let named = Some(target).filter(|target| !ir.is::<linalg::Generic>(target.0));
+        let Some(mut plan) = named.and_then(|target| Self::recognize(ir, target)) else {
+            return Ok(None);
+        };
         // Only the channels of a depthwise convolution can be masked.
         let extents = target.static_extents(ir);
         let is_depthwise = matches!(plan.form, Form::Lanewise) && plan.loops[1].len() == 2;

@@ -169,9 +169,13 @@ pub(super) fn insertion(rw: &mut Rewriter, op: Op, options: &Options) -> Refusab
         .map(|entry| entry.0)
         .collect();
     // Into a tensor that holds one value, more may be written than the source has: that value.
-    let background = uniform_contents(rw, dest).filter(|_| options.sizes.is_empty());
+    let background = uniform_contents(rw, dest);
     let extent = |(&size, &dim): (&i64, &usize)| {
-        if size == DYNAMIC && background.is_some() { rw.ty(dest).shape()[dim] } else { size }
+        if size == DYNAMIC && background.is_some() && options.sizes.is_empty() {
+            rw.ty(dest).shape()[dim]
+        } else {
+            size
+        }
     };
     let extents: Vec<i64> = rw.ty(source).shape().iter().zip(&kept).map(extent).collect();
     let sizes: &[VectorSize] = &options.sizes;
@@ -186,7 +190,13 @@ pub(super) fn insertion(rw: &mut Rewriter, op: Op, options: &Options) -> Refusab
     (write.indices, write.map) =
         (emit::values(rw, &slice.offsets), AffineMap::picking(slice.offsets.len(), kept));
     if !sizes.is_empty() {
-        return Ok(clipped(rw, write, source, options));
+        let may_overwrite =
+            background.is_some() && (0..shape.rank()).all(|at| write.evidently_fits(rw, at));
+        return Ok(if may_overwrite {
+            write.emit(rw, None)
+        } else {
+            clipped(rw, write, source, options)
+        });
     }
     write.in_bounds = (0..shape.rank())
         .map(|at| rw.ty(source).shape()[at] != DYNAMIC || write.evidently_fits(rw, at))

@@ -5,8 +5,9 @@
 //! Every input is read as a vector with one dimension for each loop, repeated where it lacks one.
 
 use tilewright_ir::dialects::linalg::{self, IteratorType};
+use tilewright_ir::dialects::tensor;
 use tilewright_ir::dialects::vector::{self, CombiningKind};
-use tilewright_ir::interfaces::Structured;
+use tilewright_ir::interfaces::{Structured, is_speculatable};
 use tilewright_ir::{AffineExpr, AffineMap, Ir, Mapping, Op, Rewriter, Type, Value};
 
 use super::body::{self, Lanes, Product};
@@ -86,6 +87,7 @@ impl Plan {
         let extents = loop_extents(rw, self.target);
         let mut space =
             Space::new(rw, self.shape, &self.target.first_extents(rw), extents, options);
+        self.leave_to_bounds_checks(rw, &mut space);
         if let Some(product) = &self.product {
             return vec![self.contract(rw, &mut space, product)];
         }
@@ -116,17 +118,46 @@ impl Plan {
         (inputs..).zip(yielded).map(write).collect()
     }
 
-    fn sorted_loops(&self, position: usize) -> Vec<usize> {
-        (0..self.shape.rank()).filter(|dim| self.loops[position].contains(dim)).collect()
+    /// A scalable loop whose extent is its least size needs no mask if its other lanes are only
+    /// computed and dropped, since a transfer can check its own bounds.
+    fn leave_to_bounds_checks(&self, ir: &Ir, space: &mut Space) {
+        let is_harmless = |op| {
+            ir.is::<linalg::Yield>(op) || (is_speculatable(ir, op) && !ir.is::<tensor::Extract>(op))
+        };
+        let (inputs, extents) = (self.target.inputs(ir).len(), self.target.first_extents(ir));
+        if ir.ops(self.target.body(ir)).all(is_harmless) {
+            for (dim, overhangs) in space.overhangs.iter_mut().enumerate() {
+                let is_kept = self.loops[inputs..].iter().all(|loops| loops.contains(&dim));
+                *overhangs &= !(is_kept && extents[dim] == self.shape.shape()[dim]);
+            }
+        }
     }
 
-    /// The transfer map of an operand, for a vector whose dimensions are the loops `dims`.
-    fn transfer_map(&self, position: usize, dims: &[usize]) -> AffineMap {
-        let map = self.maps[position];
+    /// `transfer` on an operand, for a vector whose dimensions are the loops `dims`.
+    fn emit(
+        &self,
+        rw: &mut Rewriter,
+        space: &mut Space,
+        position: usize,
+        dims: &[usize],
+        transfer: Transfer,
+    ) -> Value {
+        let (map, mask) = (self.maps[position], space.mask(rw, &self.loops[position]));
         let along = |&dim: &usize| {
             map.position_of_dim(dim).map_or(AffineExpr::constant(0), AffineExpr::dim)
         };
-        AffineMap::of(map.results().len(), 0, dims.iter().map(along))
+        let is_inside = |&dim: &usize| {
+            mask.is_some()
+                || !map.uses_dim(dim)
+                || !self.shape.scalable()[dim]
+                || space.extents[dim] != self.shape.shape()[dim].into()
+        };
+        let map = AffineMap::of(map.results().len(), 0, dims.iter().map(along));
+        Transfer { map, in_bounds: dims.iter().map(is_inside).collect(), ..transfer }.emit(rw, mask)
+    }
+
+    fn sorted_loops(&self, position: usize) -> Vec<usize> {
+        (0..self.shape.rank()).filter(|dim| self.loops[position].contains(dim)).collect()
     }
 
     /// An operand as a vector over `dims`, or as a scalar if it is one or there are none.
@@ -135,10 +166,9 @@ impl Plan {
         if !rw.ty(operand).is_shaped() {
             return operand;
         }
-        let mask = space.mask(rw, &self.loops[position]);
         let read =
             Transfer::read(rw, operand, build::pick_dims(self.shape, dims.iter().copied()), None);
-        let vector = Transfer { map: self.transfer_map(position, dims), ..read }.emit(rw, mask);
+        let vector = self.emit(rw, space, position, dims, read);
         if dims.is_empty() { build::extract(rw, vector, &[]) } else { vector }
     }
 
@@ -150,10 +180,9 @@ impl Plan {
         value: Value,
         dims: &[usize],
     ) -> Value {
-        let mask = space.mask(rw, &self.loops[position]);
         let value = build::broadcast(rw, value, build::pick_dims(self.shape, dims.iter().copied()));
         let write = Transfer::write(rw, value, rw.operand(self.target.0, position));
-        Transfer { map: self.transfer_map(position, dims), ..write }.emit(rw, mask)
+        self.emit(rw, space, position, dims, write)
     }
 
     fn reduce(&self, rw: &mut Rewriter, lanes: &mut Lanes, position: usize) {
