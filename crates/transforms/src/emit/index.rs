@@ -49,7 +49,7 @@ pub fn fold_all<T: Into<Mixed> + Copy>(ir: &Ir, indices: &[T]) -> Vec<Mixed> {
 
 /// `a - b`, if that is a constant.
 pub fn difference(ir: &Ir, a: impl Into<Mixed>, b: impl Into<Mixed>) -> Option<i64> {
-    let mut terms = Terms::default();
+    let mut terms = Terms::for_analysis();
     (terms.expr(ir, a) - terms.expr(ir, b)).simplify().as_const()
 }
 
@@ -64,7 +64,7 @@ pub fn all_same(ir: &Ir, a: &[Mixed], b: &[Mixed]) -> bool {
 
 /// A number that divides every value of `index`. Zero means that it is zero.
 pub fn known_divisor(ir: &Ir, index: Mixed) -> i64 {
-    let mut terms = Terms::default();
+    let mut terms = Terms::for_analysis();
     let expr = terms.expr(ir, index);
     let stepped = |(at, &value): (usize, &Value)| {
         let range =

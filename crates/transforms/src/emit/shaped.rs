@@ -1,6 +1,6 @@
 //! Tensors and memrefs: dimensions, slices, reshapes and padding.
 
-use super::{all_same, block, fold, fold_all, index, sub, values};
+use super::{Terms, all_same, block, fold, fold_all, index, sub, values};
 use tilewright_ir::dialects::{memref, tensor};
 use tilewright_ir::interfaces::{self, Slice, static_shape};
 use tilewright_ir::{DYNAMIC, Ir, Mixed, Op, OpKind, Rewriter, Type, Value, match_op};
@@ -48,7 +48,7 @@ impl Window {
     /// Whether one is known to end before the other starts, in some dimension.
     pub fn is_disjoint(&self, ir: &Ir, other: &Self) -> bool {
         let ends_before = |a: &Self, b: &Self, dim: usize| {
-            let mut terms = super::Terms::default();
+            let mut terms = Terms::for_analysis();
             let [start, size, stride, next] =
                 [a.offsets[dim], a.sizes[dim], a.strides[dim], b.offsets[dim]]
                     .map(|x| terms.expr(ir, x));

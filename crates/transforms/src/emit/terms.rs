@@ -2,18 +2,24 @@
 
 use tilewright_ir::affine::{BinaryOp, ExprKind};
 use tilewright_ir::dialects::{affine, arith};
-use tilewright_ir::{AffineExpr, AffineMap, Ir, Mixed, Trait, Value};
+use tilewright_ir::{AffineExpr, AffineMap, Ir, Mixed, Trait, Value, match_op};
 
-/// How many `affine.apply` ops one value is followed through. It bounds an expression's size.
+/// How many ops one value is followed through. It bounds an expression's size.
 const COMPOSED_OPS: usize = 16;
 
 /// The values that the dimensions of some expressions stand for.
 #[derive(Clone, Debug, Default)]
 pub struct Terms {
     pub values: Vec<Value>,
+    follows_arith: bool,
 }
 
 impl Terms {
+    /// Terms that also look through sums and multiples in `arith`, for comparing indices.
+    pub fn for_analysis() -> Self {
+        Self { follows_arith: true, ..Self::default() }
+    }
+
     /// `index` in terms of the values behind its constants and `affine.apply` ops.
     pub fn expr(&mut self, ir: &Ir, index: impl Into<Mixed>) -> AffineExpr {
         self.compose(ir, index.into(), &mut { COMPOSED_OPS }).simplify()
@@ -57,6 +63,9 @@ impl Terms {
         {
             return constant.into();
         }
+        if let Some(sum) = self.compose_arith(ir, value, budget) {
+            return sum;
+        }
         let Some(apply) = ir.defined_by::<affine::Apply>(value).filter(|_| *budget > 0) else {
             return self.leaf(value);
         };
@@ -65,6 +74,20 @@ impl Terms {
         let operands: Vec<_> = operands.map(|&v| self.compose(ir, v.into(), budget)).collect();
         let (dims, symbols) = operands.split_at(apply.map(ir).dims());
         apply.map(ir).results()[0].replace(dims, symbols)
+    }
+
+    fn compose_arith(&mut self, ir: &Ir, value: Value, budget: &mut usize) -> Option<AffineExpr> {
+        (self.follows_arith && *budget > 0 && ir.ty(value).is_index()).then_some(())?;
+        let op = ir.defining_op(value)?;
+        let combine: fn(AffineExpr, AffineExpr) -> AffineExpr = match_op!(ir, op, {
+            arith::AddI(_) => |a, b| a + b,
+            arith::SubI(_) => |a, b| a - b,
+            arith::MulI(_) => |a, b| a * b,
+            _ => return None,
+        });
+        *budget -= 1;
+        let [a, b] = [0, 1].map(|at| self.compose(ir, ir.operand(op, at).into(), budget));
+        Some(combine(a, b))
     }
 
     /// A map with these results, and its operands. Factors, divisors and the values at the top

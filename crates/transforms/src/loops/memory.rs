@@ -122,7 +122,7 @@ impl Touch {
 /// influence each other.
 pub fn shared_buffer(ir: &Ir, looped: Op, step: i64, touches: &[Touch]) -> Option<Value> {
     let is_private = |buffer: Value| {
-        let mut terms = Terms::default();
+        let mut terms = Terms::for_analysis();
         let variable = terms.leaf(ir.arguments(ir.body(looped))[0]);
         let same = touches.iter().filter(|touch| touch.buffer == buffer);
         let regions: Vec<_> =

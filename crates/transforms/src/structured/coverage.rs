@@ -35,7 +35,7 @@ impl Coverage {
             };
             variables.extend(Loop(op).induction_variables(ir).iter().copied().zip(ranges));
         }
-        let mut coverage = Self { terms: Terms::default(), reach: Vec::new() };
+        let mut coverage = Self { terms: Terms::for_analysis(), reach: Vec::new() };
         for dim in 0..window.sizes.len() {
             let (terms, offset) = (&mut coverage.terms, window.offsets[dim]);
             let offset = terms.expr(ir, offset);
