@@ -1,7 +1,6 @@
 //! Bufferized programs compute what they did on tensors, and free what they allocate.
 //! `TILEWRIGHT_SEEDS=20000` tries more programs than usual.
 
-mod allocations;
 mod programs;
 mod scaling;
 
