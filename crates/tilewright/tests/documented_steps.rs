@@ -17,8 +17,14 @@ const INTERPRETED_ELEMENTS: usize = 10_000;
 /// The program with a script in which `%op` is its last structured op and `%function` the function.
 fn with_script(program: &str, steps: &str) -> String {
     let last = program.rsplit_once(" linalg.").and_then(|(_, rest)| rest.split_whitespace().next());
-    let matching = |name: &str| format!("transform.structured.match ops{{[\"{name}\"]}} in %root : (!op) -> !op");
-    let given = format!("%function = {}\n%op = {}\n", matching("func.func"), matching(&format!("linalg.{}", last.unwrap())));
+    let matching = |name: &str| {
+        format!("transform.structured.match ops{{[\"{name}\"]}} in %root : (!op) -> !op")
+    };
+    let given = format!(
+        "%function = {}\n%op = {}\n",
+        matching("func.func"),
+        matching(&format!("linalg.{}", last.unwrap()))
+    );
     format!(
         "!op = !transform.any_op\n!int = !transform.param<i64>\n{program}\
          module attributes {{transform.with_named_sequence}} {{\n\
@@ -37,17 +43,34 @@ fn outline(ir: &Ir, parent: Op, depth: usize, text: &mut String) {
     let bound = |bound: Mixed| bound.as_const().map_or("?".into(), |bound| bound.to_string());
     for op in ir.children(parent) {
         let name = ir.name(op);
-        let shapes = |values: &[_]| ir.types(values).into_iter().filter(|ty| ty.is_shaped()).map(shape).collect::<Vec<_>>().join(" ");
+        let shapes = |values: &[_]| {
+            ir.types(values)
+                .into_iter()
+                .filter(|ty| ty.is_shaped())
+                .map(shape)
+                .collect::<Vec<_>>()
+                .join(" ")
+        };
         let ranges = Loop::of(ir, op).and_then(|looped| looped.ranges(ir));
         let details = match ranges {
             Some(ranges) => {
-                let range = |[lower, upper, step]: [Mixed; 3]| format!("{}..{} step {}", bound(lower), bound(upper), bound(step));
+                let range = |[lower, upper, step]: [Mixed; 3]| {
+                    format!("{}..{} step {}", bound(lower), bound(upper), bound(step))
+                };
                 ranges.into_iter().map(range).collect::<Vec<_>>().join(", ")
             }
-            None if name == "tensor.pad" => format!("{} -> {}", shapes(ir.operands(op)), shapes(ir.results(op))),
-            None if name.starts_with("linalg.") || ["vector.multi_reduction", "vector.contract", "memref.copy"].contains(&name) => shapes(ir.operands(op)),
+            None if name == "tensor.pad" => {
+                format!("{} -> {}", shapes(ir.operands(op)), shapes(ir.results(op)))
+            }
+            None if name.starts_with("linalg.")
+                || ["vector.multi_reduction", "vector.contract", "memref.copy"].contains(&name) =>
+            {
+                shapes(ir.operands(op))
+            }
             None if name == "vector.transfer_write" => shapes(&ir.operands(op)[..1]),
-None if ["vector.transfer_read", "arith.mulf", "arith.addf"].contains(&name) => shapes(ir.results(op)),
+            None if ["vector.transfer_read", "arith.mulf", "arith.addf"].contains(&name) => {
+                shapes(ir.results(op))
+            }
             None if ["scf.if", "func.call", "func.func"].contains(&name) => String::new(),
             None => {
                 outline(ir, op, depth, text);
@@ -65,7 +88,8 @@ None if ["vector.transfer_read", "arith.mulf", "arith.addf"].contains(&name) => 
 fn outputs(text: &str, function: &str, schedule: Schedule, engine: Engine) -> Vec<Array> {
     let options = Options { entry: Some(function.into()), schedule, engine, ..Options::default() };
     let source = Text::Given { name: "example.mlir".into(), text: text.into() };
-    let kernel = compile(source, &options, &mut |_| ()).unwrap_or_else(|error| panic!("{error}\n{text}"));
+    let kernel =
+        compile(source, &options, &mut |_| ()).unwrap_or_else(|error| panic!("{error}\n{text}"));
     let (mut arguments, mut results) = (kernel.signature.random_arguments(13).unwrap(), Vec::new());
     kernel.call(&mut arguments, &mut results).unwrap_or_else(|error| panic!("{error}\n{text}"));
     [results, arguments].concat()
@@ -74,27 +98,36 @@ fn outputs(text: &str, function: &str, schedule: Schedule, engine: Engine) -> Ve
 /// What the manual shows for `text`.
 fn outcome(text: &str, function: &str, expected: &[Array]) -> String {
     let mut ir = Ir::new();
-    let parsed = tilewright_ir::parse(&mut ir, Source::new("example.mlir", text), &ParseOptions::default());
+    let parsed =
+        tilewright_ir::parse(&mut ir, Source::new("example.mlir", text), &ParseOptions::default());
     let module = parsed.and_then(|op| tilewright_ir::verify(&ir, op).map(|()| op));
     let module = module.unwrap_or_else(|error| panic!("{}", error.render(&ir.sources)));
     let mut warnings = Vec::new();
-    if let Err(refusal) = tilewright_schedule::apply(&mut ir, module, &[], &Default::default(), &mut warnings) {
+    if let Err(refusal) =
+        tilewright_schedule::apply(&mut ir, module, &[], &Default::default(), &mut warnings)
+    {
         return format!("error: {}\nhelp: {}\n", refusal.message, refusal.help.expect("a fix"));
     }
     let is_small = expected.iter().all(|array| array.len() < INTERPRETED_ELEMENTS);
     for engine in [Engine::Jit, Engine::Interp].into_iter().take(1 + usize::from(is_small)) {
-        for (found, expected) in outputs(text, function, Schedule::Default, engine).iter().zip(expected) {
+        for (found, expected) in
+            outputs(text, function, Schedule::Default, engine).iter().zip(expected)
+        {
             let difference = found.difference(expected, Tolerance::of(expected.element()));
             assert_eq!(difference, None, "with {engine:?}:\n{text}");
         }
     }
     let mut shown = String::new();
     for message in warnings {
-        shown += &format!("{}: {}\n", format!("{:?}", message.severity).to_lowercase(), message.message);
+        shown +=
+            &format!("{}: {}\n", format!("{:?}", message.severity).to_lowercase(), message.message);
         shown.extend(message.help.map(|help| format!("help: {help}\n")));
     }
     tilewright_schedule::erase_scripts(&mut ir, module);
-    tilewright_transforms::simplify::canonicalize(&mut tilewright_ir::Rewriter::new(&mut ir), module);
+    tilewright_transforms::simplify::canonicalize(
+        &mut tilewright_ir::Rewriter::new(&mut ir),
+        module,
+    );
     let functions: Vec<_> = ir.children(module).collect();
     outline(&ir, if let [only] = functions[..] { only } else { module }, 0, &mut shown);
     shown
@@ -111,10 +144,13 @@ fn check_page(name: &str) {
             let function = rest.split('(').next().unwrap().to_owned();
             let expected = outputs(&code, &function, Schedule::None, Engine::Jit);
             programs.insert(function, (code, expected));
-        } else if let Some((function, steps)) = code.strip_prefix("// on @").and_then(|rest| rest.split_once('\n')) {
+        } else if let Some((function, steps)) =
+            code.strip_prefix("// on @").and_then(|rest| rest.split_once('\n'))
+        {
             let (program, expected) = &programs[function];
             assert!(parts[at + 2].starts_with("text\n"), "no outcome follows:\n{steps}");
-            parts[at + 2] = format!("text\n{}", outcome(&with_script(program, steps), function, expected));
+            parts[at + 2] =
+                format!("text\n{}", outcome(&with_script(program, steps), function, expected));
             examples += 1;
         }
     }
@@ -135,4 +171,9 @@ fn the_reference_shows_what_steps_do() {
 #[test]
 fn the_tutorial_shows_what_steps_do() {
     check_page("tutorial.md");
+}
+
+#[test]
+fn the_page_on_vectorization_shows_what_steps_do() {
+    check_page("vectorization.md");
 }

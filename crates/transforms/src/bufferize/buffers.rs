@@ -1,11 +1,12 @@
 //! Questions about buffers and their types.
 
-use tilewright_ir::dialects::{memref, vector};
-use tilewright_ir::interfaces::{Slice, is_pure, strided_type};
-use tilewright_ir::{Attr, DYNAMIC, Ir, Op, Type, TypeKind, Value};
+use tilewright_ir::dialects::memref;
+use tilewright_ir::interfaces::{Slice, strided_type};
+use tilewright_ir::{Attr, DYNAMIC, Ir, Type, TypeKind, Value};
 
 use super::Layout;
 use crate::emit::Window;
+use crate::loops::viewed;
 
 /// The type of a buffer for a tensor, or another buffer, of type `ty`.
 pub(super) fn buffer_type(ty: Type, layout: Layout, space: Option<Attr>) -> Type {
@@ -107,32 +108,13 @@ fn before_casts(ir: &Ir, mut buffer: Value) -> Value {
     buffer
 }
 
-/// The buffer of which the first result of `op` is a view.
-fn viewed_by(ir: &Ir, op: Op) -> Option<Value> {
-    let is_view = ir.kind(op).dialect() == "memref" && is_pure(ir, op) && ir.regions(op).is_empty();
-    let (&source, &view) = (ir.operands(op).first()?, ir.results(op).first()?);
-    (ir.ty(view).is_memref()
-        && (is_view || ir.is::<vector::TypeCast>(op))
-        && ir.ty(source).is_memref())
-    .then_some(source)
-}
-
-/// The buffer of which `buffer` is a view, through any number of them.
-pub(crate) fn before_views(ir: &Ir, mut buffer: Value) -> Value {
-    while let Some(source) = ir.defining_op(buffer).and_then(|op| viewed_by(ir, op)) {
-        buffer = source;
-    }
-    buffer
-}
-
 /// `buffer`, then its views, each after the one that it is taken from.
-pub(crate) fn aliases_of(ir: &Ir, buffer: Value) -> Vec<Value> {
+pub(super) fn aliases_of(ir: &Ir, buffer: Value) -> Vec<Value> {
     let (mut aliases, mut next) = (vec![buffer], 0);
     while let Some(&source) = aliases.get(next) {
+        let results = ir.users(source).filter_map(|user| ir.results(user).first().copied());
         aliases.extend(
-            ir.users(source)
-                .filter(|&user| viewed_by(ir, user) == Some(source))
-                .map(|view| ir.result(view, 0)),
+            results.filter(|&view| ir.ty(view).is_memref() && viewed(ir, view) == Some(source)),
         );
         next += 1;
     }

@@ -1,13 +1,11 @@
 //! Rewrites the ops that make a tensor from nothing as a `tensor.empty` and ops that write to it.
 
 use tilewright_ir::dialects::{arith, linalg, tensor, ub};
-use tilewright_ir::interfaces::{constant_attr, is_pure};
-use tilewright_ir::{
-    AffineMap, Block, Ir, Mixed, NewOp, Op, Rewriter, Trait, Type, Value, match_op,
-};
+use tilewright_ir::{AffineMap, Block, Mixed, NewOp, Op, Rewriter, Trait, Type, Value, match_op};
 
 use super::indexed;
 use crate::emit::{self, Window};
+use crate::structured::{self, padding_value};
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) enum Style {
@@ -38,15 +36,7 @@ pub(super) fn into_destination_style(rw: &mut Rewriter, op: Op, style: Style) ->
             let written = if style == Style::Lean { emit::fill(rw, scalar, empty) } else { map(rw, empty, |_| scalar) };
             rw.result(written, 0)
         },
-        tensor::FromElements(_) => {
-            let (strides, mut result) = (Type::row_major_strides(ty.shape()), empty_with(rw, Vec::new()));
-            for (position, element) in (0..).zip(rw.operands(op).to_vec()) {
-                let index = strides.iter().zip(ty.shape()).map(|(stride, size)| emit::index(rw, position / stride % size));
-                let index: Vec<Value> = index.collect();
-                result = tensor::Insert::build(rw, ty, element, result, &index).result(rw);
-            }
-            result
-        },
+        tensor::FromElements(_) => return structured::into_destination_style(rw, op).ok().map(drop),
         tensor::Gather(gather) => indexed::gathered(rw, gather),
         tensor::Scatter(scatter) => indexed::scattered(rw, scatter),
         ub::Poison(_) => ty.is_static().then(|| empty_with(rw, Vec::new()))?,
@@ -76,25 +66,14 @@ pub(crate) fn map_region(rw: &mut Rewriter, body: Block, dest: Value) -> Value {
     rw.results(op).first().copied().unwrap_or(dest)
 }
 
-/// Whether `pad` pads with the same value everywhere.
-pub(crate) fn has_uniform_padding(ir: &Ir, pad: tensor::Pad) -> bool {
-    let value = ir.yielded(ir.body(pad.0))[0];
-    (!ir.is_defined_inside(value, pad.0) || constant_attr(ir, value).is_some())
-        && is_pure(ir, pad.0)
-}
-
 /// The one value with which `pad` pads, as it can be used at the insertion point.
 pub(crate) fn uniform_padding(rw: &mut Rewriter, pad: tensor::Pad) -> Option<Value> {
-    let value = rw.yielded(rw.body(pad.0))[0];
-    has_uniform_padding(rw, pad).then(|| {
-        match rw.defining_op(value).filter(|&op| rw.contains(pad.0, op)) {
-            Some(constant) => {
-                let copy = rw.clone_op(constant, &mut Default::default());
-                rw.result(copy, 0)
-            }
-            None => value,
-        }
-    })
+    let value = padding_value(rw, pad)?;
+    let Some(constant) = rw.defining_op(value).filter(|&op| rw.contains(pad.0, op)) else {
+        return Some(value);
+    };
+    let copy = rw.clone_op(constant, &mut Default::default());
+    Some(rw.result(copy, 0))
 }
 
 /// The sizes of the result of `pad`, and where its source lies in that.

@@ -7,7 +7,7 @@
 
 mod allocations;
 mod analysis;
-pub(crate) mod buffers;
+mod buffers;
 mod convert;
 mod deallocate;
 pub(crate) mod decompose;

@@ -4,17 +4,16 @@ use tilewright_ir::dialects::tensor;
 use tilewright_ir::interfaces::Slice;
 use tilewright_ir::{AffineMap, Ir, Mixed, Op, Rewriter, Type, Value};
 
-use crate::bufferize::decompose::{
-    has_uniform_padding, map_region, padded_layout, uniform_padding,
-};
+use crate::bufferize::decompose::{map_region, padded_layout, uniform_padding};
 use crate::emit;
+use crate::structured::padding_value;
 use crate::vector::Transfer;
 
 /// The op that made `value` by adding one value at the end of each dimension.
 fn end_padding(ir: &Ir, value: Value) -> Option<tensor::Pad> {
     let pad = ir.defined_by::<tensor::Pad>(value)?;
     let low = emit::fold_all(ir, &Mixed::join(pad.static_low(ir), pad.low(ir)));
-    (low.iter().all(|&amount| amount == Mixed::Const(0)) && has_uniform_padding(ir, pad))
+    (low.iter().all(|&amount| amount == Mixed::Const(0)) && padding_value(ir, pad).is_some())
         .then_some(pad)
 }
 

@@ -6,9 +6,9 @@ use tilewright_ir::interfaces::{Packing, Slice, constant_uniform};
 use tilewright_ir::{AffineMap, DYNAMIC, Ir, Mixed, Op, Rewriter, Type, Value};
 
 use super::{Options, Space, VERB, VectorSize, covering_shape};
-use crate::bufferize::decompose::{has_uniform_padding, padded_layout, uniform_padding};
+use crate::bufferize::decompose::{padded_layout, uniform_padding};
 use crate::emit;
-use crate::structured::{Refusable, refuse};
+use crate::structured::{Refusable, Safety, padding_value, refuse};
 use crate::vector::{Transfer, build};
 
 /// Builds a transfer of all of `shaped`. Lanes beyond it are masked if the script gave sizes, and
@@ -24,7 +24,7 @@ fn clipped(rw: &mut Rewriter, transfer: Transfer, shaped: Value, options: &Optio
 
 pub(super) fn pad(rw: &mut Rewriter, pad: tensor::Pad, options: &Options) -> Refusable<Value> {
     let (source, ty) = (pad.source(rw), rw.ty(pad.result(rw)));
-    if !has_uniform_padding(rw, pad) {
+    if padding_value(rw, pad).is_none() {
         return refuse(
             rw,
             VERB,
@@ -115,7 +115,7 @@ pub(super) fn packing(
     let (sizes, scalable): (Vec<i64>, Vec<bool>) = groups.iter().map(merged).unzip();
     let (plain_shape, order) =
         (Type::scalable_vector(&sizes, &scalable, Type::bool()), groups.concat());
-    if options.safety == crate::structured::Safety::Checked {
+    if options.safety == Safety::Checked {
         for (at, &tile) in tiles.iter().enumerate() {
             let lanes = build::lane_count(rw, shape, rank + at);
             options.safety.assume_at_most(
