@@ -46,6 +46,9 @@ module {
     }
     %2 = affine.min #map1(%arg1)[%arg1]
     %3:2 = affine.delinearize_index %arg1 into (%arg1, 5) : index, index
+    %alloc = memref.alloc() : memref<1xi32>
+    affine.dma_start %arg0[%arg1 + 1, 0], %arg0[0, symbol(%arg1)], %alloc[0], %arg1, %arg1, %arg1 : memref<?x8xf32>, memref<?x8xf32>, memref<1xi32>
+    affine.dma_wait %alloc[0], %arg1 : memref<1xi32>
     %4 = affine.linearize_index disjoint [%3#0, %3#1] by (5) : index
     return
   }

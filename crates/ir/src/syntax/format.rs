@@ -102,12 +102,15 @@ impl Compiler<'_> {
             self.expect(")");
             return field;
         }
-        self.eat("$").then(|| (self.resolve)(self.name())).unwrap_or_else(|| match self.name() {
+        if self.eat("$") {
+            return (self.resolve)(self.name());
+        }
+        match self.name() {
             "operands" => (Field::Operands, false),
             "results" => (Field::Results, false),
             "regions" => (Field::Regions, false),
             other => panic!("unknown directive {other:?} in a format, before {:?}", self.rest),
-        })
+        }
     }
 
     fn fields_until_closed(&mut self) -> Vec<Field> {

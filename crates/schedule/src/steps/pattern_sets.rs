@@ -13,6 +13,8 @@ pattern_sets! {
     patterns::LinalgFoldUnitExtentDimsViaReshapes => |_, _| sets::fold_unit_extent_dims(false),
     patterns::LinalgFoldUnitExtentDimsViaSlices => |_, _| sets::fold_unit_extent_dims(true),
     patterns::LinalgTilingCanonicalization => |_, _| sets::tiling_canonicalization(),
+    patterns::MemrefExpandOps => |_, _| sets::EXPAND_OPS.to_vec(),
+    patterns::MemrefExtractAddressComputations => |_, _| sets::EXTRACT_ADDRESSES.to_vec(),
     patterns::MemrefExpandStridedMetadata => |_, _| sets::EXPAND_STRIDED_METADATA.to_vec(),
     patterns::MemrefFoldMemrefAliasOps => |_, _| sets::FOLD_MEMREF_ALIASES.to_vec(),
     patterns::MemrefResolveRankedShapedTypeResultDims => |_, _| sets::RESOLVE_DIMS.to_vec(),

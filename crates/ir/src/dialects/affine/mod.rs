@@ -28,6 +28,18 @@ ops! {
         }
     }
 
+    /// Starts a copy at affine indices, which `affine.dma_wait` awaits.
+    DmaStart = "affine.dma_start" {
+        operands { operands: Many(ANY) }
+        with { custom: &syntax::DMA, verify: verify::dma }
+    }
+
+    /// Awaits an `affine.dma_start`.
+    DmaWait = "affine.dma_wait" {
+        operands { operands: Many(ANY) }
+        with { custom: &syntax::DMA, verify: verify::dma }
+    }
+
     /// A loop with affine bounds and a constant step.
     For = "affine.for" {
         operands {

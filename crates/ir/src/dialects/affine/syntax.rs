@@ -7,7 +7,7 @@ use crate::dialects::memref::AtomicKind;
 use crate::dialects::memref::syntax::{parse_prefetch_hints, print_prefetch_hints};
 use crate::dialects::scf::syntax as scf;
 use crate::syntax::{Custom, Parsed, Parser, Printer, Variables, fail};
-use crate::{AffineExpr, AffineMap, Attr, NewOp, Op, Type, Value};
+use crate::{AffineExpr, AffineMap, Attr, NewOp, Op, OpKind, Type, Value};
 
 /// `(dimensions)[symbols]`, as many as `map` has.
 fn parse_map_operands(p: &mut Parser, map: AffineMap) -> Parsed<Vec<Value>> {
@@ -98,6 +98,43 @@ pub(super) static ACCESS: Custom = Custom {
         if ir.name(op).contains("vector") {
             p.put(", ").type_of(ir.results(op).first().copied().unwrap_or(leading[0]));
         }
+    },
+};
+
+/// The attributes with the maps of a DMA op's buffers, in the order of its operands. MLIR does not
+/// hold them as properties.
+pub(super) fn dma_maps(kind: OpKind) -> &'static [&'static str] {
+    if kind == super::DmaWait::KIND { &["tag_map"] } else { &["src_map", "dst_map", "tag_map"] }
+}
+
+/// `%buffer[indices]` for each map, then the counts, then the buffers' types.
+pub(super) static DMA: Custom = Custom {
+    parse: |p, new| {
+        let mut buffers = Vec::new();
+        for name in dma_maps(new.kind) {
+            let (buffer, (map, indices)) = (p.operand()?, p.map_of_values()?);
+            new.set_attr(name, Some(Attr::map(map)));
+            new.operands.extend([buffer].into_iter().chain(indices));
+            buffers.push(buffer);
+            p.expect(",")?;
+        }
+        new.operands.extend(p.operands()?);
+        p.expect(":")?;
+        let (at, types) = (p.at(), p.types()?);
+        p.check_types(at, &buffers, &types)
+    },
+    print: |p, op| {
+        let (ir, mut rest, mut buffers) = (p.ir, p.ir.operands(op), Vec::new());
+        for map in dma_maps(ir.kind(op)).iter().filter_map(|name| ir.attr(op, name)?.as_map()) {
+            let access = rest.split_off(..=map.dims() + map.symbols()).unwrap_or(rest);
+            p.put(" ")
+                .value(access[0])
+                .put("[")
+                .exprs_of_values(map.results(), map.dims(), &access[1..])
+                .put("],");
+            buffers.push(access[0]);
+        }
+        p.put(" ").values(rest).put(" : ").types_of(&buffers);
     },
 };
 

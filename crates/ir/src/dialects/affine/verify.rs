@@ -96,6 +96,28 @@ pub(super) fn access(ir: &Ir, op: Op) -> Verdict {
     map_operands(ir, map, indices)
 }
 
+pub(super) fn dma(ir: &Ir, op: Op) -> Verdict {
+    let mut rest = ir.operands(op);
+    for name in super::syntax::dma_maps(ir.kind(op)) {
+        let Some(map) = ir.attr(op, name).and_then(Attr::as_map) else {
+            return Err(fault!("requires the affine map '{name}'"));
+        };
+        let access = rest
+            .split_off(..=map.dims() + map.symbols())
+            .filter(|access| ir.ty(access[0]).is_memref());
+        let Some(access) = access else {
+            return Err(fault!("expected a memref and the operands of '{name}'"));
+        };
+        map_operands(ir, map, &access[1..])?;
+    }
+    let is_strided = rest.len() == 3 && ir.is::<super::DmaStart>(op);
+    ensure!(
+        (rest.len() == 1 || is_strided) && rest.iter().all(|&count| ir.ty(count).is_index()),
+        "expected the number of elements, and either both stride operands or none"
+    );
+    Ok(())
+}
+
 pub(super) fn counted(ir: &Ir, op: Op) -> Verdict {
     let this = For(op);
     ensure!(this.step(ir) > 0, "expected step to be a positive integer, got {}", this.step(ir));

@@ -13,7 +13,6 @@ ops! {
         }
         options { memory_space: AnyAttr }
         results { result: One(ANY_TENSOR) }
-        traits [Allocates]
         with { custom: &syntax::ALLOC_TENSOR, verify: verify::alloc_tensor }
     }
 

@@ -89,12 +89,14 @@ pub(super) fn softmax(ir: &Ir, op: Op) -> Verdict {
     gives_output(ir, op)
 }
 
+type Shapes = [&'static [i64]; 2];
+
 /// The shapes of the input and the output, which have these ranks, and `(m, r)`.
 fn winograd_shapes(
     ir: &Ir,
     op: Op,
     ranks: [usize; 2],
-) -> Result<([&'static [i64]; 2], (i64, i64)), crate::Diagnostic> {
+) -> Result<(Shapes, (i64, i64)), crate::Diagnostic> {
     let types: [Type; 2] = [0, 1].map(|at| ir.ty(ir.operand(op, at)));
     ensure!(
         types.map(Type::rank) == ranks,

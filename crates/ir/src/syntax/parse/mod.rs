@@ -297,7 +297,8 @@ impl<'a> Parser<'a, '_> {
     /// After `#` or `!`: the whole name with its sigil, and whether it is an alias.
     fn dialect_name(&mut self, sigil: u8) -> Parsed<(&'a str, bool)> {
         let name = self.prefixed(sigil, "a name")?;
-        Ok((name, !name.contains('.') && !(self.adjacent() && self.sees("<"))))
+        let has_body = self.adjacent() && self.sees("<");
+        Ok((name, !name.contains('.') && !has_body))
     }
 
     /// The text of a type or attribute that no dialect here defines, without its sigil.

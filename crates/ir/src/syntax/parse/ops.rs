@@ -3,6 +3,7 @@
 use super::locations::Located;
 use super::{Parsed, Parser, SyntaxError, fail};
 use crate::define::Arity;
+use crate::define::fields::{AttrType, I32Array};
 use crate::dialects::{self, linalg};
 use crate::{Attr, Block, NewOp, Op, OpKind, Trait, nearest_name};
 use smallvec::SmallVec;
@@ -214,7 +215,7 @@ pub(crate) fn add_attrs(new: &mut NewOp, entries: Vec<(&'static str, Attr)>) {
 /// The lengths of the operand groups of an op in generic form.
 fn segments(new: &NewOp, given: Option<Attr>) -> Result<SmallVec<[u32; 6]>, String> {
     let (groups, total) = (new.kind.operands.len(), new.operands.len());
-    let sizes = match given.and_then(Attr::as_dense_array) {
+    let sizes = match given.and_then(I32Array::decode) {
         _ if new.kind.traits.contains(&Trait::EqualGroups) => vec![(total / groups) as i64; groups],
         Some(sizes) => sizes.to_vec(),
         None if total == 0 => vec![0; groups],

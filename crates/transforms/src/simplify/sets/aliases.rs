@@ -1,4 +1,4 @@
-//! Accesses through a view become accesses to what it lies in.
+//! Accesses through a view become accesses to what it lies in, and the reverse.
 
 use super::super::reshapes::Reshape;
 use super::super::slices::{merge_extractions, slice_of};
@@ -6,7 +6,7 @@ use super::super::{Applied, require};
 use crate::emit;
 use tilewright_ir::define::fields::{AttrType, BoolList};
 use tilewright_ir::dialects::{affine, memref, vector};
-use tilewright_ir::interfaces::Slice;
+use tilewright_ir::interfaces::{Slice, out_of_bounds, static_shape};
 use tilewright_ir::{AffineExpr, AffineMap, Attr, Ir, Mixed, Op, Pattern, Rewriter};
 
 pub static FOLD_MEMREF_ALIASES: &[Pattern] = &[
@@ -20,6 +20,44 @@ pub static FOLD_MEMREF_ALIASES: &[Pattern] = &[
     Pattern::on(vector::TransferRead::KIND, fold_view),
     Pattern::on(vector::TransferWrite::KIND, fold_view),
 ];
+
+pub static EXTRACT_ADDRESSES: &[Pattern] = &[
+    Pattern::on(memref::Load::KIND, access_through_view),
+    Pattern::on(memref::Store::KIND, access_through_view),
+    Pattern::on(vector::TransferRead::KIND, access_through_view),
+    Pattern::on(vector::TransferWrite::KIND, access_through_view),
+];
+
+fn base_position(ir: &Ir, op: Op) -> Option<usize> {
+    ir.kind(op).operands.iter().position(|field| field.name == "base" || field.name == "memref")
+}
+
+/// The reverse of folding: the access starts at the origin of a new view.
+fn access_through_view(rw: &mut Rewriter, op: Op) -> Applied {
+    let base = base_position(rw, op)?;
+    let (buffer, offsets) =
+        (rw.operand(op, base), emit::fold_all(rw, rw.operand_group(op, base + 1)));
+    let (ty, ones) = (rw.ty(buffer), vec![1; offsets.len()]);
+    let is_inside = out_of_bounds(ty.shape(), &static_shape(&offsets), &ones, &ones).is_none()
+        && offsets.iter().all(|at| at.as_const().is_none_or(|at| at >= 0));
+    require(
+        ty.strides_and_offset().is_some()
+            && is_inside
+            && offsets.iter().any(|&offset| offset != Mixed::Const(0)),
+    )?;
+    require(rw.parent_op(op).is_none_or(|parent| !rw.is::<vector::Mask>(parent)))?;
+    let rest = |(dim, &offset)| {
+        if rw.kind(op).dialect() == "memref" {
+            return Mixed::Const(1);
+        }
+        let size = emit::dim(rw, buffer, dim);
+        emit::sub(rw, size, offset)
+    };
+    let sizes = offsets.iter().enumerate().map(rest).collect();
+    let view = emit::slice(rw, buffer, &emit::Window::new(offsets, sizes));
+    redirect(rw, op, base, view, |_, old| vec![0.into(); old.len()]);
+    Some(())
+}
 
 /// For each dimension of the accessed vector, the dimension of the base that it runs along.
 fn lanes(ir: &Ir, op: Op, rank: usize) -> AffineMap {
@@ -79,11 +117,7 @@ fn fold_slice(rw: &mut Rewriter, op: Op, base: usize, slice: &Slice) -> Applied 
 }
 
 fn fold_view(rw: &mut Rewriter, op: Op) -> Applied {
-    let base = rw
-        .kind(op)
-        .operands
-        .iter()
-        .position(|field| field.name == "base" || field.name == "memref")?;
+    let base = base_position(rw, op)?;
     let view = rw.operand(op, base);
     if let Some(slice) = slice_of::<memref::Subview>(rw, view) {
         return fold_slice(rw, op, base, &slice);

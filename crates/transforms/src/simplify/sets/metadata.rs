@@ -3,7 +3,7 @@
 use super::super::reshapes::Reshape;
 use super::super::{Applied, replace, require};
 use crate::emit;
-use tilewright_ir::dialects::memref;
+use tilewright_ir::dialects::{arith, memref};
 use tilewright_ir::interfaces::Slice;
 use tilewright_ir::{DYNAMIC, Mixed, Op, Pattern, Rewriter, Type, Value};
 
@@ -13,6 +13,8 @@ pub static EXPAND_STRIDED_METADATA: &[Pattern] = &[
     Pattern::on(memref::CollapseShape::KIND, expand_reshape),
     Pattern::on(memref::ExtractStridedMetadata::KIND, metadata_of_cast),
 ];
+
+pub static EXPAND_OPS: &[Pattern] = &[Pattern::on(memref::Reshape::KIND, load_shape)];
 
 struct Layout {
     base: Value,
@@ -136,4 +138,28 @@ fn metadata_of_cast(rw: &mut Rewriter, op: Op) -> Applied {
     let results = [vec![base], emit::values(rw, &numbers)].concat();
     rw.replace_op(op, &results);
     Some(())
+}
+
+/// A `memref.reshape` to a known rank loads its sizes, and lays them out in row-major order.
+fn load_shape(rw: &mut Rewriter, op: Op) -> Applied {
+    let (this, ty) = (memref::Reshape(op), rw.ty(rw.result(op, 0)));
+    require(!ty.is_unranked())?;
+    let (mut sizes, mut strides, mut stride) = (Vec::new(), Vec::new(), Mixed::Const(1));
+    for (dim, &extent) in ty.shape().iter().enumerate().rev() {
+        let mut size = Mixed::Const(extent);
+        if extent == DYNAMIC {
+            let loaded = emit::load(rw, this.shape(rw), &[(dim as i64).into()]);
+            let is_index = rw.ty(loaded).is_index();
+            size = if is_index {
+                loaded
+            } else {
+                arith::IndexCast::build(rw, Type::index(), loaded).out(rw)
+            }
+            .into();
+        }
+        sizes.insert(0, size);
+        strides.insert(0, stride);
+        stride = emit::mul(rw, stride, size);
+    }
+    Layout { base: this.source(rw), offset: 0.into(), sizes, strides }.replace(rw, op)
 }

@@ -10,9 +10,9 @@ mod sizes;
 mod subsets;
 mod unit_dims;
 
-pub use aliases::FOLD_MEMREF_ALIASES;
+pub use aliases::{EXTRACT_ADDRESSES, FOLD_MEMREF_ALIASES};
 pub use constants::rewrite_as_constant;
-pub use metadata::EXPAND_STRIDED_METADATA;
+pub use metadata::{EXPAND_OPS, EXPAND_STRIDED_METADATA};
 pub use operands::{ERASE_UNNECESSARY_INPUTS, FOLD_ADD_INTO_DEST};
 pub use relayout::{DECOMPOSE_CONCAT, DECOMPOSE_PACKS, DECOMPOSE_PAD, FOLD_INTO_PACKS};
 pub use sizes::{FOR_LOOP_CANONICALIZATION, RESOLVE_DIMS, fold_empty, fold_packs_into_empty};
