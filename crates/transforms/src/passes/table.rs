@@ -88,7 +88,7 @@ pub(super) static PASSES: &[Pass] = &[
             apply(
                 rw,
                 root,
-                &sets::fold_unit_extent_dims(
+                &sets::drop_unit_extent_dims(
                     options.flag("use-rank-reducing-slices")? == Some(true),
                 ),
             )

@@ -1,15 +1,19 @@
 //! Structured ops that compute nothing, and ops on tensors that hold one value everywhere.
 
 use super::tensor::{pad_amounts, pad_value};
-use super::{Applied, erase, replace, replace_cast, replace_index, require};
+use super::{Applied, erase, replace, replace_cast, replace_constant, replace_index, require};
 use crate::emit;
 use tilewright_ir::dialects::{linalg, tensor};
-use tilewright_ir::interfaces::{Structured, constant_attr, permuted, shapes_agree};
+use tilewright_ir::interfaces::{
+    Packing, Structured, constant_attr, constant_uniform, permuted, shapes_agree,
+};
 use tilewright_ir::{Attr, Ir, Op, Pattern, Rewriter, Value, ValueDef};
 
 pub(super) static FOLDS: &[Pattern] = &[
     Pattern::on(linalg::Index::KIND, index_of_unit_loop),
     Pattern::on(linalg::Transpose::KIND, forward_inputs),
+    Pattern::on(linalg::Pack::KIND, pack_of_splat),
+    Pattern::on(linalg::Unpack::KIND, pack_of_splat),
 ];
 
 pub(super) static CANONICAL: &[Pattern] = &[
@@ -92,6 +96,17 @@ fn move_of_fill(rw: &mut Rewriter, op: Op) -> Applied {
     let fill = emit::fill(rw, scalar, destination);
     rw.replace_op_with(op, fill);
     Some(())
+}
+
+fn pack_of_splat(rw: &mut Rewriter, op: Op) -> Applied {
+    let (element, ty) = (constant_uniform(rw, rw.operand(op, 0))?, rw.ty(rw.result(op, 0)));
+    require(
+        ty.is_static()
+            && Packing::of(rw, op)?
+                .padding
+                .is_none_or(|padding| constant_attr(rw, padding) == Some(element)),
+    )?;
+    replace_constant(rw, op, Attr::splat(element, ty))
 }
 
 fn copy_over_fill(rw: &mut Rewriter, op: Op) -> Applied {

@@ -68,9 +68,11 @@ impl Facts<'_> {
         {
             self.vary(ir.arguments(blocks[0]));
             self.live.insert(blocks[0]);
-            blocks.iter().for_each(|&block| {
-                self.live.contains(&block).then(|| self.visit(block)).unwrap_or_default()
-            });
+            for &block in blocks {
+                if self.live.contains(&block) {
+                    self.visit(block);
+                }
+            }
         }
     }
 

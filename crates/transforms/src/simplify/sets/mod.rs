@@ -18,6 +18,7 @@ pub use relayout::{DECOMPOSE_CONCAT, DECOMPOSE_PACKS, DECOMPOSE_PAD, FOLD_INTO_P
 pub use sizes::{FOR_LOOP_CANONICALIZATION, RESOLVE_DIMS, fold_empty, fold_packs_into_empty};
 pub use subsets::{BUBBLE_UP_SLICES, DROP_RANK_EXPANSION, MERGE_SLICES, RESHAPE_FOLDING};
 pub(super) use subsets::{slice_before_collapse, slice_before_expand};
+pub use unit_dims::fold_unit_extent_dims;
 
 use super::canonical_patterns;
 use tilewright_ir::dialects::{linalg, tensor};
@@ -49,23 +50,20 @@ pub fn tiling_canonicalization() -> Vec<Pattern> {
         "tensor.pad",
     ];
     let is_wanted = |kind: OpKind| names.contains(&kind.name) || kind.hooks.structured.is_some();
-    canonical_patterns()
-        .iter()
-        .filter(|pattern| pattern.root.is_none_or(is_wanted))
-        .copied()
-        .collect()
+    let own = canonical_patterns().iter().filter(|pattern| pattern.root.is_none_or(is_wanted));
+    own.chain(super::linalg::CANONICAL).copied().collect()
 }
 
-/// Drops loops of one iteration, and the unit dimensions that they index, with reshapes or with slices.
-pub fn fold_unit_extent_dims(with_slices: bool) -> Vec<Pattern> {
-    let tidied = [
-        linalg::Fill::KIND,
-        tensor::Empty::KIND,
-        tensor::CollapseShape::KIND,
-        tensor::ExpandShape::KIND,
-    ];
-    let tidy = canonical_of(|kind| tidied[..if with_slices { 2 } else { 4 }].contains(&kind));
-    [unit_dims::patterns(with_slices), tidy, fold_empty(false), RESOLVE_DIMS.to_vec()].concat()
+/// [`fold_unit_extent_dims`], and what carries the reshapes that it leaves to the neighbouring ops.
+pub fn drop_unit_extent_dims(with_slices: bool) -> Vec<Pattern> {
+    let mut patterns =
+        [fold_unit_extent_dims(with_slices), fold_empty(false), RESOLVE_DIMS.to_vec()].concat();
+    patterns.extend(canonical_of(|kind| kind == linalg::Fill::KIND || kind == tensor::Empty::KIND));
+    if !with_slices {
+        patterns.extend(unit_dims::REDUCE_SLICES);
+        patterns.extend(canonical_of(|kind| kind.attr_slot("reassociation").is_some()));
+    }
+    patterns
 }
 
 pub fn fold_tensor_subsets() -> Vec<Pattern> {

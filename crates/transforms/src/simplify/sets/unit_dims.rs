@@ -8,23 +8,19 @@ use tilewright_ir::dialects::{linalg, tensor};
 use tilewright_ir::interfaces::{Slice, Structured, fold_mixed};
 use tilewright_ir::{AffineExpr, AffineMap, Mixed, Op, Pattern, Rewriter, Type, Value};
 
-pub(super) fn patterns(with_slices: bool) -> Vec<Pattern> {
-    let mut patterns = vec![
+/// Drops loops of one iteration, and the unit dimensions that they index, with reshapes or with slices.
+pub fn fold_unit_extent_dims(with_slices: bool) -> Vec<Pattern> {
+    vec![
         Pattern::with(linalg::Generic::KIND, drop_unit_loops, with_slices.into()),
         Pattern::with(tensor::Pad::KIND, drop_unpadded, with_slices.into()),
-    ];
-    if !with_slices {
-        patterns.extend(
-            [
-                tensor::ExtractSlice::KIND,
-                tensor::InsertSlice::KIND,
-                tensor::ParallelInsertSlice::KIND,
-            ]
-            .map(|kind| Pattern::on(kind, reduce_slice)),
-        );
-    }
-    patterns
+    ]
 }
+
+pub(super) static REDUCE_SLICES: &[Pattern] = &[
+    Pattern::on(tensor::ExtractSlice::KIND, reduce_slice),
+    Pattern::on(tensor::InsertSlice::KIND, reduce_slice),
+    Pattern::on(tensor::ParallelInsertSlice::KIND, reduce_slice),
+];
 
 fn kept<T: Copy>(items: &[T], dropped: &[bool]) -> Vec<T> {
     items.iter().zip(dropped).filter(|entry| !entry.1).map(|entry| *entry.0).collect()
