@@ -9,7 +9,7 @@ use tilewright_runtime::Element;
 enum Rule {
     /// An instruction on two operands of the result's type.
     Binary(&'static str),
-    /// The same, where too large an operand would give poison.
+    /// The same. Too large an amount wraps around, in scalars and vectors alike.
     Shift(&'static str),
     Divide(&'static str),
     RoundedDivide {
@@ -134,7 +134,9 @@ impl Function<'_, '_> {
         vec![match rule {
             Rule::Binary(opcode) => self.b.binary(opcode, x[0], x[1]),
             Rule::Shift(opcode) => {
-                let shifted = self.b.binary(opcode, x[0], x[1]);
+                let wraps = ty.constant(i64::from(ty.bits().next_power_of_two()) - 1);
+                let amount = self.b.binary("and", x[1], wraps);
+                let shifted = self.b.binary(opcode, x[0], amount);
                 self.b.freeze(shifted)
             }
             Rule::Divide(opcode) => self.divide(opcode, x[0], x[1]),
