@@ -169,7 +169,9 @@ impl Space {
                         shape.shape()[dim]
                     )
                 };
-                options.safety.assume_at_most(rw, extent, lanes, &message("larger"));
+                if !crate::bounds::proves_le(rw, extent, lanes) {
+                    options.safety.assume_at_most(rw, extent, lanes, &message("larger"));
+                }
                 if is_assumed_full {
                     options.safety.assume_at_most(rw, lanes, extent, &message("smaller"));
                 }
