@@ -12,7 +12,7 @@ use tilewright_ir::{
 };
 use tilewright_schedule as schedule;
 use tilewright_transforms::bufferize::ResultPlace;
-use tilewright_transforms::lower;
+use tilewright_transforms::{lower, structured};
 
 /// Parsing and rewriting recurse, up to the documented limits. Only what is used is ever mapped.
 const STACK_BYTES: usize = 256 << 20;
@@ -127,6 +127,14 @@ impl<'a> Pipeline<'a> {
         let module = self.load(program)?;
         let signature =
             Signature::of(&self.ir, find_entry(&self.ir, module, self.options.entry.as_deref())?)?;
+        for start in structured::undefined_starts(&self.ir, module) {
+            let message = format!(
+                "`{}` adds to a `tensor.empty`, whose contents are undefined",
+                self.ir.name(start.op)
+            );
+            let warning = Diagnostic::warning(self.ir.loc(start.op), message);
+            self.notices.push(warning.help("give it the result of a `linalg.fill`"));
+        }
         let has_script = schedule::has_script(&self.ir, module);
         match &self.options.schedule {
             Schedule::Default if has_script => self.apply(module, &[])?,
@@ -144,6 +152,7 @@ impl<'a> Pipeline<'a> {
         }
         schedule::erase_scripts(&mut self.ir, module);
         let entry = find_entry(&self.ir, module, Some(signature.name))?;
+        structured::start_from_zeros(&mut Rewriter::new(&mut self.ir), module);
         signature.check_kept(&self.ir, entry)?;
         Ok((module, entry, signature))
     }

@@ -5,9 +5,10 @@ use tilewright_ir::dialects::arith::{self, FastMath};
 use tilewright_ir::dialects::linalg;
 use tilewright_ir::{Op, Rewriter, match_op};
 
-/// Expands what it can within `root`, and says whether there was any.
+/// Expands what it can within `root`, and spells out the fills that sums lack. Says whether
+/// anything changed.
 pub fn expand_composites(rw: &mut Rewriter, root: Op) -> bool {
-    let mut changed = false;
+    let mut changed = super::start_from_zeros(rw, root);
     for op in rw.postorder(root) {
         match_op!(rw, op, {
             linalg::Softmax(_) => expand_softmax(rw, op),
