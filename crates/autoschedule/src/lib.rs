@@ -32,6 +32,14 @@ pub fn write_script(
     if structured::expand_composites(rw, module) {
         script.expand_composites();
     }
+    let convolutions = structured::WinogradPlan::all_within(rw, module);
+    if !machine.strict_float
+        && !convolutions.is_empty()
+        && choices.pick("winograd".into(), 1, [0]) == 1
+    {
+        convolutions.iter().for_each(|plan| plan.apply(rw));
+        script.winograd();
+    }
     let graph = graph::Graph::of(rw, module);
     if graph.nodes.iter().any(|node| node.is_regular) {
         let handles = script.name_ops(graph.nodes.iter().map(|node| node.name));

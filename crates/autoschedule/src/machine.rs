@@ -1,4 +1,4 @@
-//! What the scheduler knows about the machine.
+//! What the scheduler knows about the machine, and what it may do there.
 
 #[derive(Clone, Debug)]
 pub struct Machine {
@@ -8,6 +8,8 @@ pub struct Machine {
     pub l1: i64,
     pub l2: i64,
     pub threads: usize,
+    /// Whether infinities and NaN in the inputs must keep their effect.
+    pub strict_float: bool,
 }
 
 impl Machine {
@@ -15,7 +17,7 @@ impl Machine {
     pub fn new(vector_bytes: usize, vector_registers: usize, threads: usize) -> Self {
         let (l1, l2) =
             (cache_bytes("1").unwrap_or(32 << 10), cache_bytes("2").unwrap_or(512 << 10));
-        Self { vector_bytes, vector_registers, l1, l2, threads }
+        Self { vector_bytes, vector_registers, l1, l2, threads, strict_float: false }
     }
 
     pub(crate) fn lanes(&self, element_bytes: i64) -> i64 {

@@ -16,7 +16,7 @@ fn op_types(count: usize) -> String {
 
 impl Script {
     pub fn new(machine: &Machine) -> Self {
-        let Machine { vector_bytes, vector_registers, l1, l2, threads } = machine;
+        let Machine { vector_bytes, vector_registers, l1, l2, threads, .. } = machine;
         let text = format!(
             "// For {vector_registers} vector registers of {vector_bytes} bytes, {} KB of L1, {} KB of L2 and {threads} thread(s).\n\
              !op = !transform.any_op\n\n\
@@ -57,6 +57,11 @@ impl Script {
     pub fn expand_composites(&mut self) {
         self.comment("Softmax, packing and the like are scheduled as the structured ops that they consist of.");
         self.line("transform.tw.expand %root : !op");
+    }
+
+    pub fn winograd(&mut self) {
+        self.comment("Fewer multiplications, but right for finite inputs only. `--strict-float` leaves it out.");
+        self.line("transform.tw.winograd %root : !op");
     }
 
     /// A handle for each structured op of the program, given their names in order.

@@ -172,6 +172,7 @@ impl<'a> Pipeline<'a> {
             target.vector_registers(),
             self.options.thread_count(),
         );
+        let machine = Machine { strict_float: self.options.strict_float, ..machine };
         Ok(Origin::Automatic { module, entry, machine })
     }
 

@@ -51,6 +51,8 @@ fn products() {
 #[test]
 fn convolutions() {
     check("conv2d_bias_relu", &[("58", "13"), ("56", "11"), ("64", "19")]);
+    // Large enough for Winograd.
+    check("conv2d_bias_relu", &[("58", "26"), ("56", "24"), ("64", "35")]);
     check("depthwise_conv2d", &[("114", "19"), ("112", "17"), ("32", "21")]);
 }
 

@@ -15,7 +15,8 @@ use tilewright_ir::DYNAMIC;
 /// A core starts two multiply-adds in a cycle, each of which takes four, and two loads.
 const UNITS: i64 = 2;
 const LATENCY: i64 = 4;
-const MAX_ROWS: i64 = 12;
+/// Rows of A may all fall into one set of the first-level cache, which has about this many ways.
+const MAX_ROWS: i64 = 8;
 /// Packing repays itself once B is read this many times.
 const LEAST_PASSES_TO_PACK: i64 = 6;
 
@@ -182,10 +183,9 @@ impl Planner<'_> {
             );
             plan.depth = if is_known && part >= depth { 0 } else { part };
 
-            let widest = (budget
-                / (terms / depth * part + if plan.depth > 0 { all_rows.min(32) } else { 0 })
-                / columns)
-                .max(1);
+            let widest =
+                (budget / (terms / depth * part + if streams { all_rows } else { 0 }) / columns)
+                    .max(1);
             let tiles = (all_columns + columns - 1) / columns;
             let widths = [1, 2, 4, 8, 16, 32, 64, 128, 256]
                 .into_iter()

@@ -2,7 +2,7 @@
 //! each row once, and finish it while it is in the first-level cache.
 
 use super::{Form, Place, Planner};
-use crate::graph::{Id, volume};
+use crate::graph::{Id, Operand, volume};
 use crate::group::{Group, Scope};
 use tilewright_ir::DYNAMIC;
 
@@ -47,8 +47,12 @@ impl Planner<'_> {
             .for_each(|dim| sizes[dim] = 0);
         if let Some(&innermost) = order.iter().rfind(|&&dim| sizes[dim] > 0) {
             let length = volume(&scope[&sum].extents, |dim| self.graph.nodes[sum].reduces[dim]);
-            sizes[innermost] =
-                self.pick(&tile, "rows", if length <= 2 * lanes { 4 } else { 1 }, [1, 2, 4, 8]);
+            // Rows that go together share the loads of an input that they have in common.
+            let has_in_common =
+                |input: &Operand| own(innermost).is_some_and(|own| !input.map.uses_dim(own));
+            let together =
+                length <= 2 * lanes || self.graph.nodes[sum].inputs().iter().any(has_in_common);
+            sizes[innermost] = self.pick(&tile, "rows", if together { 4 } else { 1 }, [1, 2, 4, 8]);
         }
         let threaded = self.deserves_threads(scope, &group, place);
         let rows = self.tile(scope, &group, &sizes, &order, threaded);

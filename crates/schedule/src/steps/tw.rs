@@ -14,6 +14,14 @@ steps! {
         }
         Ok(Vec::new())
     }),
+    ops::Winograd => |cx, step| cx.each(step.0, |cx, target| {
+        let plans = structured::WinogradPlan::all_within(cx, target);
+        if plans.is_empty() {
+            cx.no_effect(target, "it holds no large 3x3 convolution with unit strides, channels last and a multiple of 4 rows and columns");
+        }
+        plans.iter().for_each(|plan| plan.apply(&mut cx.rw));
+        Ok(Vec::new())
+    }),
     ops::Tile => tile,
     ops::Pack => |cx, step| {
         let (position, order) = (step.operand(cx), step.order(cx));

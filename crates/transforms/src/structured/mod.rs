@@ -27,6 +27,7 @@ mod split;
 mod tile;
 mod tileable;
 mod undefined;
+mod winograd_products;
 
 pub use convolution::{
     ConvolutionDims, Sliding, decompose, decompose_winograd, img2col, transpose_filter,
@@ -60,4 +61,5 @@ pub use safety::{MAX_SIZE, Refusable, Safety, check_sizes, refuse};
 pub use split::{Known, continuous_tile_sizes, multitile_sizes, split};
 pub use tile::{Loops, Tiled, Tiling, check_size_count, scalarize, tile};
 pub use tileable::is_tileable;
+pub use winograd_products::WinogradPlan;
 pub use undefined::{start_from_zeros, undefined_starts};

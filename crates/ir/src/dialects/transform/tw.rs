@@ -12,6 +12,13 @@ ops! {
         with { format: "$target attr-dict `:` type($target)" }
     }
 
+    /// Rewrites the 3x3 convolutions within the target that gain by it as Winograd's F(4, 3).
+    Winograd = "transform.tw.winograd" {
+        operands { target: One(OP_HANDLE) }
+        traits [Step]
+        with { format: "$target attr-dict `:` type($target)" }
+    }
+
     /// Tiles an op, and computes the listed producers within its tiles, each slice once.
     Tile = "transform.tw.tile" {
         operands { target: One(OP_HANDLE), producers: Many(OP_HANDLE), sizes: Many(OP_HANDLE_OR_PARAM) }

@@ -18,6 +18,7 @@ mod geometry;
 mod indexed;
 mod memory;
 mod origin;
+mod prefetch;
 mod reduce;
 
 use super::access::Access;
@@ -134,7 +135,11 @@ impl Pieces {
                 lane.or(geometry::last_long_dim(rw.ty(result).shape())),
             );
             if !grid.is_small() {
+                let streams = prefetch::streams_around(rw, op, rw.ty(result));
                 self.hold(rw, result, grid, &mut |pieces, rw, group| {
+                    for stream in &streams {
+                        group.iter().for_each(|piece| stream.fetch(rw, piece));
+                    }
                     group.iter().map(|piece| pieces.get(rw, result, piece)).collect()
                 });
             }

@@ -9,6 +9,8 @@ use tilewright_ir::{Rewriter, Type, Value};
 
 /// A sum with more additions of pieces than this becomes a loop.
 const MAX_UNROLLED_STEPS: i64 = 512;
+/// Enough to hide the latency of an addition, and few enough for any machine's registers.
+const MAX_PARTIAL_SUMS: i64 = 8;
 
 struct Sum {
     kind: CombiningKind,
@@ -60,8 +62,8 @@ impl Pieces {
                     Grid { shape: sum.terms.clone(), ..self.grid(rw.ty(source), Some(dim)) };
                 self.hold(rw, result, self.grid(rw.ty(result), None), &mut |pieces, rw, group| {
                     group
-                        .iter()
-                        .map(|element| pieces.add_across_lanes(rw, &sum, &terms, element))
+                        .chunks(MAX_PARTIAL_SUMS as usize)
+                        .flat_map(|elements| pieces.add_across_lanes(rw, &sum, &terms, elements))
                         .collect()
                 });
             }
@@ -94,14 +96,15 @@ impl Pieces {
         )
     }
 
-    /// Keeps several partial sums, so that an addition need not wait for the one before.
+    /// Keeps several partial sums, so that an addition need not wait for the one before. The
+    /// `elements` of the result advance together, and so share what their terms have in common.
     fn add_across_lanes(
         &mut self,
         rw: &mut Rewriter,
         sum: &Sum,
         terms: &Grid,
-        element: &Piece,
-    ) -> Value {
+        elements: &[Piece],
+    ) -> Vec<Value> {
         let scalar = rw.ty(sum.source).element();
         let collapse = |rw: &mut Rewriter, total, lanes| {
             let lanes = match rw.ty(lanes).is_vector() {
@@ -112,25 +115,35 @@ impl Pieces {
         };
         let full = Type::vector(&[terms.width], scalar);
         let whole_pieces = terms.lane.map_or(0, |dim| terms.shape[dim] / terms.width);
-        let mut sums = vec![self.get(rw, sum.start, element)];
-        sums.resize(
-            1 + whole_pieces.min(PIECES_PER_STEP) as usize,
-            rearrange::neutral(rw, sum.kind, full),
-        );
+        let partials = whole_pieces
+            .min(PIECES_PER_STEP)
+            .min(MAX_PARTIAL_SUMS / elements.len() as i64) as usize;
+        // For each element, a scalar and then its vectors.
+        let mut sums = Vec::new();
+        for element in elements {
+            sums.push(self.get(rw, sum.start, element));
+            sums.resize(sums.len() + partials, rearrange::neutral(rw, sum.kind, full));
+        }
         let sums = terms.sweep_within(rw, 4 * PIECES_PER_STEP, &sums, &mut |rw, terms, sums| {
             let mut sums = sums.to_vec();
             for (number, term) in terms.iter().enumerate() {
-                let addend = self.get(rw, sum.source, &sum.addend(element, term));
-                if rw.ty(addend) == full {
-                    let partial = 1 + number % (sums.len() - 1);
-                    sums[partial] = rearrange::combine(rw, sum.kind, sums[partial], addend);
-                } else {
-                    sums[0] = collapse(rw, sums[0], addend);
+                for (element, sums) in elements.iter().zip(sums.chunks_mut(1 + partials)) {
+                    let addend = self.get(rw, sum.source, &sum.addend(element, term));
+                    if rw.ty(addend) == full {
+                        let partial = 1 + number % partials;
+                        sums[partial] = rearrange::combine(rw, sum.kind, sums[partial], addend);
+                    } else {
+                        sums[0] = collapse(rw, sums[0], addend);
+                    }
                 }
             }
             sums
         });
-        let lanes = sums[1..].iter().copied().reduce(|a, b| rearrange::combine(rw, sum.kind, a, b));
-        lanes.map_or(sums[0], |lanes| collapse(rw, sums[0], lanes))
+        let total = |sums: &[Value]| {
+            let lanes =
+                sums[1..].iter().copied().reduce(|a, b| rearrange::combine(rw, sum.kind, a, b));
+            lanes.map_or(sums[0], |lanes| collapse(rw, sums[0], lanes))
+        };
+        sums.chunks(1 + partials).map(total).collect()
     }
 }
