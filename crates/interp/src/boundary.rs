@@ -4,26 +4,21 @@ use tilewright_ir::dialects::func;
 use tilewright_ir::{Diagnostic, Ir, Op, Type};
 use tilewright_runtime::Array;
 
+use crate::Outcome;
 use crate::data::{Data, check_shape, element, is_unsigned};
 use crate::fault::{Result, fault};
 use crate::machine::Machine;
 use crate::ops::new_buffer;
 use crate::view::{Owner, View};
-use crate::{NewMemory, Outcome};
 
-pub(crate) fn call(
-    ir: &Ir,
-    function: Op,
-    arrays: &mut [Array],
-    memory: NewMemory,
-) -> Result<Outcome> {
+pub(crate) fn call(ir: &Ir, function: Op, arrays: &mut [Array]) -> Result<Outcome> {
     let signature = ir.view::<func::Func>(function).and_then(|f| f.function_type(ir).signature());
     let (inputs, outputs) = signature.ok_or_else(|| fault!("this is not a function"))?;
     if inputs.len() != arrays.len() {
         return Err(fault!("the function takes {} arguments, not {}", inputs.len(), arrays.len()));
     }
-    let mut machine = Machine::new(ir, memory);
-    let arguments = inputs.iter().zip(&*arrays).map(|(&ty, array)| argument(&machine, ty, array));
+    let mut machine = Machine::new(ir);
+    let arguments = inputs.iter().zip(&*arrays).map(|(&ty, array)| argument(ty, array));
     let arguments = arguments.collect::<Result<Vec<Data>>>()?;
     let is_memref = |&position: &usize| inputs[position].is_memref();
     let memrefs: Vec<(usize, Data)> =
@@ -51,7 +46,7 @@ pub(crate) fn call(
     Ok(Outcome { results, leaks: leaks.collect() })
 }
 
-fn argument(machine: &Machine, ty: Type, array: &Array) -> Result<Data> {
+fn argument(ty: Type, array: &Array) -> Result<Data> {
     let mismatch =
         || fault!("the argument is {}, but the function takes `{ty}`", array.type_name());
     check_shape(ty, array.shape()).map_err(|_| mismatch())?;
@@ -59,7 +54,7 @@ fn argument(machine: &Machine, ty: Type, array: &Array) -> Result<Data> {
     if ty.layout().is_none() {
         return Data::from_view(view, ty);
     }
-    let strided = new_buffer(machine, ty, &view.sizes, Owner::Host)?;
+    let strided = new_buffer(ty, &view.sizes, Owner::Host)?;
     strided.assign(&view)?;
     Ok(strided.into())
 }

@@ -101,6 +101,11 @@ fn unsupported(ty: Type) -> crate::fault::Fault {
     fault!("the type `{ty}` is not supported when running a program")
 }
 
+/// A value with the elements of `ty` that nothing has written yet.
+pub(crate) fn unwritten(ty: Type, sizes: &[usize]) -> Result<View> {
+    View::splat(element(ty)?, sizes, undefined(element(ty)?))
+}
+
 pub(crate) fn is_unsigned(ty: Type) -> bool {
     matches!(ty.element().kind(), TypeKind::Int { signedness: Signedness::Unsigned, .. })
 }

@@ -34,30 +34,19 @@ pub struct Outcome {
     pub leaks: Vec<Diagnostic>,
 }
 
-/// What new tensors and buffers hold. A correct program cannot tell.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum NewMemory {
-    /// NaN, or an unlikely integer, so that a result that depends on it is noticed.
-    Loud,
-    /// As fresh pages from the system do, on which many programs count without knowing.
-    Zeroed,
-}
-
 /// Runs a verified `function`. A scalar is an array of rank 0, and the arrays for memref
-/// arguments hold their final contents afterwards. New memory is [`NewMemory::Loud`].
+/// arguments hold their final contents afterwards.
 pub fn call(ir: &Ir, function: Op, arguments: &mut [Array]) -> Result<Vec<Array>, Diagnostic> {
-    call_with(ir, function, arguments, NewMemory::Loud).map(|outcome| outcome.results)
+    call_and_find_leaks(ir, function, arguments).map(|outcome| outcome.results)
 }
 
 /// As [`call`], and also says what the program failed to free.
-pub fn call_with(
+pub fn call_and_find_leaks(
     ir: &Ir,
     function: Op,
     arguments: &mut [Array],
-    memory: NewMemory,
 ) -> Result<Outcome, Diagnostic> {
-    let run =
-        || boundary::call(ir, function, arguments, memory).map_err(|f| f.at(function).describe(ir));
+    let run = || boundary::call(ir, function, arguments).map_err(|f| f.at(function).describe(ir));
     std::thread::scope(|scope| {
         let thread = std::thread::Builder::new().stack_size(STACK_BYTES).spawn_scoped(scope, run);
         let thread = thread.map_err(|error| {

@@ -8,13 +8,13 @@ use std::rc::Rc;
 
 use rustc_hash::FxHashMap;
 use tilewright_ir::dialects::{builtin, func, scf};
-use tilewright_ir::{Block, Ir, Mixed, Op, Region, Trait, Type, Value};
+use tilewright_ir::{Block, Ir, Mixed, Op, Region, Trait, Value};
 
+use crate::MAX_DEPTH;
 use crate::data::{Data, element};
 use crate::fault::{Result, fault};
 use crate::ops::{self, Action};
-use crate::view::{Owner, View, undefined};
-use crate::{MAX_DEPTH, NewMemory};
+use crate::view::{Owner, View};
 
 struct Step {
     op: Op,
@@ -26,7 +26,6 @@ struct Step {
 
 pub(crate) struct Machine<'ir> {
     pub ir: &'ir Ir,
-    memory: NewMemory,
     values: Vec<Data>,
     /// For each value, the op that may take it away: its last user, if that uses it only once.
     consumers: Vec<Option<Op>>,
@@ -43,10 +42,9 @@ pub(crate) struct Machine<'ir> {
 }
 
 impl<'ir> Machine<'ir> {
-    pub fn new(ir: &'ir Ir, memory: NewMemory) -> Self {
+    pub fn new(ir: &'ir Ir) -> Self {
         Self {
             ir,
-            memory,
             values: vec![Data::Absent; ir.value_count()],
             consumers: vec![None; ir.value_count()],
             blocks: FxHashMap::default(),
@@ -150,16 +148,6 @@ impl<'ir> Machine<'ir> {
         table
             .and_then(|table| table.get(name).copied())
             .ok_or_else(|| fault!("there is no `@{name}`"))
-    }
-
-    /// A value of the elements of `ty` that nothing has written yet.
-    pub fn unwritten(&self, ty: Type, sizes: &[usize]) -> Result<View> {
-        let element = element(ty)?;
-        View::splat(
-            element,
-            sizes,
-            if self.memory == NewMemory::Loud { undefined(element) } else { 0 },
-        )
     }
 
     pub fn count_allocation(&mut self, op: Op) {

@@ -6,7 +6,7 @@ use tilewright_ir::dialects::{bufferization, memref};
 use tilewright_ir::{DYNAMIC, Op, Type, Value};
 
 use super::{result_type, tensor};
-use crate::data::{Data, check_shape, element, size, sizes_of, static_sizes};
+use crate::data::{Data, check_shape, element, size, sizes_of, static_sizes, unwritten};
 use crate::fault::{Result, fault};
 use crate::machine::Machine;
 use crate::scalar;
@@ -15,7 +15,7 @@ use crate::view::{Owner, Span, View, dense_strides};
 meanings! {
     memref::Alloc => |m, op| allocate(m, op.0, &requested_sizes(m, op.0, op.dynamic_sizes(m.ir))?),
     memref::Alloca => |m, op| {
-        new_buffer(m, result_type(m, op.0), &requested_sizes(m, op.0, op.dynamic_sizes(m.ir))?, Owner::Host)
+        new_buffer(result_type(m, op.0), &requested_sizes(m, op.0, op.dynamic_sizes(m.ir))?, Owner::Host)
     },
     memref::Dealloc => |m, op| free(m, op.0, &*m.view(op.memref(m.ir))?),
     memref::Realloc => |m, op| {
@@ -80,7 +80,7 @@ meanings! {
     bufferization::ToTensor => |m, op| m.view(op.buffer(m.ir))?.copy(Owner::Host),
     bufferization::ToBuffer => |m, op| {
         let source = m.view(op.tensor(m.ir))?;
-        let buffer = new_buffer(m, result_type(m, op.0), &source.sizes, Owner::Host)?;
+        let buffer = new_buffer(result_type(m, op.0), &source.sizes, Owner::Host)?;
         buffer.assign(&source).map(|()| buffer)
     },
     bufferization::MaterializeInDestination => |m, op| {
@@ -108,9 +108,9 @@ fn with_vector_elements(view: &View, ty: Type) -> Result<View> {
 }
 
 /// A buffer of undefined elements with the layout that `ty` fixes, and dense where it leaves a choice.
-pub(crate) fn new_buffer(m: &Machine, ty: Type, sizes: &[usize], owner: Owner) -> Result<View> {
+pub(crate) fn new_buffer(ty: Type, sizes: &[usize], owner: Owner) -> Result<View> {
     check_shape(ty, sizes)?;
-    let filled = |sizes: &[usize]| m.unwritten(ty, sizes)?.copy(owner);
+    let filled = |sizes: &[usize]| unwritten(ty, sizes)?.copy(owner);
     let strided =
         ty.strides_and_offset().filter(|_| ty.layout().is_some() && !ty.element().is_vector());
     let Some((mut strides, offset)) = strided else { return filled(sizes) };
@@ -137,7 +137,7 @@ pub(crate) fn new_buffer(m: &Machine, ty: Type, sizes: &[usize], owner: Owner) -
 
 fn allocate(m: &mut Machine, op: Op, sizes: &[usize]) -> Result<View> {
     m.count_allocation(op);
-    new_buffer(m, result_type(m, op), sizes, Owner::Program(op))
+    new_buffer(result_type(m, op), sizes, Owner::Program(op))
 }
 
 fn free(m: &mut Machine, op: Op, buffer: &View) -> Result<()> {
@@ -185,7 +185,7 @@ fn global(m: &mut Machine, op: memref::GetGlobal) -> Result<View> {
         .ok_or_else(|| fault!("`@{name}` is defined outside this module"))?;
     let contents = match initial.ty() {
         Some(tensor) => Data::constant(initial, tensor)?.into_view(tensor)?,
-        None => m.unwritten(ty, &static_sizes(ty)?)?,
+        None => unwritten(ty, &static_sizes(ty)?)?,
     };
     let buffer = contents.copy(if global.constant(ir) { Owner::Constant } else { Owner::Host })?;
     m.globals.insert(symbol, buffer.clone());

@@ -4,7 +4,7 @@ use tilewright_ir::Op;
 use tilewright_ir::dialects::tensor;
 
 use super::result_type;
-use crate::data::{Data, check_shape, element, size, sizes_of, static_sizes};
+use crate::data::{Data, check_shape, element, size, sizes_of, static_sizes, unwritten};
 use crate::fault::{Result, fault};
 use crate::machine::Machine;
 use crate::view::{Owner, Span, View, for_each_index};
@@ -53,7 +53,7 @@ meanings! {
 
 pub(super) fn empty(m: &Machine, op: Op, dynamic_sizes: &[tilewright_ir::Value]) -> Result<View> {
     let ty = result_type(m, op);
-    m.unwritten(ty, &sizes_of(ty, &m.ints(dynamic_sizes)?)?)
+    unwritten(ty, &sizes_of(ty, &m.ints(dynamic_sizes)?)?)
 }
 
 /// A tensor or vector whose elements are the operands of `op`.

@@ -4,7 +4,7 @@
 mod programs;
 mod scaling;
 
-use tilewright_interp::{NewMemory, call_with};
+use tilewright_interp::call_and_find_leaks;
 use tilewright_ir::interfaces::find_symbol;
 use tilewright_ir::{Ir, Op, ParseOptions, PrintOptions, Rewriter, Source};
 use tilewright_runtime::{Array, Element};
@@ -35,7 +35,7 @@ impl Program {
     /// Verifies and runs it. Gives the results, and how many ops leaked.
     fn run(&self, arguments: &mut [Array]) -> Result<(Vec<Array>, usize), String> {
         let outcome = tilewright_ir::verify(&self.ir, self.module)
-            .and_then(|()| call_with(&self.ir, self.main, arguments, NewMemory::Loud));
+            .and_then(|()| call_and_find_leaks(&self.ir, self.main, arguments));
         outcome
             .map(|outcome| (outcome.results, outcome.leaks.len()))
             .map_err(|error| error.render(&self.ir.sources))
@@ -160,7 +160,7 @@ fn the_interpreter_reports_a_leak() {
         return %returned : memref<2xf32>
     }";
     let program = Program::parse(text);
-    let leaks = call_with(&program.ir, program.main, &mut [], NewMemory::Loud).unwrap().leaks;
+    let leaks = call_and_find_leaks(&program.ir, program.main, &mut []).unwrap().leaks;
     let [leak] = &leaks[..] else { panic!("{leaks:?}") };
     assert!(leak.render(&program.ir.sources).contains("%lost"));
 }
