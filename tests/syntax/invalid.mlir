@@ -261,3 +261,35 @@ module attributes {transform.with_named_sequence} {
     transform.yield
   }
 }
+
+// -----
+
+// expected-error @below {{invalid on external functions}}
+func.func private @external(tensor<4xf32> {bufferization.writable = false})
+
+// -----
+
+func.func @manual() {
+  // expected-error @below {{allocation and/or free side effect}}
+  %0 = arith.constant {bufferization.manual_deallocation} 0 : index
+  return
+}
+
+// -----
+
+func.func @batch_is_first(%t: tensor<4x4x4xf32>) {
+  // expected-error @below {{Invalid batch dimension}}
+  %0 = linalg.batch_matmul indexing_maps = [affine_map<(b, m, n, k) -> (m, b, k)>,
+      affine_map<(b, m, n, k) -> (b, k, n)>, affine_map<(b, m, n, k) -> (b, m, n)>]
+      ins(%t, %t : tensor<4x4x4xf32>, tensor<4x4x4xf32>) outs(%t : tensor<4x4x4xf32>) -> tensor<4x4x4xf32>
+  return
+}
+
+// -----
+
+func.func @constant_tile(%t: tensor<10xf32>, %d: tensor<?x?xf32>) {
+  %c4 = arith.constant 4 : index
+  // expected-error @below {{Only full tiles are supported}}
+  %0 = linalg.pack %t inner_dims_pos = [0] inner_tiles = [%c4] into %d : tensor<10xf32> -> tensor<?x?xf32>
+  return
+}

@@ -2,7 +2,7 @@
 
 use super::{Verdict, blame};
 use crate::define::{Arity, Presence, ValueField};
-use crate::dialects::transform;
+use crate::dialects::{bufferization, transform};
 use crate::interfaces::{SymbolTables, shapes_agree, symbol_name};
 use crate::syntax::format::Field;
 use crate::{Ir, Op, Region, Trait, Type, Value};
@@ -301,6 +301,8 @@ pub(super) fn extensions(ir: &Ir, op: Op, symbols: &mut SymbolTables) -> Verdict
         );
         if name.starts_with("transform.") {
             transform::dialect_attribute(ir, op, name, value, symbols)?;
+        } else if name.starts_with("bufferization.") {
+            bufferization::dialect_attribute(ir, op, name)?;
         }
     }
     Ok(())

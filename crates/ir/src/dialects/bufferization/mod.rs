@@ -4,6 +4,7 @@ mod syntax;
 mod verify;
 
 use crate::define::fields::*;
+pub(crate) use verify::{argument_attribute, dialect_attribute};
 
 ops! {
     /// A tensor that gets a buffer of its own.

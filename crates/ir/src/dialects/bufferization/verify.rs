@@ -3,7 +3,7 @@
 use super::{AllocTensor, Dealloc, MaterializeInDestination};
 use crate::verify::Verdict;
 use crate::verify::checks::{self, may_match, same_types};
-use crate::{Ir, Op};
+use crate::{Attr, AttrKind, Ir, Op, Trait};
 
 pub(super) fn alloc_tensor(ir: &Ir, op: Op) -> Verdict {
     let Some(original) = AllocTensor(op).copy(ir) else {
@@ -67,5 +67,47 @@ pub(super) fn materialize_in_destination(ir: &Ir, op: Op) -> Verdict {
         source.is_unranked() == destination.is_unranked() && may_match(source, destination),
         "source/destination shapes are incompatible"
     );
+    Ok(())
+}
+
+/// An attribute of `op` whose name starts with `bufferization.`.
+pub(crate) fn dialect_attribute(ir: &Ir, op: Op, name: &str) -> Verdict {
+    ensure!(
+        name == "bufferization.manual_deallocation",
+        "attribute '{name}' not supported as an op attribute by the bufferization dialect"
+    );
+    ensure!(
+        ir.has_trait(op, Trait::Allocates)
+            || ["memref.dealloc", "memref.realloc"].contains(&ir.name(op)),
+        "attribute '{name}' can be used only on ops that have an allocation and/or free side effect"
+    );
+    Ok(())
+}
+
+/// An attribute of an argument of `function` whose name starts with `bufferization.`.
+pub(crate) fn argument_attribute(ir: &Ir, function: Op, name: &str, value: Attr) -> Verdict {
+    let (fits, expected) = match name {
+        "bufferization.writable" => {
+            ensure!(
+                ir.entry_block(ir.regions(function)[0]).is_some(),
+                "'{name}' is invalid on external functions"
+            );
+            (value.as_bool().is_some(), "a boolean attribute")
+        }
+        "bufferization.access" => (
+            matches!(value.as_str(), Some("none" | "read" | "write" | "read-write")),
+            "one of \"none\", \"read\", \"write\" and \"read-write\"",
+        ),
+        "bufferization.buffer_layout" => (
+            matches!(value.kind(), AttrKind::Map(_) | AttrKind::Strided { .. }),
+            "a memref layout attribute",
+        ),
+        _ => {
+            return Err(fault!(
+                "attribute '{name}' not supported as a region arg attribute by the bufferization dialect"
+            ));
+        }
+    };
+    ensure!(fits, "'{name}' is expected to be {expected}");
     Ok(())
 }

@@ -1,6 +1,7 @@
 //! What functions, calls and returns must satisfy beyond their rows.
 
 use super::{Func, signature};
+use crate::dialects::bufferization;
 use crate::interfaces::SymbolTables;
 use crate::verify::Verdict;
 use crate::verify::checks::same_types;
@@ -39,6 +40,12 @@ pub(super) fn func(ir: &Ir, op: Op) -> Verdict {
         !is_public || ir.entry_block(Func(op).body(ir)).is_some(),
         "symbol declaration cannot have public visibility"
     );
+    let lists = ir.attr(op, "arg_attrs").and_then(Attr::as_array).unwrap_or_default();
+    for &(name, value) in lists.iter().flat_map(|list| list.as_dict().unwrap_or_default()) {
+        if name.starts_with("bufferization.") {
+            bufferization::argument_attribute(ir, op, name, value)?;
+        }
+    }
     function_like(ir, op)
 }
 

@@ -70,6 +70,10 @@ fn windows(ir: &Ir, op: Op) -> Verdict {
             fits,
             "attribute '{name}' failed to satisfy constraint: 64-bit signless int elements attribute of shape [{count}]"
         );
+        ensure!(
+            IntElements::decode(attr).is_some_and(|values| !values.contains(&0)),
+            "unexpected input index map for convolutions: '{name}' holds a 0"
+        );
     }
     Ok(())
 }
@@ -141,6 +145,18 @@ pub(super) fn matmul(ir: &Ir, op: Op) -> Verdict {
         ensure!(
             number == 2 || dims.contains(&last),
             "Invalid broadcast requested, should be (d{last})."
+        );
+        // With a batch loop, an input that keeps it has it first, and a broadcast one is not transposed.
+        let is_in_order = match *dims {
+            _ if last == 2 || number == 2 => true,
+            [first, _, _] => first == 0,
+            [first, second] if number == 0 => first < second,
+            [first, second] => first == 0 || second == 2,
+            _ => true,
+        };
+        ensure!(
+            is_in_order,
+            "Invalid batch dimension or broadcast in the map of operand #{number}"
         );
         ensure!(
             number < 2 || dims.len() == usual.results().len(),

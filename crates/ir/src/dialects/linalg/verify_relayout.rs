@@ -9,13 +9,18 @@ use crate::{DYNAMIC, Ir, Op, Type};
 
 pub(super) fn pack(ir: &Ir, op: Op) -> Verdict {
     let tiles = mixed_list(ir, op, "static_inner_tiles", ir.kind(op).operands.len() - 1, None)?;
-    let Some(Packing { plain, packed, tiled_dims, outer_order, padding, .. }) = Packing::of(ir, op)
+    let Some(Packing { plain, packed, tiled_dims, outer_order, padding, tiles: given }) =
+        Packing::of(ir, op)
     else {
         return Ok(());
     };
     let (plain, packed) = (ir.ty(plain), ir.ty(packed));
+    let known: Vec<_> = given
+        .iter()
+        .map(|&tile| crate::interfaces::fold_mixed(ir, tile).as_const().unwrap_or(DYNAMIC))
+        .collect();
     ensure!(
-        tiles.iter().all(|&tile| tile > 0 || tile == DYNAMIC),
+        !known.contains(&0) && tiles.iter().all(|&tile| tile > 0 || tile == DYNAMIC),
         "invalid zero tile factor: each must be positive"
     );
     ensure!(are_distinct_dims(tiled_dims, plain.rank()), "invalid inner_dims_pos vector");
@@ -55,7 +60,7 @@ pub(super) fn pack(ir: &Ir, op: Op) -> Verdict {
         let divisor = if tile == DYNAMIC { packed.shape()[at] } else { tile };
         extent != DYNAMIC && divisor > 0 && extent % divisor != 0
     };
-    let needs_padding = ir.is::<super::Pack>(op) && tiled_dims.iter().zip(tiles).any(is_partial);
+    let needs_padding = ir.is::<super::Pack>(op) && tiled_dims.iter().zip(&known).any(is_partial);
     ensure!(
         !needs_padding,
         "invalid tile factor or output size provided. Only full tiles are supported when padding_value is not set"

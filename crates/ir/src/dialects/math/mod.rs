@@ -165,6 +165,7 @@ families! {
         with {
             format: "$lhs `,` $rhs (`fastmath` `` $fastmath^)? attr-dict `:` type($lhs) `,` \
                      type($rhs)",
+            verify: same_shapes,
         }
     }
 
@@ -184,4 +185,13 @@ families! {
         traits [Pure, Elementwise, SameType(&["operand", "sin", "cos"])]
         with { format: "$operand (`fastmath` `` $fastmath^)? attr-dict `:` type($operand)" }
     }
+}
+
+fn same_shapes(ir: &crate::Ir, op: crate::Op) -> crate::verify::Verdict {
+    let (base, power) = (ir.ty(ir.operand(op, 0)), ir.ty(ir.operand(op, 1)));
+    ensure!(
+        (base == base.element()) == (power == power.element()),
+        "requires the same shape for all operands and results"
+    );
+    Ok(())
 }
