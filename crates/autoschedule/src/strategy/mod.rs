@@ -249,10 +249,12 @@ impl Planner<'_> {
         outcome
     }
 
+    /// A fill of unbounded size is left out, since `run` vectorizes it by itself.
     fn vectorize(&mut self, tiles: &Scope) {
-        if !tiles.is_empty() {
-            self.script
-                .vectorize(&tiles.values().map(|tile| tile.handle.as_str()).collect::<Vec<_>>());
+        let bounded = tiles.values().filter(|tile| !tile.extents.contains(&DYNAMIC));
+        let handles: Vec<_> = bounded.map(|tile| tile.handle.as_str()).collect();
+        if !handles.is_empty() {
+            self.script.vectorize(&handles);
         }
     }
 

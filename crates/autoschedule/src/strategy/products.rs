@@ -282,7 +282,8 @@ impl Planner<'_> {
         let mut indices = node.inputs().iter().flat_map(|input| input.map.results());
         if indices.all(|index| !index.uses_dim(roles.depth) || index.as_dim().is_some()) {
             let (tile, depth) = (tiles[&sum].clone(), tiles[&sum].extents[roles.depth]);
-            let pays = depth >= 256 || (depth >= 32 && depth % 4 == 0);
+            // A remainder would need a masked copy of every tile's loop.
+            let pays = depth >= 32 && depth % 4 == 0 && node.extents[roles.depth].max(1) % 4 == 0;
             sizes[roles.depth] = self.pick(&tile, "unroll", if pays { 4 } else { 1 }, [1, 2, 4]);
         }
         let mut terms = self.tile(&mut tiles, &alone, &sizes, &order, false);

@@ -3,8 +3,8 @@
 
 use super::{Form, Place, Planner};
 use crate::graph::{Id, Operand, volume};
-use crate::group::{Group, Scope};
-use tilewright_ir::DYNAMIC;
+use crate::group::{Group, Scope, Tile};
+use tilewright_ir::{AffineExpr, DYNAMIC};
 
 /// Of a row whose length is not known, this many vectors are summed before their lanes are.
 const VECTORS_PER_SUM: i64 = 16;
@@ -56,10 +56,19 @@ impl Planner<'_> {
         }
         let threaded = self.deserves_threads(scope, &group, place);
         let rows = self.tile(scope, &group, &sizes, &order, threaded);
-        if rows
-            .values()
-            .all(|row| !row.extents.contains(&DYNAMIC) && volume(&row.extents, |_| true) <= MAX_ROW)
-        {
+        let is_one_vector = |(&id, row): (&Id, &Tile)| {
+            let varying = |index: &AffineExpr| {
+                (0..row.extents.len())
+                    .filter(|&dim| row.extents[dim] != 1 && index.uses_dim(dim))
+                    .count()
+            };
+            let mut indices =
+                self.graph.nodes[id].inputs().iter().flat_map(|input| input.map.results());
+            !row.extents.contains(&DYNAMIC)
+                && volume(&row.extents, |_| true) <= MAX_ROW
+                && indices.all(|index| varying(index) <= 1)
+        };
+        if rows.iter().all(is_one_vector) {
             self.vectorize(&rows);
         } else {
             self.schedule_body(

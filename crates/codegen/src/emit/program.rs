@@ -111,7 +111,12 @@ impl Program {
     /// The module with its globals inside, for a file.
     pub fn standalone_text(&self, target: &Target) -> String {
         self.text(target, |data| {
-            let bytes: String = data.bytes().iter().map(|byte| format!("\\{byte:02x}")).collect();
+            let digit = |nibble: u8| char::from(b"0123456789ABCDEF"[usize::from(nibble)]);
+            let bytes: String = data
+                .bytes()
+                .iter()
+                .flat_map(|byte| ['\\', digit(byte >> 4), digit(byte & 15)])
+                .collect();
             format!("internal global [{} x i8] c\"{bytes}\"", data.bytes().len())
         })
     }

@@ -3,7 +3,7 @@
 
 use super::{Bounds, Sum};
 use tilewright_ir::affine::{BinaryOp, ExprKind};
-use tilewright_ir::dialects::{linalg, memref, scf, tensor};
+use tilewright_ir::dialects::{linalg, memref, scf, tensor, vector};
 use tilewright_ir::interfaces::{self, Loop, Slice, Structured};
 use tilewright_ir::{AffineExpr, DYNAMIC, Mixed, Op, Value, ValueDef, match_op, wrap_int};
 
@@ -248,6 +248,7 @@ impl Bounds<'_> {
                 let high = listed(pad.static_high(ir), pad.high(ir))?;
                 self.of_dim(operands[0], dim).plus(&low)?.plus(&high)
             },
+            vector::Mask(_) => Some(self.of_dim(*ir.yielded(ir.body(op)).first()?, dim)),
             scf::For(_) => {
                 self.carried_dim(Loop(op), ir.results(op).iter().position(|&result| result == shaped)?, dim)
             },

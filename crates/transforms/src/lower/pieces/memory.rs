@@ -202,6 +202,15 @@ impl Pieces {
             return otherwise;
         }
         let indices = indices(rw, access, piece);
+        // A load that has a mask anyway needs no branch.
+        let lanes = match lanes.each {
+            Some(_) => Lanes {
+                leading: lanes.leading,
+                guard: None,
+                each: Some(lanes.into_value(rw, piece)),
+            },
+            None => lanes,
+        };
         guarded(rw, lanes.guard, &[otherwise], |rw| {
             vec![match lanes.each {
                 _ if !ty.is_vector() => memref::Load::build(rw, ty, buffer, &indices).result(rw),
