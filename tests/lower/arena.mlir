@@ -7,11 +7,10 @@
 // CHECK: memref.dealloc
 !t = tensor<32x32xf32>
 func.func @main(%x: !t) -> !t {
-  %empty = tensor.empty() : !t
-  %a = linalg.transpose ins(%x : !t) outs(%empty : !t) permutation = [1, 0]
-  %b = linalg.transpose ins(%a : !t) outs(%empty : !t) permutation = [1, 0]
-  %c = linalg.transpose ins(%b : !t) outs(%empty : !t) permutation = [1, 0]
-  %d = linalg.transpose ins(%c : !t) outs(%empty : !t) permutation = [1, 0]
-  %e = linalg.transpose ins(%d : !t) outs(%empty : !t) permutation = [1, 0]
+  %a = linalg.matmul ins(%x, %x : !t, !t) outs(%x : !t) -> !t
+  %b = linalg.matmul ins(%a, %x : !t, !t) outs(%x : !t) -> !t
+  %c = linalg.matmul ins(%b, %x : !t, !t) outs(%x : !t) -> !t
+  %d = linalg.matmul ins(%c, %x : !t, !t) outs(%x : !t) -> !t
+  %e = linalg.matmul ins(%d, %x : !t, !t) outs(%x : !t) -> !t
   return %e : !t
 }

@@ -9,7 +9,7 @@ use tilewright_runtime::Array;
 
 pub(crate) enum Runner {
     Interpreter(Box<Ir>, Op),
-    Native(Native),
+    Native(Box<Native>),
 }
 
 /// Several threads may call one kernel at the same time.

@@ -32,7 +32,13 @@ pub fn compile(
                 let copied = signature.unprotected_tensors(&pipeline.ir, entry);
                 let results = pipeline.lower(module, entry, &signature, &target)?;
                 let executable = Executable::new(codegen::emit(&pipeline.ir, entry)?, &target)?;
-                Runner::Native(Native::new(&pipeline.ir, entry, executable, results, copied))
+                Runner::Native(Box::new(Native::new(
+                    &pipeline.ir,
+                    entry,
+                    executable,
+                    results,
+                    copied,
+                )))
             }
         };
         Ok(Kernel {
@@ -116,7 +122,7 @@ impl<'a> Pipeline<'a> {
             Text::Given { name, text } => Source::new(name, text),
         };
         // An unknown op matters only if it has to run, and is refused by name then.
-        let options = ParseOptions { allow_unregistered: true, ..ParseOptions::default() };
+        let options = ParseOptions { allow_unregistered: true };
         let module = tilewright_ir::parse(&mut self.ir, source, &options)?;
         tilewright_ir::verify(&self.ir, module)?;
         Ok(module)
@@ -177,9 +183,8 @@ impl<'a> Pipeline<'a> {
     }
 
     fn schedule_automatically(&mut self, module: Op, entry: &str) -> Result<(), Diagnostic> {
-        let mut choices = Choices::default();
         let origin = self.automatic(module, Some(entry))?;
-        let text = ScriptWriter { ir: self.ir.clone(), origin }.write(&mut choices);
+        let text = ScriptWriter { ir: self.ir.clone(), origin }.write(&mut Choices::default());
         let script = self.load(Text::Given { name: "<automatic schedule>".into(), text })?;
         let (plain, earlier) = (self.ir.clone(), self.notices.len());
         let applied = self.apply(module, &[script]);

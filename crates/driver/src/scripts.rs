@@ -51,7 +51,8 @@ fn keep_only_scripts(rw: &mut Rewriter, module: Op) {
             keep_only_scripts(rw, op);
         }
         let is_script = rw.kind(op).dialect() == transform::Yield::KIND.dialect();
-        if !is_script && !(rw.is::<builtin::Module>(op) && rw.children(op).next().is_some()) {
+        let holds_scripts = rw.is::<builtin::Module>(op) && rw.children(op).next().is_some();
+        if !is_script && !holds_scripts {
             rw.erase(op);
         }
     }

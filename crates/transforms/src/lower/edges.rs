@@ -51,7 +51,8 @@ pub fn peel_innermost(rw: &mut Rewriter, function: Op) {
         };
         let [split, rest] = [split, rest].map(|bound| emit::value(rw, bound));
         let full = scf::For(rw.clone_op(op, &mut Mapping::new())).set_upper_bound(rw, split);
-        looped.set_lower_bound(rw, rest).set_init_args(rw, &full.results(rw).to_vec());
+        let carried = full.results(rw).to_vec();
+        looped.set_lower_bound(rw, rest).set_init_args(rw, &carried);
     }
 }
 

@@ -35,6 +35,9 @@ const MAX_REPEATED_OPS: usize = 5;
 /// carried values, and how many rows and columns of them there are.
 pub type CarriedTiles = FxHashMap<Op, (usize, usize, usize)>;
 
+/// Gives the values of a few pieces.
+type Compute<'a> = dyn FnMut(&mut Pieces, &mut Rewriter, &[Piece]) -> Vec<Value> + 'a;
+
 struct Pieces {
     vector_bytes: usize,
     checked: bool,
@@ -182,13 +185,7 @@ impl Pieces {
     }
 
     /// Computes all of `value` now, a few pieces at a time, and holds it.
-    fn hold(
-        &mut self,
-        rw: &mut Rewriter,
-        value: Value,
-        grid: Grid,
-        compute: &mut dyn FnMut(&mut Self, &mut Rewriter, &[Piece]) -> Vec<Value>,
-    ) {
+    fn hold(&mut self, rw: &mut Rewriter, value: Value, grid: Grid, compute: &mut Compute) {
         let ty = rw.ty(value);
         if grid.is_small() {
             let pieces = compute(self, rw, &grid.pieces());
