@@ -261,7 +261,8 @@ impl<'a> AliasSets<'a> {
         let classes = set.reads.first().zip(set.reads.last()).map_or(0..0, |(a, b)| a.0..b.0 + 1);
         let mut reads = classes.flat_map(|class| {
             let earliest = written.start.saturating_sub(1 << class);
-            set.reads.range((class, earliest, 0)..(class, written.end + 1, 0))
+            // Latest first: of many reads of one value, those that are over come last.
+            set.reads.range((class, earliest, 0)..(class, written.end + 1, 0)).rev()
         });
         let spoils =
             |read: &&Read| read.span.end >= written.start && read.is_spoiled_by(self.facts, write);
