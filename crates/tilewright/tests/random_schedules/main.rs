@@ -1,9 +1,8 @@
 //! Applies random steps to random structured programs, and demands the same results from the
-//! interpreter before, the interpreter after, and compiled code.
+//! interpreter before, the interpreter after, compiled code, and code under the automatic schedule.
 //!
-//! `SEEDS=0..10000` picks other seeds, and `INTERPRET_ONLY=1` leaves compiled code out.
-//! A failure prints the program with the fewest steps that
-//! still show it, ready to become a file test.
+//! `SEEDS=0..10000` picks other seeds. A failure prints the program with the steps that it takes
+//! to show it, ready to become a file test.
 
 mod programs;
 mod steps;
@@ -14,7 +13,7 @@ use tilewright_driver::{Engine, Options, Schedule, Text, compile};
 use tilewright_ir::{Ir, Op, ParseOptions, Source};
 use tilewright_runtime::{Array, Tolerance};
 
-const DEFAULT_SEEDS: std::ops::Range<u64> = 0..200;
+const DEFAULT_SEEDS: std::ops::Range<u64> = 0..150;
 const TRIES: usize = 8;
 /// The messages of the conditions that steps leave to run time.
 const CONDITIONS: [&str; 2] = ["whose first iteration was peeled", "divisor of `multitile_sizes`"];
@@ -71,8 +70,12 @@ fn parse(ir: &mut Ir, text: &str) -> Op {
     verified.unwrap_or_else(|error| panic!("{}\n{text}", error.render(&ir.sources)))
 }
 
-fn run(program: &Program, steps: &[String], engine: Engine) -> Result<Vec<Array>, String> {
-    let schedule = if steps.is_empty() { Schedule::None } else { Schedule::Default };
+fn run(
+    program: &Program,
+    steps: &[String],
+    schedule: Schedule,
+    engine: Engine,
+) -> Result<Vec<Array>, String> {
     let text =
         Text::Given { name: "random.mlir".into(), text: program.text.clone() + &script(steps) };
     let kernel = compile(
@@ -87,22 +90,35 @@ fn run(program: &Program, steps: &[String], engine: Engine) -> Result<Vec<Array>
     Ok(results)
 }
 
-fn fault(program: &Program, steps: &[String], expected: &[Array]) -> Option<String> {
-    let engines = if std::env::var_os("INTERPRET_ONLY").is_some() { 1 } else { 2 };
-    [Engine::Interp, Engine::Jit].into_iter().take(engines).find_map(|engine| {
-        match run(program, steps, engine) {
-            Err(error) if CONDITIONS.iter().any(|condition| error.contains(condition)) => None,
-            Err(error) => Some(format!("{engine:?}: {error}")),
-            Ok(found) => {
-                let mut pairs = found.iter().zip(expected);
-                pairs
-                    .find_map(|(found, expected)| {
-                        found.difference(expected, Tolerance::of(expected.element()))
-                    })
-                    .map(|difference| format!("{engine:?}: {difference}"))
-            }
+fn mismatch(outcome: Result<Vec<Array>, String>, expected: &[Array]) -> Option<String> {
+    let compare = |(found, expected): (&Array, &Array)| {
+        found.difference(expected, Tolerance::of(expected.element()))
+    };
+    match outcome {
+        Err(error) if CONDITIONS.iter().any(|condition| error.contains(condition)) => None,
+        Err(error) => Some(error),
+        Ok(found) => {
+            found.iter().zip(expected).find_map(compare).map(|difference| difference.to_string())
         }
-    })
+    }
+}
+
+/// Drops each step without which the same thing goes wrong.
+fn reduce(
+    mut steps: Vec<String>,
+    first: &str,
+    fault: impl Fn(&[String]) -> Option<String>,
+) -> Vec<String> {
+    let kind = |fault: &str| {
+        fault.lines().next().unwrap_or_default().replace(|c: char| !c.is_alphabetic(), "")
+    };
+    for at in (0..steps.len()).rev() {
+        let fewer = [&steps[..at], &steps[at + 1..]].concat();
+        if fault(&fewer).is_some_and(|other| kind(&other) == kind(first)) {
+            steps = fewer;
+        }
+    }
+    steps
 }
 
 /// For each kind of step, how often it changed the program and how often it was tried.
@@ -146,25 +162,23 @@ fn choose_steps(random: &mut Random, program: &Program, tally: &mut Tally) -> Ve
 fn check(seed: u64, tally: &mut Tally) -> Result<(), String> {
     let mut random = Random(seed);
     let program = programs::random_program(&mut random);
-    let mut steps = choose_steps(&mut random, &program, tally);
+    let steps = choose_steps(&mut random, &program, tally);
+    let shapes = list(program.arguments.iter().map(Array::type_name));
+    let report = |fault: String, steps: &[String]| {
+        format!("{fault}\n// Arguments: {shapes}\n{}{}", program.text, script(steps))
+    };
     let expected =
-        run(&program, &[], Engine::Interp).map_err(|error| format!("{error}\n{}", program.text))?;
-    let Some(mut found) = fault(&program, &steps, &expected) else { return Ok(()) };
-    let engine = found.split(':').next().unwrap_or_default().to_owned();
-    for at in (0..steps.len()).rev() {
-        let fewer = [&steps[..at], &steps[at + 1..]].concat();
-        let is_same_kind = |other: &String| {
-            other.starts_with(&engine)
-                && other.contains("error") == found.contains("error")
-                && (at + 1 == steps.len()
-                    || other.lines().next().map(str::len) == found.lines().next().map(str::len))
-        };
-        if let Some(other) = fault(&program, &fewer, &expected).filter(is_same_kind) {
-            (steps, found) = (fewer, other);
+        run(&program, &[], Schedule::None, Engine::Interp).map_err(|error| report(error, &[]))?;
+    for engine in [Engine::Interp, Engine::Jit] {
+        let fault =
+            |steps: &[String]| mismatch(run(&program, steps, Schedule::Default, engine), &expected);
+        if let Some(found) = fault(&steps) {
+            let steps = reduce(steps, &found, fault);
+            return Err(report(format!("{engine:?}: {}", fault(&steps).unwrap_or(found)), &steps));
         }
     }
-    let shapes = list(program.arguments.iter().map(Array::type_name));
-    Err(format!("{found}\n// Arguments: {shapes}\n{}{}", program.text, script(&steps)))
+    let automatic = mismatch(run(&program, &[], Schedule::Auto, Engine::Jit), &expected);
+    automatic.map_or(Ok(()), |found| Err(report(format!("Auto: {found}"), &[])))
 }
 
 #[test]

@@ -28,6 +28,8 @@ struct Tensor {
 struct Builder<'a> {
     random: &'a mut Random,
     is_float: bool,
+    /// How many more extents may be larger than any vector.
+    large_extents: usize,
     parameters: Vec<String>,
     arguments: Vec<Array>,
     body: String,
@@ -52,6 +54,13 @@ impl Builder<'_> {
     }
 
     fn extent(&mut self) -> Extent {
+        if self.large_extents > 0 && self.random.one_in(2) {
+            self.large_extents -= 1;
+            return Extent {
+                size: self.random.pick(&[16, 17, 32, 47, 70]),
+                is_dynamic: self.random.one_in(8),
+            };
+        }
         let size =
             if self.random.one_in(25) { 0 } else { self.random.pick(&[1, 2, 3, 4, 5, 6, 7, 8, 9]) };
         Extent { size, is_dynamic: self.random.one_in(5) }
@@ -376,10 +385,11 @@ impl Builder<'_> {
 }
 
 pub fn random_program(random: &mut Random) -> Program {
-    let is_float = random.one_in(2);
+    let (is_float, large_extents) = (random.one_in(2), if random.one_in(8) { 2 } else { 0 });
     let mut b = Builder {
         random,
         is_float,
+        large_extents,
         parameters: Vec::new(),
         arguments: Vec::new(),
         body: String::new(),
