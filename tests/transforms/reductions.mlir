@@ -52,3 +52,25 @@ module attributes {transform.with_named_sequence} {
     transform.yield
   }
 }
+
+// -----
+
+// Each thread's fill covers its own column of the partial results.
+// CHECK-LABEL: @fused_fill
+// CHECK: scf.forall
+// CHECK: linalg.fill
+// EXEC: @fused_fill
+!op = !transform.any_op
+func.func @fused_fill(%a: tensor<5x?xf32>, %b: tensor<?x6xf32>, %c: tensor<5x6xf32>) -> tensor<5x6xf32> {
+  %r = linalg.matmul ins(%a, %b : tensor<5x?xf32>, tensor<?x6xf32>) outs(%c : tensor<5x6xf32>) -> tensor<5x6xf32>
+  return %r : tensor<5x6xf32>
+}
+
+module attributes {transform.with_named_sequence} {
+  transform.named_sequence @__transform_main(%root: !op {transform.readonly}) {
+    %op = transform.structured.match ops{["linalg.matmul"]} in %root : (!op) -> !op
+    %fill, %tile, %sum, %loop = transform.structured.tile_reduction_using_forall %op by tile_sizes = [0, 0, 4] : (!op) -> (!op, !op, !op, !op)
+    %fused, %new = transform.structured.fuse_into_containing_op %fill into %loop : (!op, !op) -> (!op, !op)
+    transform.yield
+  }
+}

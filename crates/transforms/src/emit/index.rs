@@ -20,7 +20,9 @@ pub fn value(rw: &mut Rewriter, index: impl Into<Mixed>) -> Value {
 /// A new op whose one result is `index`.
 pub fn as_op(rw: &mut Rewriter, index: Mixed) -> Op {
     match index {
-        Mixed::Const(constant) => arith::Constant::build(rw, Type::index(), Attr::index(constant)).0,
+        Mixed::Const(constant) => {
+            arith::Constant::build(rw, Type::index(), Attr::index(constant)).0
+        }
         Mixed::Value(_) => apply_op(rw, index),
     }
 }

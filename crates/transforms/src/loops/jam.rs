@@ -172,7 +172,7 @@ fn check_siblings(ir: &Ir, moved: Op, anchor: Op, safety: Safety) -> Refusable {
         let own = known_touches(ir, "fuse", moved, moved)?;
         let passed = std::iter::successors(Some(first), |&op| ir.next_op(op).filter(|_| op != second));
         for other in passed.filter(|&op| op != moved && !own.is_empty()) {
-            if conflict(&own, &known_touches(ir, "fuse", moved, other)?).is_some() {
+            if conflict(ir, &own, &known_touches(ir, "fuse", moved, other)?).is_some() {
                 return refusal(&format!("it shares a buffer with a `{}` that it would pass, and one of them writes it", ir.name(other)), "leave the loops apart");
             }
         }

@@ -1,14 +1,14 @@
 //! Which parts of which buffers an op touches, for the rewrites that reorder loops over memrefs.
 //!
-//! A buffer is named by the value that its views lead back to. Two such values are taken to be
-//! different memory, as two arguments of a function are.
+//! A buffer is named by the value that its views lead back to. Two arguments of a function are
+//! taken to be different memory.
 
 use crate::bounds;
 use crate::emit::{self, Terms, Window};
 use tilewright_ir::affine::Linear;
-use tilewright_ir::dialects::{affine, memref, vector};
+use tilewright_ir::dialects::{affine, bufferization, func, memref, vector};
 use tilewright_ir::interfaces::{self, Slice, Structured};
-use tilewright_ir::{AffineExpr, Ir, Op, Trait, Value};
+use tilewright_ir::{AffineExpr, Ir, Op, Trait, Value, ValueDef};
 
 /// The memref that `view` is a view of, if it is one.
 pub fn viewed(ir: &Ir, view: Value) -> Option<Value> {
@@ -20,6 +20,55 @@ pub fn viewed(ir: &Ir, view: Value) -> Option<Value> {
 
 pub fn buffer_of(ir: &Ir, view: Value) -> Value {
     std::iter::successors(Some(view), |&view| viewed(ir, view)).last().unwrap_or(view)
+}
+
+/// Whether two buffers, as [`buffer_of`] names them, may be the same memory.
+pub fn may_alias(ir: &Ir, a: Value, b: Value) -> bool {
+    let global = |buffer| ir.defined_by::<memref::GetGlobal>(buffer).map(|global| global.name(ir));
+    let is_own_memory = |buffer: Value| match ir.def(buffer) {
+        ValueDef::Result(op, _) => {
+            ir.has_trait(op, Trait::Allocates)
+                || ir.is::<bufferization::ToBuffer>(op)
+                || global(buffer).is_some()
+        }
+        ValueDef::Argument(block, _) => ir
+            .block_owner(block)
+            .is_some_and(|owner| ir.is::<func::Func>(owner) && ir.body(owner) == block),
+    };
+    a == b
+        || !is_own_memory(a)
+        || !is_own_memory(b)
+        || (global(a).is_some() && global(a) == global(b))
+}
+
+/// How the elements of two memrefs relate.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Overlap {
+    /// Equal indices name equal elements.
+    Same,
+    None,
+    Unknown,
+}
+
+pub fn overlap(ir: &Ir, a: Value, b: Value) -> Overlap {
+    let subview = |view: Value| Slice::of(ir, ir.defining_op(view)?);
+    let (mut a, mut b, mut outermost_difference) = (a, b, Overlap::Same);
+    while a != b {
+        let Some((x, y)) = subview(a).zip(subview(b)) else {
+            return if buffer_of(ir, a) == buffer_of(ir, b) {
+                Overlap::Unknown
+            } else {
+                Overlap::None
+            };
+        };
+        let (own, other) = (Window::of(ir, &x), Window::of(ir, &y));
+        if !own.is_same(ir, &other) || ir.ty(a).rank() != ir.ty(b).rank() {
+            outermost_difference =
+                if own.is_disjoint(ir, &other) { Overlap::None } else { Overlap::Unknown };
+        }
+        (a, b) = (x.whole, y.whole);
+    }
+    outermost_difference
 }
 
 /// One use of a buffer.
@@ -70,12 +119,17 @@ pub fn touches(ir: &Ir, root: Op) -> Result<Vec<Touch>, Op> {
 }
 
 /// A buffer that one list writes and the other touches.
-pub fn conflict(a: &[Touch], b: &[Touch]) -> Option<Value> {
-    let clashes = |x: &&Touch| b.iter().any(|y| x.buffer == y.buffer && (x.is_write || y.is_write));
+pub fn conflict(ir: &Ir, a: &[Touch], b: &[Touch]) -> Option<Value> {
+    let clashes = |x: &&Touch| b.iter().any(|y| x.clashes(ir, y));
     a.iter().find(clashes).map(|touch| touch.buffer)
 }
 
 impl Touch {
+    /// Whether the order of the two may matter.
+    pub fn clashes(&self, ir: &Ir, other: &Self) -> bool {
+        (self.is_write || other.is_write) && may_alias(ir, self.buffer, other.buffer)
+    }
+
     /// The last view that is defined outside `looped`, with the start and greatest length of what
     /// this touches in each of its dimensions.
     fn region(
@@ -124,7 +178,7 @@ pub fn shared_buffer(ir: &Ir, looped: Op, step: i64, touches: &[Touch]) -> Optio
     let is_private = |buffer: Value| {
         let mut terms = Terms::for_analysis();
         let variable = terms.leaf(ir.arguments(ir.body(looped))[0]);
-        let same = touches.iter().filter(|touch| touch.buffer == buffer);
+        let same = touches.iter().filter(|touch| may_alias(ir, touch.buffer, buffer));
         let regions: Vec<_> =
             same.map(|touch| touch.region(ir, looped, &mut terms)).collect::<Option<_>>()?;
         let (whole, first) = &regions[0];

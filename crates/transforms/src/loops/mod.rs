@@ -18,6 +18,7 @@ pub use carried::{add_carried, carried_for, loop_init, yield_also};
 pub use extremes::{Promise, expect_extreme, simplify_extreme, simplify_with_promises};
 pub use jam::{fuse_siblings, unroll_and_jam};
 pub use memory::{buffer_of, viewed};
+pub use memory::{Overlap, overlap};
 pub use peel::{peel_first, peel_last};
 pub use pipeline::pipeline;
 pub use regions::{outline, take_branch};

@@ -30,7 +30,11 @@ fn stages(ir: &Ir, looped: Op, interval: i64, read_latency: i64) -> Vec<Staged> 
         let mut needs = [ir.operands(op), &ir.captured_values(op)].concat();
         // An op before the loop counts as one in cycle zero.
         let outside = |need: Value| i64::from(ir.defining_op(need).is_some());
-        let cycle = needs.iter().map(|&need| ready.get(&need).copied().unwrap_or(outside(need))).max().unwrap_or(0);
+        let cycle = needs
+            .iter()
+            .map(|&need| ready.get(&need).copied().unwrap_or(outside(need)))
+            .max()
+            .unwrap_or(0);
         needs.retain(|need| ready.contains_key(need));
         let latency = if ir.is::<vector::TransferRead>(op) || ir.is::<memref::Load>(op) {
             read_latency
@@ -84,11 +88,7 @@ pub fn pipeline(
             staged.iter().find(|entry| rw.contains(entry.op, inner)).map(|entry| entry.cycle)
         };
         let overtakes = touches.iter().enumerate().any(|(at, a)| {
-            touches[at + 1..].iter().any(|b| {
-                a.buffer == b.buffer
-                    && (a.is_write || b.is_write)
-                    && cycle_of(a.op) > cycle_of(b.op)
-            })
+            touches[at + 1..].iter().any(|b| a.clashes(rw, b) && cycle_of(a.op) > cycle_of(b.op))
         });
         match overtakes
             || shared_buffer(rw, op, range.step.as_const().unwrap_or(1), &touches).is_some()

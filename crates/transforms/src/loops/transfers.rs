@@ -4,7 +4,7 @@
 use super::access::Access;
 use super::carried::{add_carried, carried_position, loop_init, yield_also};
 use super::counted::Counted;
-use super::memory::{buffer_of, touches, viewed};
+use super::memory::{buffer_of, may_alias, touches, viewed};
 use crate::structured::Safety;
 use crate::{bounds, emit, simplify};
 use tilewright_ir::dialects::{memref, vector};
@@ -45,7 +45,9 @@ pub fn hoist_transfers(rw: &mut Rewriter, root: Op, only_if_runs: bool) -> bool 
             };
             let others: Vec<_> = touched
                 .iter()
-                .filter(|touch| touch.buffer == buffer_of(rw, read.whole) && touch.op != op)
+                .filter(|touch| {
+                    may_alias(rw, touch.buffer, buffer_of(rw, read.whole)) && touch.op != op
+                })
                 .collect();
             let write = if others.iter().any(|touch| touch.is_write) {
                 let Some(write) =

@@ -4,7 +4,7 @@ use super::counted::Counted;
 use crate::emit::{self, Range};
 use crate::structured::{Refusable, refuse};
 use tilewright_ir::interfaces::Loop;
-use tilewright_ir::{Ir, Mapping, Mixed, Op, Rewriter};
+use tilewright_ir::{Ir, Mapping, Mixed, Op, Rewriter, wrap_int};
 
 /// How many ops an unrolled body may hold.
 const MAX_UNROLLED_OPS: i64 = 1_000_000;
@@ -16,7 +16,12 @@ pub(super) fn is_worth_unrolling(ir: &Ir, looped: Counted, factor: i64) -> Refus
     }
     let size = ir.preorder(looped.0).len() as i64;
     let step = Loop(looped.0).ranges(ir).and_then(|ranges| ranges[0][2].as_const()).unwrap_or(1);
-    if size.saturating_mul(factor) > MAX_UNROLLED_OPS || step.checked_mul(factor).is_none() {
+    let bits = ir.ty(looped.variable(ir)).bits().unwrap_or(64);
+    if step.checked_mul(factor).is_none_or(|wide| wrap_int(wide, bits) != wide) {
+        let reason = format!("{factor} steps of {step} do not fit its induction variable");
+        return refuse(ir, "unroll", looped.0, reason, "use a smaller factor");
+    }
+    if size.saturating_mul(factor) > MAX_UNROLLED_OPS {
         let reason = format!(
             "{factor} copies of its {size} ops are more than the limit of {MAX_UNROLLED_OPS}"
         );

@@ -127,23 +127,26 @@ fn tiled_reach(
     range: [Mixed; 3],
 ) -> Option<AffineExpr> {
     let [lower, upper, step] = range.map(|bound| terms.expr(ir, bound));
-    let (dim, limits) = (terms.leaf(variable).as_dim()?, size_limits(ir, terms, size));
+    let (counter, limits) = (terms.leaf(variable), size_limits(ir, terms, size));
+    // From here on the variable counts iterations.
+    let counted = |expr: AffineExpr| terms.substitute(expr, variable, counter * step);
+    let (offset, limits): (_, Vec<_>) =
+        (counted(offset), limits.into_iter().map(counted).collect());
+    let (dim, upper) = (counter.as_dim()?, upper.ceil_div(step));
     let at = |expr: AffineExpr, point: i64| terms.substitute(expr, variable, point.into());
     let same = |a: AffineExpr, b: AffineExpr| (a - b).simplify().as_const() == Some(0);
     let all_linear = limits.iter().chain([&offset]).all(|&expr| is_linear(expr, dim));
     (all_linear && lower.as_const() == Some(0) && at(offset, 0).as_const() == Some(0))
         .then_some(())?;
     let scale = at(offset, 1);
-    let (full, cut): (Vec<_>, Vec<_>) =
-        limits.iter().partition(|&&limit| same(limit, scale * step));
-    let end_of_loop = (upper.ceil_div(step) * step * scale).simplify();
+    let (full, cut): (Vec<_>, Vec<_>) = limits.iter().partition(|&&limit| same(limit, scale));
+    let end_of_loop = (upper * scale).simplify();
     match (&full[..], &cut[..]) {
         ([_], []) => Some(end_of_loop),
         ([_], &[rest]) if same(at(rest, 0), at(rest, 1) + scale) => {
             let extent = at(rest, 0);
             let arrives =
                 (end_of_loop - extent).simplify().as_const().is_some_and(|spare| spare >= 0)
-                    || same(upper * scale, extent)
                     || same(upper, extent.ceil_div(scale))
                     || same(scale, extent.ceil_div(upper));
             arrives.then_some(extent)

@@ -3,11 +3,11 @@
 //! This is read from the maps and the body. An iterator's label is a claim, and is not trusted.
 
 use super::{Refusable, refuse};
-use crate::emit::Window;
+use crate::loops::{Overlap, overlap};
 use tilewright_ir::affine::Linear;
 use tilewright_ir::dialects::arith::{self, FastMath};
 use tilewright_ir::dialects::{cf, func, math};
-use tilewright_ir::interfaces::{self, Slice, Structured};
+use tilewright_ir::interfaces::{self, Structured};
 use tilewright_ir::{AffineExpr, AffineMap, Attr, Ir, Op, OpKind, Trait, Type, Value};
 
 /// Whether iterations that differ in loop `dim` may index the same element.
@@ -167,27 +167,15 @@ pub fn check_reordering(ir: &Ir, verb: &str, op: Structured, fix: &str) -> Refus
     }
 }
 
-/// Whether two views are known to share some elements without being the same view.
-fn overlap_shifted(ir: &Ir, a: Value, b: Value) -> bool {
-    let view = |value: Value| Slice::of(ir, ir.defining_op(value)?);
-    match (view(a), view(b)) {
-        (Some(a), Some(b)) if a.whole == b.whole => {
-            let (a, b) = (Window::of(ir, &a), Window::of(ir, &b));
-            !a.is_same(ir, &b) && !a.is_disjoint(ir, &b)
-        }
-        (x, y) => x.is_some_and(|x| x.whole == b) || y.is_some_and(|y| y.whole == a),
-    }
-}
-
 /// Checks that no iteration reads an element of a buffer that another iteration writes.
 pub fn check_in_place(ir: &Ir, verb: &str, op: Structured) -> Refusable {
     let (operands, maps) = (ir.operands(op.0), op.maps(ir));
     for output in
         (op.inputs(ir).len()..operands.len()).filter(|&at| ir.ty(operands[at]).is_memref())
     {
-        let clashes = |&input: &usize| match operands[input] == operands[output] {
-            true => maps[input] != maps[output],
-            false => overlap_shifted(ir, operands[input], operands[output]),
+        let clashes = |&input: &usize| match overlap(ir, operands[input], operands[output]) {
+            Overlap::Same => maps[input] != maps[output],
+            relation => relation == Overlap::Unknown,
         };
         if let Some(input) =
             (0..op.inputs(ir).len()).filter(|&at| op.reads_operand(ir, at)).find(clashes)

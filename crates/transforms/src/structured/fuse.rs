@@ -167,27 +167,27 @@ pub fn tile_and_fuse(
             continue;
         }
         count += 1;
- if count > MAX_FUSED {
+        if count > MAX_FUSED {
             let message = format!("fusion stopped after {MAX_FUSED} slices");
             fused.left_out.push(Diagnostic::error(rw.loc(op), message));
             break;
         }
-        
+
         if cleanup
             && simplify::SLICE_CLEANUPS.iter().any(|tidy| tidy(rw.before(slice), slice).is_some())
         {
             slices.push_back(slice);
-            
+
             continue;
         }
-let is_init = loop_init(rw, rw.operand(slice, 0)).is_some();
+        let is_init = loop_init(rw, rw.operand(slice, 0)).is_some();
         match fuse_into_nest(rw, slice, outer, safety) {
             Ok(producer) => initializers.extend(producer.filter(|_| is_init)),
             Err(refusal) => fused.left_out.push(refusal),
         }
     }
     // As in MLIR, the other producers stay behind for a later clean-up.
- for &producer in &initializers {
+    for &producer in &initializers {
         if !rw.is_erased(producer) && tilewright_ir::is_dead(rw, producer) {
             rw.erase(producer);
         }

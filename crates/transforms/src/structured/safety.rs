@@ -36,7 +36,7 @@ impl Safety {
         failure: &str,
     ) {
         let (a, b) = (a.into(), b.into());
- if self == Self::Checked && !bounds::proves_le(rw, a, b) {
+        if self == Self::Checked && !bounds::proves_le(rw, a, b) {
             emit::assert_at_most(rw, a, b, failure);
         }
     }

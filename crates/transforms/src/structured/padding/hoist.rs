@@ -113,7 +113,13 @@ struct Packed {
 }
 
 impl<'a> Plan<'a> {
-    fn new(ir: &Ir, pad: tensor::Pad, outer: Op, order: &'a [i64], given: Mapping) -> Refusable<Self> {
+    fn new(
+        ir: &Ir,
+        pad: tensor::Pad,
+        outer: Op,
+        order: &'a [i64],
+        given: Mapping,
+    ) -> Refusable<Self> {
         let shape = ir.ty(pad.result(ir)).shape();
         if !order.is_empty() {
             check_permutation(ir, "hoist", pad.0, order, shape.len())?;

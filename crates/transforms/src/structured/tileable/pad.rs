@@ -41,7 +41,9 @@ impl Tileable for Pad {
         let (source, amounts) = (self.source(rw), PadAmounts::of(rw, *self));
         let (mut inside, mut new) = (tile.clone(), amounts.clone());
         let zero = Mixed::Const(0);
-        for dim in (0..tile.sizes.len()).filter(|&dim| [amounts.low[dim], amounts.high[dim]] != [zero; 2]) {
+        for dim in
+            (0..tile.sizes.len()).filter(|&dim| [amounts.low[dim], amounts.high[dim]] != [zero; 2])
+        {
             let (offset, size, extent) =
                 (tile.offsets[dim], tile.sizes[dim], emit::dim(rw, source, dim));
             let mut start = offset;
@@ -85,7 +87,13 @@ impl Tileable for Pad {
             return only_padding(rw);
         }
         let mut is_empty = None;
-        for &length in inside.sizes.iter().zip(&tile.sizes).filter(|pair| pair.0.as_const().is_none() && pair.0 != pair.1).map(|pair| pair.0) {
+        for &length in inside
+            .sizes
+            .iter()
+            .zip(&tile.sizes)
+            .filter(|pair| pair.0.as_const().is_none() && pair.0 != pair.1)
+            .map(|pair| pair.0)
+        {
             let test = emit::compare(rw, length, CmpIPredicate::Eq, 0);
             is_empty =
                 Some(is_empty.map_or(test, |earlier| {
