@@ -125,7 +125,8 @@ impl Handles {
                     return Err(stale(ir, handle, consumption, Some(entity)));
                 }
                 let Some(erased) = owner.filter(|&op| ir.is_erased(op)) else { break };
-                next = replacement(ir, entity).filter(|&new| check_type(ir, ir.ty(handle), new).is_ok());
+                next = replacement(ir, entity)
+                    .filter(|&new| check_type(ir, ir.ty(handle), new).is_ok());
                 let was_replaced = ir.erasure(erased).is_some_and(|e| !e.replacements.is_empty());
                 lost.extend((next.is_none() && was_replaced).then_some(Lost(erased)));
             }

@@ -3,8 +3,8 @@
 use crate::failure::{Failure, Outcome};
 use crate::handles::{self, Entity};
 use crate::interpreter::Interpreter;
-use tilewright_ir::dialects::transform::{self, Failures};
 use tilewright_ir::dialects::transform::targets::{TuneAlternatives, TuneKnob};
+use tilewright_ir::dialects::transform::{self, Failures};
 use tilewright_ir::{Block, Op, Severity, Trait, Value};
 
 steps! {
@@ -104,18 +104,20 @@ fn alternatives(cx: &mut Interpreter, step: transform::Alternatives) -> Outcome 
         (*cx.rw.ir_mut(), cx.handles) = (ir, handles);
         cx.rw.before(step.0);
         let later = cx.messages.split_off(messages).into_iter();
-        cx.messages
-            .extend(later.filter(|message| message.severity == Severity::Remark));
+        cx.messages.extend(later.filter(|message| message.severity == Severity::Remark));
     }
     Err(failed)
 }
 
 fn undecided(name: &str, how: &str) -> Failure {
-    Failure::definite(format!("the choice \"{name}\" has not been made")).help(format!("run `tilewright tune`, or write {how}"))
+    Failure::definite(format!("the choice \"{name}\" has not been made"))
+        .help(format!("run `tilewright tune`, or write {how}"))
 }
 
 fn knob(cx: &mut Interpreter, step: TuneKnob) -> Outcome {
-    let selected = step.selected(cx).ok_or_else(|| undecided(step.name(cx), "`= VALUE from` before `options`"))?;
+    let selected = step
+        .selected(cx)
+        .ok_or_else(|| undecided(step.name(cx), "`= VALUE from` before `options`"))?;
     cx.bind(step.result(cx), [selected]);
     Ok(())
 }
@@ -123,14 +125,18 @@ fn knob(cx: &mut Interpreter, step: TuneKnob) -> Outcome {
 fn chosen_alternative(cx: &mut Interpreter, step: TuneAlternatives) -> Outcome {
     let given = step.selected_region_param(cx).map(|param| cx.params(param));
     let selected = given.or(step.selected_region_attr(cx).map(|attr| vec![attr]));
-    let selected = selected.ok_or_else(|| undecided(step.name(cx), "`selected_region = NUMBER`"))?;
+    let selected =
+        selected.ok_or_else(|| undecided(step.name(cx), "`selected_region = NUMBER`"))?;
     let regions = step.alternatives(cx);
     let region = match selected[..] {
         [number] => number.as_int().and_then(|number| regions.get(usize::try_from(number).ok()?)),
         _ => None,
     };
     let Some(body) = region.and_then(|&region| cx.entry_block(region)) else {
-        return Err(Failure::definite(format!("the selected region must be one number below {}", regions.len())));
+        return Err(Failure::definite(format!(
+            "the selected region must be one number below {}",
+            regions.len()
+        )));
     };
     let yielded = call(cx, body, Vec::new(), Failures::Propagate)?;
     cx.bind_all(step.0, yielded);

@@ -43,9 +43,15 @@ fn handles(cx: &mut Interpreter, tiled: Tiled) -> Vec<Vec<Op>> {
 
 /// Only `tile_using_for` refuses them, so one step may serve ops of several ranks.
 fn warn_of_unused_sizes(cx: &mut Interpreter, target: Op, tiling: &Tiling) {
-    let used = tiling.sizes.iter().rposition(|&size| size != Mixed::Const(0)).map_or(0, |last| last + 1);
-    if structured::is_tileable(cx, target) && structured::check_size_count(cx, target, &tiling.sizes[..used]).is_err() {
-        cx.warn(Diagnostic::warning(cx.loc(target), format!("the op has fewer than {used} loops, so the last sizes are unused")));
+    let used =
+        tiling.sizes.iter().rposition(|&size| size != Mixed::Const(0)).map_or(0, |last| last + 1);
+    if structured::is_tileable(cx, target)
+        && structured::check_size_count(cx, target, &tiling.sizes[..used]).is_err()
+    {
+        cx.warn(Diagnostic::warning(
+            cx.loc(target),
+            format!("the op has fewer than {used} loops, so the last sizes are unused"),
+        ));
     }
 }
 
@@ -60,7 +66,7 @@ fn tile_using_for(cx: &mut Interpreter, step: ops::TileUsingFor) -> Outcome {
     };
     cx.each(step.0, |cx, target| {
         tiling.sizes = sizes.next().unwrap_or_default();
- structured::check_size_count(cx, target, &tiling.sizes)?;
+        structured::check_size_count(cx, target, &tiling.sizes)?;
         let tiled = structured::tile(&mut cx.rw, target, &tiling, cx.safety)?;
         Ok(handles(cx, tiled))
     })
@@ -81,7 +87,7 @@ fn tile_using_forall(cx: &mut Interpreter, step: ops::TileUsingForall) -> Outcom
     };
     let tiling = Tiling { sizes, loops, mapping: cx.attr(step.0, "mapping"), ..Tiling::default() };
     cx.each(step.0, |cx, target| {
- warn_of_unused_sizes(cx, target, &tiling);
+        warn_of_unused_sizes(cx, target, &tiling);
         let tiled = structured::tile(&mut cx.rw, target, &tiling, cx.safety)?;
         Ok(handles(cx, tiled))
     })
@@ -96,7 +102,7 @@ fn fuse(cx: &mut Interpreter, step: ops::Fuse) -> Outcome {
     };
     let cleanup = step.apply_cleanup(cx);
     cx.each(step.0, |cx, target| {
-warn_of_unused_sizes(cx, target, &tiling);
+        warn_of_unused_sizes(cx, target, &tiling);
         let fused = structured::tile_and_fuse(&mut cx.rw, target, &tiling, cleanup, cx.safety)?;
         for refusal in fused.left_out {
             cx.warn(Diagnostic { severity: Severity::Warning, ..refusal });
@@ -187,7 +193,12 @@ fn wanted(cx: &Interpreter, step: Op) -> Known {
 }
 
 /// Appends a size to each result of `step`: a number to a parameter, or else the op that computes it.
-fn bind_sizes(cx: &mut Interpreter, step: Op, sizes: &[Mixed], compute: fn(&mut Rewriter, Mixed) -> Op) {
+fn bind_sizes(
+    cx: &mut Interpreter,
+    step: Op,
+    sizes: &[Mixed],
+    compute: fn(&mut Rewriter, Mixed) -> Op,
+) {
     for (result, &size) in cx.results(step).to_vec().into_iter().zip(sizes) {
         if transform::is_param(cx.ty(result)) {
             cx.bind_ints(result, size.as_const());

@@ -4,6 +4,7 @@
 //! refusal points at the op, gives the reason and offers a fix. [`Safety`] says whether a rewrite
 //! that would change results is refused too.
 
+mod composites;
 mod convolution;
 mod copy_threads;
 mod coverage;
@@ -11,9 +12,7 @@ mod dependence;
 mod expand;
 mod fuse;
 mod fuse_into;
-mod composites;
 mod group;
-mod reindex;
 mod iterators;
 mod named;
 mod packing;
@@ -21,6 +20,7 @@ mod padding;
 mod promote;
 mod rebuild;
 mod reduction;
+mod reindex;
 mod reuse;
 mod safety;
 mod split;
@@ -29,6 +29,7 @@ mod tileable;
 mod undefined;
 mod winograd_products;
 
+pub use composites::expand_composites;
 pub use convolution::{
     ConvolutionDims, Sliding, decompose, decompose_winograd, img2col, transpose_filter,
     winograd_conv2d,
@@ -41,9 +42,7 @@ pub use expand::{
 };
 pub use fuse::{Fused, tile_and_fuse};
 pub use fuse_into::{FusedInto, fuse_into};
-pub use composites::expand_composites;
 pub use group::tile_group;
-pub use reindex::{pack_input, resolve_windows};
 pub use iterators::{flatten_elementwise, generalize, interchange};
 pub use named::specialize;
 pub use packing::{
@@ -56,6 +55,7 @@ pub use promote::{Promotion, promote};
 pub(crate) use rebuild::{as_generic, loop_index, rewrite_indices};
 pub use rebuild::{expect_structured, loop_extents};
 pub use reduction::{Partial, SplitReduction, split_reduction, tile_reduction};
+pub use reindex::{pack_input, resolve_windows};
 pub use reuse::reuse_destinations;
 pub use safety::{MAX_SIZE, Refusable, Safety, check_sizes, refuse};
 pub use split::{Known, continuous_tile_sizes, multitile_sizes, split};
