@@ -16,7 +16,11 @@ use tilewright_runtime::{Array, Tolerance};
 const DEFAULT_SEEDS: std::ops::Range<u64> = 0..150;
 const TRIES: usize = 8;
 /// The messages of the conditions that steps leave to run time.
-const CONDITIONS: [&str; 2] = ["whose first iteration was peeled", "divisor of `multitile_sizes`"];
+const CONDITIONS: [&str; 3] = [
+    "larger than its vector size",
+    "whose first iteration was peeled",
+    "divisor of `multitile_sizes`",
+];
 
 /// SplitMix64.
 pub struct Random(u64);

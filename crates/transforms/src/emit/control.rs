@@ -3,7 +3,7 @@
 use super::{Window, fit, value};
 use tilewright_ir::dialects::{scf, tensor};
 use tilewright_ir::interfaces;
-use tilewright_ir::{Block, Mixed, Op, Region, Rewriter, Type, Value};
+use tilewright_ir::{Block, InsertPoint, Mixed, Op, Region, Rewriter, Type, Value};
 
 /// The bounds of one loop.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -137,7 +137,12 @@ pub fn forall(
 /// A `tensor.parallel_insert_slice`.
 pub fn publish(rw: &mut Rewriter, published: &Published) {
     let operands = [published.tile, published.into];
-    published.window.create(rw, tensor::ParallelInsertSlice::KIND, &operands, None);
+    // What the window needs may not stand among the insertions.
+    let (place, terminator) = (rw.point, rw.block().and_then(|block| rw.block_owner(block)));
+    rw.point = terminator.map_or(place, InsertPoint::Before);
+    let insertion = published.window.create(rw, tensor::ParallelInsertSlice::KIND, &operands, None);
+    rw.point = place;
+    rw.move_here(insertion);
 }
 
 /// An `scf.if`. Each branch gives values of the types `results`.

@@ -66,7 +66,15 @@ impl Window {
         operands: &[Value],
         result: Option<Type>,
     ) -> Op {
-        Slice::create(rw, kind, operands, result, [&self.offsets, &self.sizes, &self.strides])
+        // An empty window may start at the end, which only verifies if the offset is a value.
+        let (shape, mut offsets) =
+            (rw.ty(operands[operands.len() - 1]).shape(), self.offsets.clone());
+        for (offset, &extent) in offsets.iter_mut().zip(shape).filter(|entry| *entry.1 != DYNAMIC) {
+            if let Some(start) = offset.as_const().filter(|&start| start >= extent) {
+                *offset = index(rw, start).into();
+            }
+        }
+        Slice::create(rw, kind, operands, result, [&offsets, &self.sizes, &self.strides])
     }
 }
 
