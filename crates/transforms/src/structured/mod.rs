@@ -61,5 +61,5 @@ pub use safety::{MAX_SIZE, Refusable, Safety, check_sizes, refuse};
 pub use split::{Known, continuous_tile_sizes, multitile_sizes, split};
 pub use tile::{Loops, Tiled, Tiling, check_size_count, scalarize, tile};
 pub use tileable::is_tileable;
-pub use winograd_products::WinogradPlan;
 pub use undefined::{start_from_zeros, undefined_starts};
+pub use winograd_products::WinogradPlan;
