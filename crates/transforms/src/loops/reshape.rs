@@ -42,7 +42,8 @@ fn inline_iteration(
 
 /// Turns an `scf.forall`, or an `scf.parallel` without reductions, into a nest of `scf.for`.
 pub fn make_sequential(rw: &mut Rewriter, op: Op) -> Refusable<Vec<Op>> {
-    if !rw.is::<scf::Forall>(op) && !(rw.is::<scf::Parallel>(op) && rw.results(op).is_empty()) {
+    let is_plain_parallel = rw.is::<scf::Parallel>(op) && rw.results(op).is_empty();
+    if !rw.is::<scf::Forall>(op) && !is_plain_parallel {
         let reason = "it is neither an `scf.forall` nor an `scf.parallel` without reductions";
         return refuse(rw, "make sequential", op, reason, "match one of those");
     }

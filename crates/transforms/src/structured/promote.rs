@@ -37,7 +37,7 @@ impl Promotion {
     fn check_full_tiles(&self, ir: &Ir, op: Structured, promoted: &[usize]) -> Refusable {
         let (maps, operands, extents) = (op.maps(ir), ir.operands(op.0), op.static_extents(ir));
         let mut growing = Vec::new();
-        for dim in 0..extents.len() {
+        for (dim, &extent) in extents.iter().enumerate() {
             let grown = |at: usize| {
                 let position = maps[at].results().iter().position(|index| index.uses_dim(dim))?;
                 let is_open = promoted.contains(&at)
@@ -45,7 +45,7 @@ impl Promotion {
                     && ir.ty(operands[at]).shape()[position] == DYNAMIC;
                 let most = self
                     .bound(ir, operands[at], position)
-                    .filter(|&most| is_open && most != extents[dim]);
+                    .filter(|&most| is_open && most != extent);
                 Some(most.map(|most| (most, maps[at].results()[position].as_dim())))
             };
             let sizes: Vec<_> = (0..operands.len()).filter_map(grown).collect();
