@@ -41,6 +41,7 @@ fn time(step: &str, ops: usize) -> Duration {
 }
 
 #[test]
+#[ignore = "it measures time, so it is run by hand"]
 fn bufferization_takes_linear_time() {
     // Halfway to the 100 of quadratic growth, which leaves room for a busy machine.
     const MOST: f64 = 45.0;
