@@ -19,8 +19,9 @@ module attributes {transform.with_named_sequence} {
     } : (!op) -> (!op, !op, !op)
     %packed = transform.structured.hoist_pad %pack by 1 loops : (!op) -> !op
 
-    %step, %sum = transform.structured.tile_using_for %padded tile_sizes [0, 0, 1] : (!op) -> (!op, !op)
-    transform.structured.vectorize %step vector_sizes [6, 64, 1] : !op
+    // Four terms at a time leave less of each iteration to the loop itself.
+    %step, %sum = transform.structured.tile_using_for %padded tile_sizes [0, 0, 4] : (!op) -> (!op, !op)
+    transform.structured.vectorize %step vector_sizes [6, 64, 4] : !op
     %pointwise = transform.structured.match ops{["linalg.fill", "linalg.broadcast", "linalg.elementwise"]} in %rows : (!op) -> !op
     transform.structured.vectorize %pointwise vector_sizes [6, 64] : !op
     transform.yield
