@@ -2,7 +2,7 @@
 
 use crate::native::Native;
 use crate::signature::is_unsigned;
-use crate::{Error, Signature};
+use crate::{Borrowed, Error, Results, Signature};
 use smallvec::SmallVec;
 use tilewright_ir::{Diagnostic, Ir, Op, Sources};
 use tilewright_runtime::Array;
@@ -29,13 +29,11 @@ impl Kernel {
         results: &mut Vec<Array>,
     ) -> Result<(), Error> {
         let mut arguments: SmallVec<[_; 16]> = arguments.into_iter().collect();
-        let called = self.signature.check(&arguments).and_then(|()| match &self.runner {
-            Runner::Native(native) => native.call(&mut arguments, results, self.threads),
-            Runner::Interpreter(ir, entry) => {
-                self.interpret(ir, *entry, &mut arguments).map(|found| *results = found)
-            }
-        });
-        called.map_err(|failure| Error::render(&failure, &self.sources))?;
+        let borrowed: SmallVec<[_; 16]> =
+            arguments.iter_mut().map(|array| Borrowed::of(array)).collect();
+        results.truncate(self.signature.results.len());
+        self.call_borrowed(&borrowed, results)?;
+        drop(borrowed);
         for (array, &ty) in results.iter_mut().zip(self.signature.results) {
             array.set_unsigned(is_unsigned(ty));
         }
@@ -47,22 +45,43 @@ impl Kernel {
         Ok(())
     }
 
+    /// As [`Kernel::call`], on memory that lies elsewhere. Native code uses it without a copy.
+    pub fn call_borrowed(
+        &self,
+        arguments: &[Borrowed],
+        results: &mut dyn Results,
+    ) -> Result<(), Error> {
+        let called = self.signature.check(arguments).and_then(|()| match &self.runner {
+            Runner::Native(native) => {
+                native.call(arguments, &self.signature.updated, results, self.threads)
+            }
+            Runner::Interpreter(ir, entry) => self.interpret(ir, *entry, arguments, results),
+        });
+        called.map_err(|failure| Error::render(&failure, &self.sources))
+    }
+
     fn interpret(
         &self,
         ir: &Ir,
         entry: Op,
-        arguments: &mut [&mut Array],
-    ) -> Result<Vec<Array>, Diagnostic> {
-        let mut copies: Vec<_> = arguments.iter().map(|array| Array::clone(array)).collect();
-        let results = tilewright_interp::call(ir, entry, &mut copies)?;
-        for ((argument, copy), ty) in
-            arguments.iter_mut().zip(copies).zip(self.signature.parameters)
+        arguments: &[Borrowed],
+        results: &mut dyn Results,
+    ) -> Result<(), Diagnostic> {
+        let error = |cause: String| Diagnostic::error(ir.loc(entry), cause);
+        let copies: Result<Vec<_>, _> = arguments.iter().map(|array| array.to_array()).collect();
+        let mut copies = copies.map_err(|cause| error(cause.to_string()))?;
+        for (position, found) in tilewright_interp::call(ir, entry, &mut copies)?.iter().enumerate()
         {
-            if ty.is_memref() {
-                **argument = copy;
+            let mut place =
+                results.borrow(position, found.element(), found.shape()).map_err(error)?;
+            place.bytes_mut().copy_from_slice(found.bytes());
+        }
+        for (position, mut argument) in arguments.iter().copied().enumerate() {
+            if self.signature.updated[position] {
+                argument.bytes_mut().copy_from_slice(copies[position].bytes());
             }
         }
-        Ok(results)
+        Ok(())
     }
 
     pub fn threads(&self) -> usize {

@@ -5,6 +5,7 @@
 //!
 //! Start at [`compile`]. A kernel's signature is that of the program before its schedule.
 
+mod borrowed;
 mod error;
 mod kernel;
 mod native;
@@ -14,6 +15,7 @@ mod scripts;
 mod signature;
 mod work;
 
+pub use borrowed::{Borrowed, Results};
 pub use error::Error;
 pub use kernel::Kernel;
 pub use options::{Emit, Engine, Options, Schedule, Text};

@@ -3,14 +3,16 @@
 #![allow(unsafe_code)]
 
 use crate::signature::element;
+use crate::{Borrowed, Results};
 use smallvec::SmallVec;
 use tilewright_codegen::{Executable, MAX_UNRANKED};
 use tilewright_ir::dialects::func;
-use tilewright_ir::{DYNAMIC, Diagnostic, Ir, Loc, Op, Type};
+use tilewright_ir::{DYNAMIC, Diagnostic, Ir, Loc, Op, Type, Value};
 use tilewright_runtime::Array;
 use tilewright_transforms::bufferize::ResultPlace;
 
 type Slots = SmallVec<[u64; 128]>;
+type Shape = SmallVec<[usize; 8]>;
 
 pub struct Native {
     executable: Executable,
@@ -20,6 +22,8 @@ pub struct Native {
     results: Vec<ResultPlace>,
     /// The arguments that the code must get a copy of.
     copied: Vec<bool>,
+    /// What the address of each argument must be a multiple of.
+    alignments: Vec<usize>,
     loc: Loc,
 }
 
@@ -75,6 +79,15 @@ impl Layout {
         }
         located as usize
     }
+
+    /// Fills `target` from an allocation that has this layout.
+    fn gather(&self, bytes: &[u8], mut target: Borrowed) {
+        let (element, count, into) = (target.element, target.len(), target.bytes_mut());
+        if self.is_dense() {
+            return into.copy_from_slice(&bytes[..into.len()]);
+        }
+        (0..count).for_each(|at| element.store(into, at, element.load(bytes, self.locate(at))));
+    }
 }
 
 impl Native {
@@ -87,52 +100,73 @@ impl Native {
     ) -> Self {
         let (parameters, returned) =
             func::Func(entry).function_type(ir).signature().unwrap_or_default();
-        Self { executable, parameters, returned, results, copied, loc: ir.loc(entry) }
+        let alignment = |&argument: &Value| {
+            let claims = ir.users(argument).filter_map(|op| ir.attr(op, "alignment")?.as_int());
+            claims.max().unwrap_or(1) as usize
+        };
+        let alignments = ir.arguments(ir.body(entry)).iter().map(alignment).collect();
+        Self { executable, parameters, returned, results, copied, alignments, loc: ir.loc(entry) }
     }
 
     fn error(&self, cause: impl ToString) -> Diagnostic {
         Diagnostic::error(self.loc, cause.to_string())
     }
 
-    /// The arguments have been checked against the signature.
+    /// The arguments have been checked against the signature, which says which are `updated`.
     pub fn call(
         &self,
-        arguments: &mut [&mut Array],
-        results: &mut Vec<Array>,
+        arguments: &[Borrowed],
+        updated: &[bool],
+        results: &mut dyn Results,
         threads: usize,
     ) -> Result<(), Diagnostic> {
+        let filled = |(position, place): (usize, &ResultPlace)| match *place {
+            ResultPlace::OutParameter(at) => Some((position, self.parameters[at])),
+            ResultPlace::Returned(_) => None,
+        };
+        let shapes: SmallVec<[(usize, Type, Shape); 2]> = (self.results.iter().enumerate())
+            .filter_map(filled)
+            .map(|(position, ty)| (position, ty, shape_of(ty.shape())))
+            .collect();
+        let mut passed: SmallVec<[Borrowed; 16]> = arguments.into();
+        for (position, ty, shape) in &shapes {
+            let place = results.borrow(*position, element(*ty), shape);
+            passed.push(place.map_err(|cause| self.error(cause))?);
+        }
         let (mut slots, mut staged) = (Slots::new(), Vec::new());
-        for (position, (array, &ty)) in arguments.iter_mut().zip(self.parameters).enumerate() {
+        for (position, (&array, &ty)) in passed.iter().zip(self.parameters).enumerate() {
             if !ty.is_memref() {
-                slots.push(array.get(0));
+                slots.push(array.element.load(array.bytes(), 0));
                 continue;
             }
-            let layout = Layout::of(ty, array.shape());
-            if layout.is_dense() && !self.copied[position] {
+            let layout = Layout::of(ty, array.shape);
+            let is_aligned = array.address().is_multiple_of(self.alignments[position]);
+            if layout.is_dense() && is_aligned && self.copied.get(position) != Some(&true) {
                 self.describe(&mut slots, ty, array, &layout)?;
             } else {
                 let mut copy = self.lay_out(array, &layout)?;
-                self.describe(&mut slots, ty, &mut copy, &layout)?;
+                self.describe(&mut slots, ty, Borrowed::of(&mut copy), &layout)?;
                 staged.push((position, copy, layout));
             }
         }
-        self.prepare_results(&mut slots, results)?;
-        slots.resize(slots.len().max(self.returned.iter().copied().map(slot_count).sum()), 0);
+        let needed = self.returned.iter().copied().map(slot_count).sum();
+        slots.resize(slots.len().max(needed), 0);
         // SAFETY: each descriptor is that of a live array which this call has borrowed or owns, in
         // a layout that fits its type.
         unsafe {
             self.executable.call(&mut slots, threads, |slots| self.take_results(slots, results))
         }??;
-        for (position, copy, layout) in staged.into_iter().filter(|entry| !self.copied[entry.0]) {
-            let array = &mut *arguments[position];
-            (0..array.len()).for_each(|at| array.set(at, copy.get(layout.locate(at))));
+        for (position, copy, layout) in &staged {
+            if updated.get(*position) != Some(&false) {
+                layout.gather(copy.bytes(), passed[*position]);
+            }
         }
         Ok(())
     }
 
-    fn lay_out(&self, array: &Array, layout: &Layout) -> Result<Array, Diagnostic> {
+    fn lay_out(&self, array: Borrowed, layout: &Layout) -> Result<Array, Diagnostic> {
         if layout.is_dense() {
-            return Ok(array.clone());
+            return array.to_array().map_err(|cause| self.error(cause));
         }
         if layout.offset.saturating_add(layout.reach(i64::min)) < 0 {
             return Err(
@@ -141,9 +175,9 @@ impl Native {
         }
         let length =
             layout.offset.saturating_add(layout.reach(i64::max)).saturating_add(1) as usize;
-        let mut copy =
-            Array::zeros(array.element(), &[length]).map_err(|cause| self.error(cause))?;
-        (0..array.len()).for_each(|at| copy.set(layout.locate(at), array.get(at)));
+        let mut copy = Array::zeros(array.element, &[length]).map_err(|cause| self.error(cause))?;
+        let bytes = array.bytes();
+        (0..array.len()).for_each(|at| copy.set(layout.locate(at), array.element.load(bytes, at)));
         Ok(copy)
     }
 
@@ -151,7 +185,7 @@ impl Native {
         &self,
         slots: &mut Slots,
         ty: Type,
-        array: &mut Array,
+        array: Borrowed,
         layout: &Layout,
     ) -> Result<(), Diagnostic> {
         let rank = layout.sizes.len();
@@ -162,12 +196,7 @@ impl Native {
             )));
         }
         slots.extend(ty.is_unranked().then_some(rank as u64));
-        let bytes = array.bytes_mut();
-        slots.extend([
-            bytes.as_mut_ptr().expose_provenance() as u64,
-            bytes.len() as u64,
-            layout.offset as u64,
-        ]);
+        slots.extend([array.address() as u64, array.byte_count() as u64, layout.offset as u64]);
         for fields in [&layout.sizes, &layout.strides] {
             slots.extend(
                 fields.iter().map(|&field| field as u64).chain(std::iter::repeat(1)).take(padded),
@@ -176,51 +205,16 @@ impl Native {
         Ok(())
     }
 
-    /// Gives each result an array, and passes those that the code fills.
-    fn prepare_results(
-        &self,
-        slots: &mut Slots,
-        results: &mut Vec<Array>,
-    ) -> Result<(), Diagnostic> {
-        results.truncate(self.results.len());
+    fn take_results(&self, slots: &[u64], results: &mut dyn Results) -> Result<(), Diagnostic> {
         for (position, &place) in self.results.iter().enumerate() {
-            let (ty, shape): (_, SmallVec<[usize; 8]>) = match place {
-                ResultPlace::OutParameter(at) => (
-                    self.parameters[at],
-                    self.parameters[at].shape().iter().map(|&size| size as usize).collect(),
-                ),
-                ResultPlace::Returned(at) => (self.returned[at], SmallVec::new()),
-            };
-            let is_filled = matches!(place, ResultPlace::OutParameter(_));
-            match results.get_mut(position) {
-                None => results
-                    .push(Array::zeros(element(ty), &shape).map_err(|cause| self.error(cause))?),
-                Some(array) if is_filled => self.fit(array, ty, &shape)?,
-                Some(_) => {}
-            }
-            if is_filled {
-                self.describe(slots, ty, &mut results[position], &Layout::of(ty, &shape))?;
-            }
-        }
-        Ok(())
-    }
-
-    fn fit(&self, array: &mut Array, ty: Type, shape: &[usize]) -> Result<(), Diagnostic> {
-        if (array.element(), array.shape()) != (element(ty), shape) {
-            *array = Array::zeros(element(ty), shape).map_err(|cause| self.error(cause))?;
-        }
-        Ok(())
-    }
-
-    fn take_results(&self, slots: &[u64], results: &mut [Array]) -> Result<(), Diagnostic> {
-        for (array, &place) in results.iter_mut().zip(&self.results) {
             let ResultPlace::Returned(at) = place else { continue };
             let ty = self.returned[at];
             let own = &slots[self.returned[..at].iter().copied().map(slot_count).sum()..]
                 [..slot_count(ty)];
             if !ty.is_memref() {
-                self.fit(array, ty, &[])?;
-                array.set(0, element(ty).wrap(own[0]));
+                let target = results.borrow(position, element(ty), &[]);
+                let mut target = target.map_err(|cause| self.error(cause))?;
+                element(ty).store(target.bytes_mut(), 0, element(ty).wrap(own[0]));
                 continue;
             }
             let (rank, own) =
@@ -232,25 +226,20 @@ impl Native {
                 sizes: fields(3),
                 strides: fields(3 + (own.len() - 3) / 2),
             };
-            self.fit(
-                array,
-                ty,
-                &layout.sizes.iter().map(|&size| size as usize).collect::<SmallVec<[_; 8]>>(),
-            )?;
+            let shape = shape_of(&layout.sizes);
+            let target = results.borrow(position, element(ty), &shape);
             let address = std::ptr::with_exposed_provenance::<u8>(own[0] as usize);
             // SAFETY: a descriptor holds the address and the size of an allocation, which lives
             // until the call has ended and is not the array that is filled here.
             let bytes = unsafe { std::slice::from_raw_parts(address, own[1] as usize) };
-            if layout.is_dense() {
-                let target = array.bytes_mut();
-                target.copy_from_slice(&bytes[..target.len()]);
-            } else {
-                (0..array.len())
-                    .for_each(|at| array.set(at, array.element().load(bytes, layout.locate(at))));
-            }
+            layout.gather(bytes, target.map_err(|cause| self.error(cause))?);
         }
         Ok(())
     }
+}
+
+fn shape_of(sizes: &[i64]) -> Shape {
+    sizes.iter().map(|&size| size as usize).collect()
 }
 
 fn slot_count(ty: Type) -> usize {

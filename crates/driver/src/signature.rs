@@ -1,10 +1,13 @@
 //! What a kernel takes and gives, and whether given arrays fit.
 
-use crate::Error;
 use crate::work::Work;
+use crate::{Borrowed, Error};
 use tilewright_codegen::element_of;
-use tilewright_ir::dialects::func;
-use tilewright_ir::{DYNAMIC, Diagnostic, Ir, Loc, Op, Signedness, Type, TypeKind};
+use tilewright_ir::dialects::{func, memref};
+use tilewright_ir::interfaces::{self, Structured};
+use tilewright_ir::{
+    DYNAMIC, Diagnostic, Ir, Loc, Op, Signedness, Trait, Type, TypeKind, Use, Value,
+};
 use tilewright_runtime::{Array, Element};
 use tilewright_transforms::lower::{self, ArgumentDim, Extent, SizeRule, Sizes};
 
@@ -12,6 +15,8 @@ pub struct Signature {
     pub name: &'static str,
     pub parameters: &'static [Type],
     pub results: &'static [Type],
+    /// For each parameter, whether it is a memref that a call may write to.
+    pub updated: Vec<bool>,
     pub(crate) rules: Vec<SizeRule>,
     work: Option<Work>,
     loc: Loc,
@@ -30,6 +35,30 @@ fn types(ir: &Ir, function: Op) -> (&'static [Type], &'static [Type]) {
     func::Func(function).function_type(ir).signature().unwrap_or_default()
 }
 
+/// Whether nothing writes through `buffer` or a view of it, as far as its uses tell.
+fn is_only_read(ir: &Ir, buffer: Value) -> bool {
+    let mut pending = vec![buffer];
+    while let Some(view) = pending.pop() {
+        for Use { op, operand } in ir.uses(view) {
+            let reads = match Structured::of(ir, op) {
+                Some(_) => !interfaces::inits(ir, op).contains(&operand),
+                None if ir.is::<memref::Copy>(op) => operand == 0,
+                None => interfaces::only_reads(ir, op) && ir.regions(op).is_empty(),
+            };
+            let gives = |kind: fn(Type) -> bool| ir.results(op).iter().any(|&v| kind(ir.ty(v)));
+            // Only a view of an op's first operand is followed.
+            let escapes = ir.has_trait(op, Trait::Terminator)
+                || gives(Type::is_tensor)
+                || (operand > 0 && gives(Type::is_memref));
+            if !reads || escapes {
+                return false;
+            }
+            pending.extend(ir.results(op).iter().filter(|&&result| ir.ty(result).is_memref()));
+        }
+    }
+    true
+}
+
 impl Signature {
     pub(crate) fn of(ir: &Ir, function: Op) -> Result<Self, Diagnostic> {
         let (name, loc) = (func::Func(function).sym_name(ir), ir.loc(function));
@@ -44,7 +73,10 @@ impl Signature {
         }
         let mut sizes = Sizes::new(ir, function);
         let (rules, work) = (sizes.rules(), Work::of(ir, function, &mut sizes));
-        Ok(Self { name, parameters, results, rules, work, loc })
+        let is_updated =
+            |&argument: &Value| ir.ty(argument).is_memref() && !is_only_read(ir, argument);
+        let updated = ir.arguments(ir.body(function)).iter().map(is_updated).collect();
+        Ok(Self { name, parameters, results, updated, rules, work, loc })
     }
 
     /// A schedule may turn tensors into memrefs, but must keep the rest.
@@ -111,7 +143,7 @@ impl Signature {
         self.work.as_ref()?.flops(arguments)
     }
 
-    pub(crate) fn check(&self, arguments: &[&mut Array]) -> Result<(), Diagnostic> {
+    pub fn check(&self, arguments: &[Borrowed]) -> Result<(), Diagnostic> {
         let (name, wanted, given) = (self.name, self.parameters.len(), arguments.len());
         if wanted != given {
             let plural = if wanted == 1 { "" } else { "s" };
@@ -124,17 +156,18 @@ impl Signature {
             let fits =
                 |(&wanted, &found): (&i64, &usize)| wanted == DYNAMIC || wanted as usize == found;
             let has_shape =
-                ty.rank() == array.shape().len() && ty.shape().iter().zip(array.shape()).all(fits);
-            if array.element() != element(ty) || !(has_shape || ty.is_unranked()) {
+                ty.rank() == array.shape.len() && ty.shape().iter().zip(array.shape).all(fits);
+            if array.element != element(ty) || !(has_shape || ty.is_unranked()) {
+                let sizes: String = array.shape.iter().map(|size| format!("{size}x")).collect();
                 let message = format!(
-                    "input {} of `@{name}` must be `{ty}`, but the array is {}",
+                    "input {} of `@{name}` must be `{ty}`, but the array is {sizes}{}",
                     position + 1,
-                    array.type_name()
+                    array.element
                 );
                 return Err(Diagnostic::error(self.loc, message));
             }
         }
-        let size = |of: ArgumentDim| arguments[of.argument].shape()[of.dim];
+        let size = |of: ArgumentDim| arguments[of.argument].shape[of.dim];
         let named = |of: ArgumentDim| format!("dimension {} of input {}", of.dim, of.argument + 1);
         for rule in &self.rules {
             let wanted = match rule.equals {

@@ -1,0 +1,108 @@
+//! The memory of a call, whoever owns it: one of our arrays, or another library's.
+
+#![allow(unsafe_code)]
+
+use std::ptr::NonNull;
+use tilewright_runtime::{Array, Element, Error};
+
+/// A dense row-major array that is lent for one call.
+#[derive(Clone, Copy)]
+pub struct Borrowed<'a> {
+    pub element: Element,
+    pub shape: &'a [usize],
+    address: NonNull<u8>,
+}
+
+// SAFETY: it stands for a reference to plain bytes.
+unsafe impl Send for Borrowed<'_> {}
+// SAFETY: as above.
+unsafe impl Sync for Borrowed<'_> {}
+
+impl<'a> Borrowed<'a> {
+    /// # Safety
+    /// For `'a`, `address` holds the elements of `shape`, aligned to their size. If the array is a
+    /// result, or an argument that the kernel updates, it is writable and overlaps no other.
+    pub unsafe fn new(element: Element, shape: &'a [usize], address: *mut u8) -> Self {
+        Self { element, shape, address: NonNull::new(address).unwrap_or(NonNull::dangling()) }
+    }
+
+    pub fn of(array: &'a mut Array) -> Self {
+        let address = array.bytes_mut().as_mut_ptr();
+        // SAFETY: the array is ours alone for `'a`.
+        unsafe { Self::new(array.element(), array.shape(), address) }
+    }
+
+    pub(crate) fn address(self) -> usize {
+        self.address.as_ptr().expose_provenance()
+    }
+
+    pub(crate) fn len(self) -> usize {
+        if self.shape.contains(&0) { 0 } else { self.shape.iter().product() }
+    }
+
+    pub(crate) fn byte_count(self) -> usize {
+        self.len() * self.element.size()
+    }
+
+    pub(crate) fn bytes(&self) -> &[u8] {
+        // SAFETY: as `new` was promised.
+        unsafe { std::slice::from_raw_parts(self.address.as_ptr(), self.byte_count()) }
+    }
+
+    /// Only for a result, or an argument that the kernel updates.
+    pub(crate) fn bytes_mut(&mut self) -> &mut [u8] {
+        // SAFETY: as `new` was promised.
+        unsafe { std::slice::from_raw_parts_mut(self.address.as_ptr(), self.byte_count()) }
+    }
+
+    pub(crate) fn to_array(self) -> Result<Array, Error> {
+        Array::from_bytes(self.element, self.shape, self.bytes())
+    }
+}
+
+/// Where a call puts its results. It asks once for each, in any order.
+///
+/// # Safety
+/// The address that `place` gives is valid as a result for [`Borrowed::new`] until the call ends.
+pub unsafe trait Results {
+    fn place(
+        &mut self,
+        position: usize,
+        element: Element,
+        shape: &[usize],
+    ) -> Result<*mut u8, String>;
+}
+
+/// Reuses those of its arrays that fit.
+// SAFETY: an array's bytes stay where they are when the vector grows.
+unsafe impl Results for Vec<Array> {
+    fn place(
+        &mut self,
+        position: usize,
+        element: Element,
+        shape: &[usize],
+    ) -> Result<*mut u8, String> {
+        let zeros = |shape| Array::zeros(element, shape).map_err(|cause| cause.to_string());
+        while self.len() <= position {
+            self.push(zeros(&[0])?);
+        }
+        let array = &mut self[position];
+        if (array.element(), array.shape()) != (element, shape) {
+            *array = zeros(shape)?;
+        }
+        Ok(array.bytes_mut().as_mut_ptr())
+    }
+}
+
+impl dyn Results + '_ {
+    pub(crate) fn borrow<'a>(
+        &mut self,
+        position: usize,
+        element: Element,
+        shape: &'a [usize],
+    ) -> Result<Borrowed<'a>, String> {
+        let address = self.place(position, element, shape)?;
+        // SAFETY: as the trait promises.
+        Ok(unsafe { Borrowed::new(element, shape, address) })
+    }
+}
