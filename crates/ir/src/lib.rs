@@ -50,4 +50,4 @@ pub use syntax::{
     ParseOptions, PrintOptions, parse, parse_attr, parse_part, parse_type, print, print_to,
 };
 pub use types::{DYNAMIC, FloatKind, Signedness, Type, TypeKind};
-pub use verify::verify;
+pub use verify::{verify, verify_fields};

@@ -77,6 +77,12 @@ impl Sources {
         Some(start as u32)
     }
 
+    /// Adds all of `others`, and gives what to add to a position among them.
+    pub fn append(&mut self, others: &Self) -> Option<u32> {
+        let shift = |(old, source): &(u32, Arc<Source>)| Some(self.add(source.clone())? - old);
+        others.0.iter().map(shift).try_fold(0, |_, shift| shift)
+    }
+
     /// The text that holds `loc`, and the byte offset in it.
     pub fn find(&self, loc: Loc) -> Option<(&Source, usize)> {
         let (start, source) = self.0.iter().rfind(|entry| entry.0 <= loc.position)?;

@@ -224,6 +224,23 @@ impl OpDef {
             .or_else(|| among_others(self.successors).map(format::Field::Successor))
     }
 
+    /// The type of the result field `at`, where its constraint or a trait gives it. `type_of` has
+    /// the types of the other fields, by name.
+    pub fn implied_type(&self, at: usize, type_of: impl Fn(&str) -> Option<Type>) -> Option<Type> {
+        let field = &self.results[at];
+        let by_trait = |fact: &Trait| match *fact {
+            Trait::SameType(names) if names.contains(&field.name) => {
+                names.iter().find_map(|name| type_of(name))
+            }
+            Trait::ElementOf(name, of) if name == field.name => Some(type_of(of)?.element()),
+            Trait::BoolsLike(name, like) if name == field.name => {
+                Some(type_of(like)?.with_element(Type::bool()))
+            }
+            _ => None,
+        };
+        field.constraint.only.map(|only| only()).or_else(|| self.traits.iter().find_map(by_trait))
+    }
+
     /// The op that ends each of its blocks, if it is always the same.
     pub fn terminator(&self) -> Option<OpKind> {
         self.traits.iter().find_map(|fact| {

@@ -51,6 +51,11 @@ pub fn verify(ir: &Ir, root: Op) -> Verdict {
     each(&mut |op| dominance.check_operands(ir, op))
 }
 
+/// Checks only that `op` has the operands, results and attributes of its row, which its view needs.
+pub fn verify_fields(ir: &Ir, op: Op) -> Verdict {
+    fields(ir, op).map_err(|fault| blame(ir, op, fault))
+}
+
 /// Places a fault that has no place of its own at `op`.
 pub(crate) fn blame(ir: &Ir, op: Op, fault: Diagnostic) -> Diagnostic {
     if fault.loc != Loc::UNKNOWN {

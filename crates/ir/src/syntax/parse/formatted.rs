@@ -4,7 +4,7 @@ use super::{Parsed, Parser, fail};
 use crate::define::Arity;
 use crate::syntax::Format;
 use crate::syntax::format::{Element, Field};
-use crate::{Attr, NewOp, Region, Trait, Type, Value};
+use crate::{Attr, NewOp, Region, Type, Value};
 use smallvec::{SmallVec, smallvec};
 use std::rc::Rc;
 
@@ -81,28 +81,6 @@ impl Draft<'_> {
             field => self.new.properties[position(field)]?.ty(),
         }
     }
-
-    /// The type of a result that the text does not give, from the row's constraint or traits.
-    fn implied_type(&self, p: &Parser, at: usize) -> Option<Type> {
-        let field = &self.new.kind.results[at];
-        let by_trait = |fact: &Trait| match *fact {
-            Trait::SameType(names) if names.contains(&field.name) => {
-                names.iter().find_map(|name| self.type_of(p, name))
-            }
-            Trait::ElementOf(name, of) if name == field.name => {
-                Some(self.type_of(p, of)?.element())
-            }
-            Trait::BoolsLike(name, like) if name == field.name => {
-                Some(self.type_of(p, like)?.with_element(Type::bool()))
-            }
-            _ => None,
-        };
-        field
-            .constraint
-            .only
-            .map(|only| only())
-            .or_else(|| self.new.kind.traits.iter().find_map(by_trait))
-    }
 }
 
 impl Parser<'_, '_> {
@@ -124,7 +102,7 @@ impl Parser<'_, '_> {
             if let Some(types) = &draft.results[position] {
                 draft.new.result_types.extend_from_slice(types);
             } else if field.arity == Arity::One {
-                let Some(ty) = draft.implied_type(self, position) else {
+                let Some(ty) = kind.implied_type(position, |name| draft.type_of(self, name)) else {
                     return fail(
                         at,
                         format!(
