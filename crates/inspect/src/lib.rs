@@ -4,4 +4,4 @@ mod timing;
 mod tuner;
 
 pub use timing::Runner;
-pub use tuner::{Attempt, Outcome, Tuner};
+pub use tuner::{Attempt, Candidate, Judge, Outcome, Search, Tuner, WINNING_RATIO};

@@ -2,23 +2,29 @@
 //!
 //! Every single change is tried first, then a few at random together. A candidate must give the results of the
 //! automatic schedule, beat the best in two separate contests, and at the end beat the first.
+//! A [`Search`] only writes scripts and a [`Judge`] only times them, so they can be on different machines.
 
 use crate::Runner;
 use std::collections::{BTreeMap, HashSet};
 use std::time::Duration;
-use tilewright_driver::{Choices, Decision, Error, Options, Schedule, ScriptWriter, Text, compile};
+use tilewright_driver::{
+    Choices, Decision, Error, Options, Schedule, ScriptWriter, Signature, Text, compile,
+};
 use tilewright_runtime::{Array, Tolerance};
 
 /// A gain smaller than this cannot be told from noise.
-const WINNING_RATIO: f64 = 0.985;
+pub const WINNING_RATIO: f64 = 0.985;
 const HOPELESS_RATIO: f64 = 1.04;
 const ROUNDS: usize = 5;
 const CONFIRMING_ROUNDS: usize = 9;
 /// The search ends once this many random changes in a row have given no new script.
 const PATIENCE: usize = 200;
 
-struct Candidate {
-    script: String,
+#[derive(Clone)]
+pub struct Candidate {
+    pub script: String,
+    /// The decisions in which it differs from what was the best.
+    changes: Vec<(String, i64)>,
     overrides: BTreeMap<String, i64>,
     decisions: Vec<Decision>,
 }
@@ -38,60 +44,30 @@ pub struct Outcome {
     pub ratio: f64,
 }
 
-pub struct Tuner {
-    program: Text,
-    options: Options,
+/// Proposes scripts near the best one.
+pub struct Search {
     writer: ScriptWriter,
-    arguments: Vec<Array>,
-    expected: Vec<Array>,
-    first: String,
-    best: Candidate,
-    best_runner: Runner,
+    pub first: String,
+    pub best: Candidate,
     /// The single changes to the best that are still to be tried.
     untried: Vec<(String, i64)>,
     seen: HashSet<String>,
     random: fastrand::Rng,
 }
 
-impl Tuner {
-    /// `arguments` makes the data for the kernel that it is given.
-    pub fn new(
-        program: Text,
-        options: Options,
-        writer: ScriptWriter,
-        arguments: impl FnOnce(&tilewright_driver::Signature) -> Result<Vec<Array>, Error>,
-    ) -> Result<Self, Error> {
-        let automatic = compile(
-            program.clone(),
-            &Options { schedule: Schedule::Auto, ..options.clone() },
-            &mut |_| (),
-        )?;
-        let arguments = arguments(&automatic.signature)?;
-        let mut reference = Runner::new(automatic, arguments.clone());
-        reference.call()?;
-        let expected = reference.outputs().into_iter().cloned().collect::<Vec<_>>();
-        let best = Candidate::new(&writer, BTreeMap::new());
-        let best_runner = best.runner(&program, &options, &arguments, &expected)?;
+impl Search {
+    pub fn new(writer: ScriptWriter) -> Self {
+        let best = Candidate::new(&writer, BTreeMap::new(), Vec::new());
         let (first, random) = (best.script.clone(), fastrand::Rng::with_seed(0));
         let seen = HashSet::from([first.clone()]);
-        let mut tuner = Self {
-            program,
-            options,
-            writer,
-            arguments,
-            expected,
-            first,
-            best,
-            best_runner,
-            untried: Vec::new(),
-            seen,
-            random,
-        };
-        tuner.list_changes();
-        Ok(tuner)
+        let mut search =
+            Self { writer, first, best: best.clone(), untried: Vec::new(), seen, random };
+        search.promote(best);
+        search
     }
 
-    fn list_changes(&mut self) {
+    /// Makes `winner` the best.
+    pub fn promote(&mut self, winner: Candidate) {
         let of = |decision: &Decision| {
             decision
                 .alternatives
@@ -99,13 +75,9 @@ impl Tuner {
                 .map(|&value| (decision.name.clone(), value))
                 .collect::<Vec<_>>()
         };
-        self.untried = self.best.decisions.iter().flat_map(of).collect();
+        self.untried = winner.decisions.iter().flat_map(of).collect();
         self.random.shuffle(&mut self.untried);
-    }
-
-    /// The time of one call under the best schedule.
-    pub fn best_time(&mut self) -> Result<Duration, Error> {
-        self.best_runner.turn()
+        self.best = winner;
     }
 
     fn next_changes(&mut self) -> Vec<(String, i64)> {
@@ -119,74 +91,68 @@ impl Tuner {
         (0..3).filter_map(|_| change()).collect()
     }
 
-    /// Tries one more candidate. `None` once no new one can be found.
-    pub fn step(&mut self) -> Option<Attempt> {
-        let (changes, candidate) = (0..PATIENCE + self.untried.len()).find_map(|_| {
-            let (changes, mut overrides) = (self.next_changes(), self.best.overrides.clone());
-            overrides.extend(changes.clone());
-            let candidate = Candidate::new(&self.writer, overrides);
-            self.seen.insert(candidate.script.clone()).then_some((changes, candidate))
-        })?;
-        let ratio = self.contest(candidate).map_err(|error| error.to_string());
-        Some(Attempt {
-            changes,
-            is_new_best: ratio.as_ref().is_ok_and(|&ratio| ratio < WINNING_RATIO),
-            ratio,
+    /// `None` once no new script can be found.
+    pub fn propose(&mut self) -> Option<Candidate> {
+        (0..PATIENCE + self.untried.len()).find_map(|_| {
+            let changes = self.next_changes();
+            let candidate = Candidate::new(&self.writer, self.best.overrides.clone(), changes);
+            self.seen.insert(candidate.script.clone()).then_some(candidate)
         })
-    }
-
-    fn contest(&mut self, candidate: Candidate) -> Result<f64, Error> {
-        let mut runner =
-            candidate.runner(&self.program, &self.options, &self.arguments, &self.expected)?;
-        let mut ratio = runner.ratio_to(&mut self.best_runner, ROUNDS, HOPELESS_RATIO)?;
-        if ratio < WINNING_RATIO {
-            ratio = runner.ratio_to(&mut self.best_runner, CONFIRMING_ROUNDS, HOPELESS_RATIO)?;
-        }
-        if ratio < WINNING_RATIO {
-            (self.best, self.best_runner) = (candidate, runner);
-            self.list_changes();
-        }
-        Ok(ratio)
-    }
-
-    pub fn finish(mut self) -> Result<Outcome, Error> {
-        if self.best.script != self.first {
-            let first = Candidate::new(&self.writer, BTreeMap::new());
-            let mut runner =
-                first.runner(&self.program, &self.options, &self.arguments, &self.expected)?;
-            let ratio =
-                self.best_runner.ratio_to(&mut runner, CONFIRMING_ROUNDS, HOPELESS_RATIO)?;
-            if ratio < 1.0 {
-                return Ok(Outcome { script: self.best.script, ratio });
-            }
-        }
-        Ok(Outcome { script: self.first, ratio: 1.0 })
     }
 }
 
 impl Candidate {
-    fn new(writer: &ScriptWriter, overrides: BTreeMap<String, i64>) -> Self {
+    fn new(
+        writer: &ScriptWriter,
+        mut overrides: BTreeMap<String, i64>,
+        changes: Vec<(String, i64)>,
+    ) -> Self {
+        overrides.extend(changes.clone());
         let mut choices = Choices { overrides, decisions: Vec::new() };
         let script = writer.write(&mut choices);
-        Self { script, overrides: choices.overrides, decisions: choices.decisions }
+        Self { script, changes, overrides: choices.overrides, decisions: choices.decisions }
+    }
+}
+
+/// Checks scripts against the automatic schedule's results, and times them against each other.
+pub struct Judge {
+    program: Text,
+    options: Options,
+    arguments: Vec<Array>,
+    expected: Vec<Array>,
+    /// The last contest's winner, with its script.
+    holder: Option<(String, Runner)>,
+}
+
+impl Judge {
+    /// `arguments` makes the data for the kernel that it is given.
+    pub fn new(
+        program: Text,
+        options: Options,
+        arguments: impl FnOnce(&Signature) -> Result<Vec<Array>, Error>,
+    ) -> Result<Self, Error> {
+        let automatic = compile(
+            program.clone(),
+            &Options { schedule: Schedule::Auto, ..options.clone() },
+            &mut |_| (),
+        )?;
+        let arguments = arguments(&automatic.signature)?;
+        let mut reference = Runner::new(automatic, arguments.clone());
+        reference.call()?;
+        let expected = reference.outputs().into_iter().cloned().collect();
+        Ok(Self { program, options, arguments, expected, holder: None })
     }
 
-    /// Compiles it, and checks its results.
-    fn runner(
-        &self,
-        program: &Text,
-        options: &Options,
-        arguments: &[Array],
-        expected: &[Array],
-    ) -> Result<Runner, Error> {
+    /// Compiles a script, and checks its results.
+    fn runner(&self, script: &str) -> Result<Runner, Error> {
         let schedule =
-            Schedule::Script(Text::Given { name: "<candidate>".into(), text: self.script.clone() });
-        let kernel =
-            compile(program.clone(), &Options { schedule, ..options.clone() }, &mut |_| ())?;
-        let mut runner = Runner::new(kernel, arguments.to_vec());
+            Schedule::Script(Text::Given { name: "<candidate>".into(), text: script.to_owned() });
+        let options = Options { schedule, ..self.options.clone() };
+        let kernel = compile(self.program.clone(), &options, &mut |_| ())?;
+        let mut runner = Runner::new(kernel, self.arguments.clone());
         runner.call()?;
-        for (position, (found, expected)) in runner.outputs().into_iter().zip(expected).enumerate()
-        {
+        let pairs = runner.outputs().into_iter().zip(&self.expected);
+        for (position, (found, expected)) in pairs.enumerate() {
             if let Some(difference) = found.difference(expected, Tolerance::of(expected.element()))
             {
                 return Err(Error::new(format!(
@@ -196,5 +162,82 @@ impl Candidate {
             }
         }
         Ok(runner)
+    }
+
+    fn hold(&mut self, script: &str) -> Result<&mut Runner, Error> {
+        let holder = match self.holder.take() {
+            Some(holder) if holder.0 == script => holder,
+            _ => (script.to_owned(), self.runner(script)?),
+        };
+        Ok(&mut self.holder.insert(holder).1)
+    }
+
+    /// The time of one call under `script`.
+    pub fn time(&mut self, script: &str) -> Result<Duration, Error> {
+        self.hold(script)?.turn()
+    }
+
+    /// The time of `challenger` over that of `holder`. One below [`WINNING_RATIO`] was measured twice.
+    pub fn contest(&mut self, challenger: &str, holder: &str) -> Result<f64, Error> {
+        let (mut runner, rival) = (self.runner(challenger)?, self.hold(holder)?);
+        let mut ratio = runner.ratio_to(rival, ROUNDS, HOPELESS_RATIO)?;
+        if ratio < WINNING_RATIO {
+            ratio = runner.ratio_to(rival, CONFIRMING_ROUNDS, HOPELESS_RATIO)?;
+        }
+        if ratio < WINNING_RATIO {
+            self.holder = Some((challenger.to_owned(), runner));
+        }
+        Ok(ratio)
+    }
+
+    /// The faster of the search's best script and its first.
+    pub fn conclude(&mut self, best: &str, first: &str) -> Result<Outcome, Error> {
+        if best != first {
+            let mut rival = self.runner(first)?;
+            let ratio = self.hold(best)?.ratio_to(&mut rival, CONFIRMING_ROUNDS, HOPELESS_RATIO)?;
+            if ratio < 1.0 {
+                return Ok(Outcome { script: best.to_owned(), ratio });
+            }
+        }
+        Ok(Outcome { script: first.to_owned(), ratio: 1.0 })
+    }
+}
+
+/// A search and its judge on one machine.
+pub struct Tuner {
+    search: Search,
+    judge: Judge,
+}
+
+impl Tuner {
+    /// `arguments` makes the data for the kernel that it is given.
+    pub fn new(
+        program: Text,
+        options: Options,
+        writer: ScriptWriter,
+        arguments: impl FnOnce(&Signature) -> Result<Vec<Array>, Error>,
+    ) -> Result<Self, Error> {
+        Ok(Self { judge: Judge::new(program, options, arguments)?, search: Search::new(writer) })
+    }
+
+    /// The time of one call under the best schedule.
+    pub fn best_time(&mut self) -> Result<Duration, Error> {
+        self.judge.time(&self.search.best.script)
+    }
+
+    /// Tries one more candidate. `None` once no new one can be found.
+    pub fn step(&mut self) -> Option<Attempt> {
+        let candidate = self.search.propose()?;
+        let ratio = self.judge.contest(&candidate.script, &self.search.best.script);
+        let is_new_best = ratio.as_ref().is_ok_and(|&ratio| ratio < WINNING_RATIO);
+        let changes = candidate.changes.clone();
+        if is_new_best {
+            self.search.promote(candidate);
+        }
+        Some(Attempt { changes, is_new_best, ratio: ratio.map_err(|error| error.to_string()) })
+    }
+
+    pub fn finish(mut self) -> Result<Outcome, Error> {
+        self.judge.conclude(&self.search.best.script, &self.search.first)
     }
 }
