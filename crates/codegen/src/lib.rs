@@ -13,7 +13,7 @@ mod target;
 
 pub use emit::{MAX_UNRANKED, Program, element_of, emit};
 pub use executable::Executable;
-pub use llvm::assembly;
+pub use llvm::{assembly, look_first_in as look_for_llvm_in};
 pub use target::Target;
 
 use tilewright_ir::{Diagnostic, Loc};

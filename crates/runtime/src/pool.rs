@@ -63,6 +63,13 @@ pub fn available_threads() -> usize {
     thread::available_parallelism().map_or(1, usize::from).min(MAX_THREADS)
 }
 
+/// For the child of a fork, which has none of the workers. The next loop starts new ones.
+pub fn forget_workers() {
+    if let Ok(mut workers) = WORKERS.try_lock() {
+        workers.clear();
+    }
+}
+
 /// Calls `body(thread, chunk)` for chunks that cover `0..count` once. `thread` is below `threads`
 /// and belongs to one call at a time. While another loop has the pool, this one runs alone.
 pub fn for_each_chunk(threads: usize, count: usize, body: &(dyn Fn(usize, Range<usize>) + Sync)) {

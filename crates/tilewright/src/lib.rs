@@ -17,6 +17,9 @@
 #![deny(missing_docs)]
 
 mod array;
+// Shared by the binary and the Python package, and no part of the stable API.
+#[doc(hidden)]
+pub mod cli;
 mod compiler;
 
 pub use array::{Array, Scalar};

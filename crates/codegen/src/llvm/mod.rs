@@ -9,3 +9,4 @@ mod search;
 
 pub use compile::{assembly, host, object};
 pub use jit::Jit;
+pub use search::look_first_in;

@@ -8,6 +8,8 @@ mod opt;
 mod run;
 mod tune;
 
+pub use opt::run_pipeline;
+
 use clap::Parser;
 use std::ffi::OsString;
 use std::process::ExitCode;
@@ -32,8 +34,24 @@ enum Command {
     },
 }
 
-pub fn main() -> ExitCode {
-    let outcome = match Command::parse() {
+/// Parsing, printing and walks recurse over nested regions, up to the documented limit.
+const STACK_BYTES: usize = 256 << 20;
+
+/// Runs the command that `arguments` give. The first is the program's own name.
+pub fn main(arguments: Vec<OsString>) -> ExitCode {
+    let worker = std::thread::Builder::new().stack_size(STACK_BYTES).spawn(|| execute(arguments));
+    match worker.map(|worker| worker.join()) {
+        Ok(Ok(status)) => status,
+        Ok(Err(panic)) => std::panic::resume_unwind(panic),
+        Err(cause) => {
+            report(&format!("error: cannot start a thread: {cause}"));
+            ExitCode::FAILURE
+        }
+    }
+}
+
+fn execute(arguments: Vec<OsString>) -> ExitCode {
+    let outcome = match Command::parse_from(arguments) {
         Command::Run(run) => run.execute(),
         Command::Bench(bench) => bench.execute(),
         Command::Tune(tune) => tune.execute(),

@@ -51,6 +51,18 @@ pub fn main(arguments: Vec<OsString>) -> ExitCode {
     ExitCode::FAILURE
 }
 
+/// Runs a pipeline such as `builtin.module(cse)` on `root`. Warnings and remarks go to `messages`.
+pub fn run_pipeline(
+    ir: &mut Ir,
+    root: Op,
+    pipeline: &str,
+    messages: &mut Vec<Diagnostic>,
+) -> Result<(), Diagnostic> {
+    let flags = Flags::parse(&[format!("--pass-pipeline={pipeline}")]);
+    let flags = flags.map_err(|message| Diagnostic::error(Loc::UNKNOWN, message))?;
+    pipeline::run(&flags, ir, root, messages)
+}
+
 /// A file takes its place only if `write` succeeds, so it is written whole or not at all.
 fn write_output(
     flags: &Flags,
