@@ -11,7 +11,7 @@ impl Error {
         Self(format!("error: {message}"))
     }
 
-    pub(crate) fn render(diagnostic: &Diagnostic, sources: &Sources) -> Self {
+    pub fn render(diagnostic: &Diagnostic, sources: &Sources) -> Self {
         Self(diagnostic.render(sources).trim_end().to_owned())
     }
 }

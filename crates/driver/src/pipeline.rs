@@ -10,7 +10,7 @@ use tilewright_ir::dialects::{builtin, func};
 use tilewright_ir::{
     Diagnostic, Ir, Loc, Op, ParseOptions, PrintOptions, Rewriter, Severity, Source,
 };
-use tilewright_schedule as schedule;
+use tilewright_schedule::{self as schedule, Observer};
 use tilewright_transforms::bufferize::ResultPlace;
 use tilewright_transforms::{lower, structured};
 
@@ -25,28 +25,7 @@ pub fn compile(
 ) -> Result<Kernel, Error> {
     Pipeline::run(options, report, |pipeline| {
         let (module, entry, signature) = pipeline.scheduled(program)?;
-        let runner = match options.engine {
-            Engine::Interp => Runner::Interpreter(Box::new(pipeline.ir.clone()), entry),
-            Engine::Jit => {
-                let target = pipeline.target()?;
-                let copied = signature.unprotected_tensors(&pipeline.ir, entry);
-                let results = pipeline.lower(module, entry, &signature, &target)?;
-                let executable = Executable::new(codegen::emit(&pipeline.ir, entry)?, &target)?;
-                Runner::Native(Box::new(Native::new(
-                    &pipeline.ir,
-                    entry,
-                    executable,
-                    results,
-                    copied,
-                )))
-            }
-        };
-        Ok(Kernel {
-            signature,
-            runner,
-            sources: pipeline.ir.sources.clone(),
-            threads: options.thread_count(),
-        })
+        pipeline.kernel(module, entry, signature)
     })
 }
 
@@ -58,17 +37,8 @@ pub fn build(
     report: &mut dyn FnMut(&str),
 ) -> Result<Vec<u8>, Error> {
     Pipeline::run(options, report, |pipeline| {
-        let ((module, entry, signature), target) =
-            (pipeline.scheduled(program)?, pipeline.target()?);
-        pipeline.lower(module, entry, &signature, &target)?;
-        let ir = &pipeline.ir;
-        Ok(match emit {
-            Emit::Lowered => {
-                tilewright_ir::print(ir, module, &PrintOptions::default()).into_bytes()
-            }
-            Emit::Llvm => codegen::emit(ir, entry)?.standalone_text(&target).into_bytes(),
-            Emit::Asm => codegen::assembly(&codegen::emit(ir, entry)?, &target)?,
-        })
+        let (module, entry, signature) = pipeline.scheduled(program)?;
+        pipeline.code(module, entry, &signature, emit)
     })
 }
 
@@ -89,14 +59,14 @@ pub fn script_writer(
     })
 }
 
-struct Pipeline<'a> {
-    ir: Ir,
+pub(crate) struct Pipeline<'a> {
+    pub ir: Ir,
     options: &'a Options,
     notices: Vec<Diagnostic>,
 }
 
 impl<'a> Pipeline<'a> {
-    fn run<T: Send>(
+    pub fn run<T: Send>(
         options: &'a Options,
         report: &mut dyn FnMut(&str),
         stages: impl FnOnce(&mut Self) -> Result<T, Diagnostic> + Send,
@@ -130,9 +100,23 @@ impl<'a> Pipeline<'a> {
 
     /// The module after its schedule, the entry in it, and the signature that the entry had before.
     fn scheduled(&mut self, program: Text) -> Result<(Op, Op, Signature), Diagnostic> {
+        let (module, signature) = self.read(program)?;
+        self.schedule(module, signature.name, &mut |_| ())?;
+        Ok((module, self.settle(module, &signature)?, signature))
+    }
+
+    pub fn read(&mut self, program: Text) -> Result<(Op, Signature), Diagnostic> {
         let module = self.load(program)?;
-        let signature =
-            Signature::of(&self.ir, find_entry(&self.ir, module, self.options.entry.as_deref())?)?;
+        let entry = find_entry(&self.ir, module, self.options.entry.as_deref())?;
+        Ok((module, Signature::of(&self.ir, entry)?))
+    }
+
+    pub fn schedule(
+        &mut self,
+        module: Op,
+        entry: &str,
+        observer: Observer,
+    ) -> Result<(), Diagnostic> {
         for start in structured::undefined_starts(&self.ir, module) {
             let message = format!(
                 "`{}` adds to a `tensor.empty`, whose contents are undefined",
@@ -143,29 +127,46 @@ impl<'a> Pipeline<'a> {
         }
         let has_script = schedule::has_script(&self.ir, module);
         match &self.options.schedule {
-            Schedule::Default if has_script => self.apply(module, &[])?,
+            Schedule::Default if has_script => self.apply(module, &[], observer)?,
             // A schedule would only slow the interpreter down.
             Schedule::Default if self.options.engine == Engine::Interp => {}
             Schedule::Default | Schedule::Auto => {
-                self.schedule_automatically(module, signature.name)?
+                self.schedule_automatically(module, entry, observer)?
             }
             Schedule::None => {}
             Schedule::Script(text) => {
                 schedule::erase_scripts(&mut self.ir, module);
                 let script = self.load(text.clone())?;
-                self.apply(module, &[script])?;
+                self.apply(module, &[script], observer)?;
             }
         }
         schedule::erase_scripts(&mut self.ir, module);
+        Ok(())
+    }
+
+    /// Readies a scheduled module for either engine, and gives its entry.
+    pub fn settle(&mut self, module: Op, signature: &Signature) -> Result<Op, Diagnostic> {
         let entry = find_entry(&self.ir, module, Some(signature.name))?;
         structured::start_from_zeros(&mut Rewriter::new(&mut self.ir), module);
         signature.check_kept(&self.ir, entry)?;
-        Ok((module, entry, signature))
+        Ok(entry)
     }
 
-    fn apply(&mut self, module: Op, libraries: &[Op]) -> Result<(), Diagnostic> {
+    fn apply(
+        &mut self,
+        module: Op,
+        libraries: &[Op],
+        observer: Observer,
+    ) -> Result<(), Diagnostic> {
         let options = schedule::Options { unchecked: self.options.unchecked, ..Default::default() };
-        schedule::apply(&mut self.ir, module, libraries, &options, &mut self.notices)?;
+        schedule::apply_observed(
+            &mut self.ir,
+            module,
+            libraries,
+            &options,
+            &mut self.notices,
+            observer,
+        )?;
         tilewright_ir::verify(&self.ir, module)
     }
 
@@ -182,12 +183,17 @@ impl<'a> Pipeline<'a> {
         Ok(Origin::Automatic { module, entry, machine })
     }
 
-    fn schedule_automatically(&mut self, module: Op, entry: &str) -> Result<(), Diagnostic> {
+    fn schedule_automatically(
+        &mut self,
+        module: Op,
+        entry: &str,
+        observer: Observer,
+    ) -> Result<(), Diagnostic> {
         let origin = self.automatic(module, Some(entry))?;
         let text = ScriptWriter { ir: self.ir.clone(), origin }.write(&mut Choices::default());
         let script = self.load(Text::Given { name: "<automatic schedule>".into(), text })?;
         let (plain, earlier) = (self.ir.clone(), self.notices.len());
-        let applied = self.apply(module, &[script]);
+        let applied = self.apply(module, &[script], observer);
         // The user wrote none of these steps, so what they could not improve is no news.
         self.notices.truncate(earlier);
         if let Err(failure) = applied {
@@ -204,6 +210,49 @@ impl<'a> Pipeline<'a> {
             });
         }
         Ok(())
+    }
+
+    pub fn kernel(
+        &mut self,
+        module: Op,
+        entry: Op,
+        signature: Signature,
+    ) -> Result<Kernel, Diagnostic> {
+        let runner = match self.options.engine {
+            Engine::Interp => Runner::Interpreter(Box::new(self.ir.clone()), entry),
+            Engine::Jit => {
+                let target = self.target()?;
+                let copied = signature.unprotected_tensors(&self.ir, entry);
+                let results = self.lower(module, entry, &signature, &target)?;
+                let executable = Executable::new(codegen::emit(&self.ir, entry)?, &target)?;
+                Runner::Native(Box::new(Native::new(&self.ir, entry, executable, results, copied)))
+            }
+        };
+        Ok(Kernel {
+            signature,
+            runner,
+            sources: self.ir.sources.clone(),
+            threads: self.options.thread_count(),
+        })
+    }
+
+    pub fn code(
+        &mut self,
+        module: Op,
+        entry: Op,
+        signature: &Signature,
+        emit: Emit,
+    ) -> Result<Vec<u8>, Diagnostic> {
+        let target = self.target()?;
+        self.lower(module, entry, signature, &target)?;
+        let ir = &self.ir;
+        Ok(match emit {
+            Emit::Lowered => {
+                tilewright_ir::print(ir, module, &PrintOptions::default()).into_bytes()
+            }
+            Emit::Llvm => codegen::emit(ir, entry)?.standalone_text(&target).into_bytes(),
+            Emit::Asm => codegen::assembly(&codegen::emit(ir, entry)?, &target)?,
+        })
     }
 
     fn target(&self) -> Result<Target, Diagnostic> {
@@ -246,7 +295,7 @@ fn functions(ir: &Ir, module: Op) -> Vec<func::Func> {
     defined.chain(nested.flat_map(|inner| functions(ir, inner))).collect()
 }
 
-fn find_entry(ir: &Ir, module: Op, name: Option<&str>) -> Result<Op, Diagnostic> {
+pub(crate) fn find_entry(ir: &Ir, module: Op, name: Option<&str>) -> Result<Op, Diagnostic> {
     let all = functions(ir, module);
     let public: Vec<_> =
         all.iter().filter(|f| f.sym_visibility(ir).is_none_or(|v| v == "public")).collect();

@@ -11,13 +11,14 @@ use tilewright_ir::{
 use tilewright_runtime::{Array, Element};
 use tilewright_transforms::lower::{self, ArgumentDim, Extent, SizeRule, Sizes};
 
+#[derive(Clone)]
 pub struct Signature {
     pub name: &'static str,
     pub parameters: &'static [Type],
     pub results: &'static [Type],
     /// For each parameter, whether it is a memref that a call may write to.
     pub updated: Vec<bool>,
-    pub(crate) rules: Vec<SizeRule>,
+    pub rules: Vec<SizeRule>,
     work: Option<Work>,
     loc: Loc,
 }

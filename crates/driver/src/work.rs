@@ -6,6 +6,7 @@ use tilewright_runtime::Array;
 use tilewright_transforms::lower::{Extent, Sizes};
 
 /// For each structured op, the operations of its body and the extents of its loops.
+#[derive(Clone)]
 pub struct Work(Vec<(usize, Vec<Extent>)>);
 
 impl Work {

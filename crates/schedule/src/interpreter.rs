@@ -5,7 +5,7 @@
 
 use crate::failure::{Failure, Outcome, point_at_step};
 use crate::handles::{self, Entity, Handles, Lost};
-use crate::{Options, script, steps};
+use crate::{Observer, Options, Step, script, steps};
 use rustc_hash::{FxHashMap, FxHashSet};
 use tilewright_ir::dialects::transform::{self, Failures};
 use tilewright_ir::interfaces;
@@ -30,6 +30,10 @@ pub struct Interpreter<'a> {
     pub(crate) handles: Handles,
     /// While a matcher runs, finding nothing is no cause for a warning.
     pub(crate) is_matching: bool,
+    observer: Observer<'a>,
+    steps_observed: u64,
+    /// Whether a step around the running one may still undo it.
+    is_tentative: bool,
     libraries: &'a [Op],
     sequences: FxHashMap<(Op, &'static str), Block>,
     warned: FxHashSet<Op>,
@@ -47,7 +51,13 @@ impl std::ops::Deref for Interpreter<'_> {
 }
 
 impl<'a> Interpreter<'a> {
-    pub(crate) fn new(ir: &'a mut Ir, root: Op, libraries: &'a [Op], options: &Options) -> Self {
+    pub(crate) fn new(
+        ir: &'a mut Ir,
+        root: Op,
+        libraries: &'a [Op],
+        options: &Options,
+        observer: Observer<'a>,
+    ) -> Self {
         Self {
             op_limit: ir.op_count() + MAX_NEW_OPS,
             rw: Rewriter::new(ir),
@@ -56,6 +66,9 @@ impl<'a> Interpreter<'a> {
             messages: Vec::new(),
             handles: Handles::default(),
             is_matching: false,
+            observer,
+            steps_observed: 0,
+            is_tentative: false,
             libraries,
             sequences: FxHashMap::default(),
             warned: FxHashSet::default(),
@@ -112,7 +125,21 @@ impl<'a> Interpreter<'a> {
 
     fn run_step(&mut self, step: Op) -> Outcome {
         let outer = self.rw.ir_mut().step.replace(step);
+        let (observed, was_tentative) = (self.steps_observed, self.is_tentative);
+        self.is_tentative |= self.is::<transform::Alternatives>(step);
         let outcome = self.try_step(step).map_err(|failure| failure.at_step(self, step));
+        self.is_tentative = was_tentative;
+        // A silenceable failure may follow a change to some of the step's targets.
+        let goes_on = outcome.as_ref().err().is_none_or(|failure| !failure.is_definite);
+        if goes_on && self.steps_observed == observed && !was_tentative && !self.is_matching {
+            self.steps_observed += 1;
+            (self.observer)(&Step {
+                ir: &self.rw,
+                root: self.root,
+                op: step,
+                handles: &self.handles,
+            });
+        }
         self.rw.ir_mut().step = outer;
         outcome
     }

@@ -10,9 +10,12 @@ mod steps;
 mod failure;
 mod handles;
 mod interpreter;
+mod observer;
 mod script;
 
+pub use handles::Entity;
 use interpreter::Interpreter;
+pub use observer::{Observer, Step};
 pub use script::{erase_scripts, has_script};
 use tilewright_ir::{Diagnostic, Ir, Op};
 
@@ -34,8 +37,20 @@ pub fn apply(
     options: &Options,
     messages: &mut Vec<Diagnostic>,
 ) -> Result<(), Diagnostic> {
+    apply_observed(ir, payload, libraries, options, messages, &mut |_| ())
+}
+
+/// As [`apply`], and tells `observer` of each step.
+pub fn apply_observed(
+    ir: &mut Ir,
+    payload: Op,
+    libraries: &[Op],
+    options: &Options,
+    messages: &mut Vec<Diagnostic>,
+    observer: Observer,
+) -> Result<(), Diagnostic> {
     let entry = script::find_entry(ir, payload, libraries, options.entry_point.as_deref())?;
-    let mut interpreter = Interpreter::new(ir, payload, libraries, options);
+    let mut interpreter = Interpreter::new(ir, payload, libraries, options, observer);
     let outcome = interpreter.run_script(entry);
     messages.append(&mut interpreter.messages);
     ir.step = None;
