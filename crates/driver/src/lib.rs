@@ -19,7 +19,7 @@ mod work;
 pub use borrowed::{Borrowed, Results};
 pub use error::Error;
 pub use kernel::Kernel;
-pub use options::{Emit, Engine, Options, Schedule, Text};
+pub use options::{Built, Emit, Engine, Options, Schedule, Text};
 pub use pipeline::{build, compile, script_writer};
 pub use replay::{Replay, Stage};
 pub use scripts::ScriptWriter;

@@ -1,6 +1,10 @@
 //! What a user can choose.
 
 use std::path::PathBuf;
+use std::sync::Arc;
+use tilewright_ir::{
+    Diagnostic, Ir, Loc, Op, ParseOptions, PrintOptions, Rewriter, Source, Sources,
+};
 
 /// A program or a script.
 #[derive(Clone, Debug)]
@@ -11,6 +15,57 @@ pub enum Text {
         name: String,
         text: String,
     },
+    Built(Arc<Built>),
+}
+
+/// A module that was built in memory, as text that remembers where each op came from.
+#[derive(Debug)]
+pub struct Built {
+    pub text: String,
+    sources: Sources,
+    /// For each op in preorder, its position in `sources`.
+    positions: Vec<u32>,
+}
+
+impl Built {
+    /// `module` is a `builtin.module` that is in no block.
+    pub fn of(ir: &Ir, module: Op) -> Self {
+        // Only the generic form is sure to be read back op for op.
+        let generic = PrintOptions { generic: true, ..PrintOptions::default() };
+        Self {
+            text: tilewright_ir::print(ir, module, &generic),
+            sources: ir.sources.clone(),
+            positions: ir.preorder(module).into_iter().map(|op| ir.loc(op).position).collect(),
+        }
+    }
+
+    fn restore_locations(&self, ir: &mut Ir, module: Op) {
+        let Some(shift) = ir.sources.append(&self.sources) else { return };
+        let mut rw = Rewriter::new(ir);
+        for (op, &position) in rw.preorder(module).into_iter().zip(&self.positions) {
+            if position != Loc::UNKNOWN.position {
+                rw.set_loc(op, Loc::at(position + shift));
+            }
+        }
+    }
+}
+
+impl Text {
+    /// Reads and verifies it.
+    pub fn load(self, ir: &mut Ir) -> Result<Op, Diagnostic> {
+        let (source, built) = match self {
+            Self::File(path) => (Source::read(&path)?, None),
+            Self::Given { name, text } => (Source::new(name, text), None),
+            Self::Built(built) => (Source::new("<module>", built.text.clone()), Some(built)),
+        };
+        // An unknown op matters only if it has to run, and is refused by name then.
+        let module = tilewright_ir::parse(ir, source, &ParseOptions { allow_unregistered: true })?;
+        if let Some(built) = built {
+            built.restore_locations(ir, module);
+        }
+        tilewright_ir::verify(ir, module)?;
+        Ok(module)
+    }
 }
 
 #[derive(Clone, Debug, Default)]

@@ -7,9 +7,7 @@ use crate::{Emit, Engine, Error, Kernel, Options, Schedule, Signature, Text};
 use tilewright_autoschedule::{Choices, Machine};
 use tilewright_codegen::{self as codegen, Executable, Target};
 use tilewright_ir::dialects::{builtin, func};
-use tilewright_ir::{
-    Diagnostic, Ir, Loc, Op, ParseOptions, PrintOptions, Rewriter, Severity, Source,
-};
+use tilewright_ir::{Diagnostic, Ir, Loc, Op, PrintOptions, Rewriter, Severity};
 use tilewright_schedule::{self as schedule, Observer};
 use tilewright_transforms::bufferize::ResultPlace;
 use tilewright_transforms::{lower, structured};
@@ -87,15 +85,7 @@ impl<'a> Pipeline<'a> {
     }
 
     fn load(&mut self, text: Text) -> Result<Op, Diagnostic> {
-        let source = match text {
-            Text::File(path) => Source::read(&path)?,
-            Text::Given { name, text } => Source::new(name, text),
-        };
-        // An unknown op matters only if it has to run, and is refused by name then.
-        let options = ParseOptions { allow_unregistered: true };
-        let module = tilewright_ir::parse(&mut self.ir, source, &options)?;
-        tilewright_ir::verify(&self.ir, module)?;
-        Ok(module)
+        text.load(&mut self.ir)
     }
 
     /// The module after its schedule, the entry in it, and the signature that the entry had before.
