@@ -50,6 +50,19 @@ pub fn apply_observed(
     observer: Observer,
 ) -> Result<(), Diagnostic> {
     let entry = script::find_entry(ir, payload, libraries, options.entry_point.as_deref())?;
+    run(ir, payload, entry, libraries, options, messages, observer)
+}
+
+/// As [`apply_observed`], where `entry` is the sequence to start from.
+pub fn run(
+    ir: &mut Ir,
+    payload: Op,
+    entry: Op,
+    libraries: &[Op],
+    options: &Options,
+    messages: &mut Vec<Diagnostic>,
+    observer: Observer,
+) -> Result<(), Diagnostic> {
     let mut interpreter = Interpreter::new(ir, payload, libraries, options, observer);
     let outcome = interpreter.run_script(entry);
     messages.append(&mut interpreter.messages);
