@@ -5,6 +5,7 @@ use tilewright_ir::affine::Linear;
 use tilewright_ir::dialects::linalg::IteratorType;
 use tilewright_ir::interfaces::Structured;
 use tilewright_ir::{AffineMap, Block, DYNAMIC, Ir, Op, Value};
+use tilewright_transforms::graph::Ahead;
 use tilewright_transforms::lower;
 
 /// A node's position in program order.
@@ -55,16 +56,17 @@ pub struct Graph {
 
 impl Graph {
     /// The nodes are in the order in which `transform.structured.match` lists the ops.
-    pub fn of(ir: &Ir, module: Op) -> Self {
+    /// What is computed `ahead` of any call is left alone.
+    pub fn of(ir: &Ir, module: Op, ahead: &Ahead) -> Self {
         let ops: Vec<_> =
             ir.postorder(module).into_iter().filter_map(|op| Structured::of(ir, op)).collect();
         let ids: FxHashMap<_, _> = ops.iter().zip(0..).map(|(op, id)| (op.0, id)).collect();
-        Self { nodes: ops.iter().map(|&op| Node::of(ir, op, &ids)).collect() }
+        Self { nodes: ops.iter().map(|&op| Node::of(ir, op, &ids, ahead)).collect() }
     }
 }
 
 impl Node {
-    fn of(ir: &Ir, op: Structured, ids: &FxHashMap<Op, Id>) -> Self {
+    fn of(ir: &Ir, op: Structured, ids: &FxHashMap<Op, Id>, ahead: &Ahead) -> Self {
         let (block, extents, values) =
             (ir.parent_block(op.0), op.static_extents(ir), ir.operands(op.0));
         let reduces: Vec<_> =
@@ -98,6 +100,7 @@ impl Node {
                 && (0..extents.len()).all(covers)
         });
         let is_regular = outputs_are_plain
+            && !ahead.ops.contains(&op.0)
             && input_count < operands.len()
             && !extents.is_empty()
             && !extents.contains(&0)

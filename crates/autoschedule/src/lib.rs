@@ -16,6 +16,7 @@ pub use choices::{Choices, Decision};
 pub use machine::Machine;
 
 use tilewright_ir::{Ir, Op, Rewriter};
+use tilewright_transforms::graph::{Ahead, arrange};
 use tilewright_transforms::{lower, structured};
 
 /// The script for `module`, which holds no script itself.
@@ -40,7 +41,12 @@ pub fn write_script(
         convolutions.iter().for_each(|plan| plan.apply(rw));
         script.winograd();
     }
-    let graph = graph::Graph::of(rw, module);
+    let mut arranged = rw.ir_mut().clone();
+    if arrange(&mut Rewriter::new(&mut arranged), module, machine.panel_bytes()) {
+        *rw.ir_mut() = arranged;
+        script.arrange(machine.panel_bytes());
+    }
+    let graph = graph::Graph::of(rw, module, &Ahead::of(rw, entry));
     if graph.nodes.iter().any(|node| node.is_regular) {
         let handles = script.name_ops(graph.nodes.iter().map(|node| node.name));
         strategy::Planner { graph, machine, choices, script: &mut script }.plan(handles);

@@ -20,6 +20,11 @@ impl Machine {
         Self { vector_bytes, vector_registers, l1, l2, threads, strict_float: false }
     }
 
+    /// The width of the best tile of registers for a product with many rows.
+    pub(crate) fn panel_bytes(&self) -> i64 {
+        (self.vector_bytes * self.vector_registers / 8) as i64
+    }
+
     pub(crate) fn lanes(&self, element_bytes: i64) -> i64 {
         tilewright_transforms::lower::lanes(self.vector_bytes, element_bytes as usize)
     }

@@ -64,6 +64,11 @@ impl Script {
         self.line("transform.tw.winograd %root : !op");
     }
 
+    pub fn arrange(&mut self, panel_bytes: i64) {
+        self.comment("Copies become views, channels go last, and constant weights are laid out as panels.");
+        self.line(format_args!("transform.tw.arrange %root panel_bytes {panel_bytes} : !op"));
+    }
+
     /// A handle for each structured op of the program, given their names in order.
     pub fn name_ops<'a>(&mut self, names: impl Iterator<Item = &'a str>) -> Vec<String> {
         let short = |name: &str| {

@@ -8,7 +8,7 @@ use crate::llvm::{self, Jit};
 use crate::{Program, Target, error};
 use std::sync::{Mutex, OnceLock, PoisonError};
 use tilewright_ir::Diagnostic;
-use tilewright_runtime::Array;
+use tilewright_runtime::{Array, jobs, pool};
 use tilewright_runtime::scratch::Scratch;
 
 type Entry = unsafe extern "C" fn(&Context, slots: *mut u64, depth: u64) -> bool;
@@ -24,12 +24,14 @@ pub struct Executable {
 
 impl Executable {
     pub fn new(mut program: Program, target: &Target) -> Result<Self, Diagnostic> {
-        let object = llvm::object(&program.linked_text(target), &target.runnable()?)?;
+        let (texts, host) = (program.linked_texts(target, pool::available_threads()), target.runnable()?);
+        let objects = jobs::map(&texts, |text| llvm::object(text, &host));
+        let objects = objects.into_iter().collect::<Result<Vec<_>, _>>()?;
         let mut symbols = host::symbols();
         for (number, global) in program.globals.iter_mut().enumerate() {
             symbols.push((format!("tw_global{number}"), global.bytes_mut().as_mut_ptr() as usize));
         }
-        let code = Jit::link(&[object], &symbols)?;
+        let code = Jit::link(&objects, &symbols)?;
         let address = std::ptr::NonNull::new(code.address_of(ENTRY)? as *mut ());
         let address = address.ok_or_else(|| error("the entry point was not linked"))?;
         Ok(Self {

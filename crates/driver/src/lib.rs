@@ -14,6 +14,7 @@ mod pipeline;
 mod replay;
 mod scripts;
 mod signature;
+mod weights;
 mod work;
 
 pub use borrowed::{Borrowed, Results};

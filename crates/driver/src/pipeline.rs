@@ -256,7 +256,11 @@ impl<'a> Pipeline<'a> {
         signature: &Signature,
         target: &Target,
     ) -> Result<Vec<ResultPlace>, Diagnostic> {
+        if !matches!(self.options.schedule, Schedule::None) {
+            crate::weights::fold(&mut self.ir, module, entry, self.options);
+        }
         let options = lower::Options {
+            profiled: false,
             vector_bytes: target.vector_bytes(),
             vector_registers: target.vector_registers(),
             checked: !self.options.unchecked,
@@ -273,7 +277,7 @@ impl<'a> Pipeline<'a> {
         if cfg!(debug_assertions) {
             tilewright_ir::verify(&self.ir, module)?;
         }
-        Ok(results)
+        Ok(results.results)
     }
 }
 

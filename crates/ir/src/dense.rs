@@ -3,7 +3,8 @@
 //! Interned attributes live as long as the process, which a model's weights must not. So large
 //! data belongs to the `Ir` that uses it (and its clones), and the attribute only points there.
 
-use crate::{Attr, AttrKind, Ir, Type};
+use crate::{Attr, AttrKind, Ir, Op, Type};
+use rustc_hash::FxHashSet;
 use std::hash::{Hash, Hasher};
 use std::sync::{Arc, Weak};
 
@@ -120,5 +121,22 @@ impl Ir {
             Data::Held(Arc::downgrade(&bytes))
         };
         Attr::new(AttrKind::Dense(Dense { ty, splat, resource, data }))
+    }
+
+    /// Lets go of the large constants that no op within `root` names.
+    pub fn release_unused_constants(&mut self, root: Op) {
+        let (mut pending, mut used) = (Vec::new(), FxHashSet::default());
+        for op in self.preorder(root) {
+            pending.extend(self.properties(op).iter().flatten());
+            pending.extend(self.discardable_attrs(op).iter().map(|entry| entry.1));
+        }
+        while let Some(attr) = pending.pop() {
+            pending.extend(attr.as_array().unwrap_or_default());
+            pending.extend(attr.as_dict().unwrap_or_default().iter().map(|entry| entry.1));
+            if let Some(Dense { data: Data::Held(bytes), .. }) = attr.as_dense() {
+                used.insert(bytes.as_ptr());
+            }
+        }
+        self.constant_data.retain(|bytes| used.contains(&Arc::as_ptr(bytes)));
     }
 }

@@ -6,6 +6,7 @@ mod compare;
 mod element;
 mod error;
 mod files;
+pub mod jobs;
 pub mod pool;
 pub mod print;
 pub mod scratch;

@@ -1,5 +1,6 @@
 //! Elementwise chains, broadcasts, copies and transposes: a few vectors at a time, in one pass.
 
+use tilewright_transforms::lower::CACHE_LINE_BYTES;
 use super::{Place, Planner};
 use crate::graph::estimate;
 use crate::group::{Group, Scope};
@@ -7,7 +8,6 @@ use tilewright_ir::DYNAMIC;
 
 /// About how many elements a thread takes at a time.
 const TASK_ELEMENTS: i64 = 8192;
-const CACHE_LINE_BYTES: i64 = 64;
 
 impl Planner<'_> {
     pub(super) fn pointwise(&mut self, scope: &mut Scope, group: &Group, place: Place) {

@@ -42,7 +42,8 @@ impl<'u, 'ir> Function<'u, 'ir> {
             self.b.statement(format_args!("ret i1 false"));
         }
         self.unit.program.declarations.append(&mut self.b.declarations);
-        self.unit.program.functions.push(format!("define {header} #0 {}", self.b.finish()));
+        let text = self.unit.program.functions.last_mut().expect("a function under way");
+        *text += &format!("define {header} #0 {}\n", self.b.finish());
     }
 
     pub fn block(&mut self, block: Block) -> Emitted {

@@ -9,8 +9,9 @@ use crate::host::{self, Sites};
 use rustc_hash::FxHashMap;
 use std::collections::BTreeSet;
 use std::fmt::Write;
-use tilewright_ir::dialects::{builtin, memref};
-use tilewright_ir::{Diagnostic, Ir, Op};
+use tilewright_ir::dialects::memref;
+use tilewright_ir::interfaces::SymbolTables;
+use tilewright_ir::{Attr, Diagnostic, Ir, Op};
 use tilewright_runtime::Array;
 
 /// Functions are numbered as they are met, so the entry is the first.
@@ -23,6 +24,7 @@ const BFLOAT_SUPPORT: &str = include_str!("bfloat.ll");
 pub struct Program {
     pub(crate) sites: Sites,
     pub(crate) globals: Vec<Array>,
+    /// The text of each function of the program, by number, with the bodies of its parallel loops.
     pub(super) functions: Vec<String>,
     pub(super) declarations: BTreeSet<String>,
 }
@@ -34,7 +36,7 @@ pub struct Unit<'ir> {
     /// The functions that are called, by number.
     called: Vec<Op>,
     numbers: FxHashMap<Op, usize>,
-    symbols: FxHashMap<Op, FxHashMap<&'static str, Op>>,
+    symbols: SymbolTables,
 }
 
 /// Translates `entry` and all that it calls.
@@ -44,6 +46,7 @@ pub fn emit(ir: &Ir, entry: Op) -> Result<Program, Diagnostic> {
     unit.function(entry);
     let mut next = 0;
     while let Some(&function) = unit.called.get(next) {
+        unit.program.functions.push(String::new());
         Function::define(&mut unit, function, next)?;
         next += 1;
     }
@@ -54,14 +57,8 @@ impl Unit<'_> {
     /// What `name` means at `user`.
     pub fn lookup(&mut self, user: Op, name: &str) -> Emitted<Op> {
         let ir = self.ir;
-        let module = ir.ancestors(user).find(|&op| ir.is::<builtin::Module>(op)).unwrap_or(user);
-        let named = |op| Some((ir.attr(op, "sym_name")?.as_str()?, op));
-        let table = self
-            .symbols
-            .entry(module)
-            .or_insert_with(|| ir.children(module).filter_map(named).collect());
         let undefined = || Diagnostic::error(ir.loc(user), format!("`@{name}` is not defined"));
-        table.get(name).copied().ok_or_else(undefined)
+        self.symbols.resolve(ir, user, Attr::symbol(name)).ok_or_else(undefined)
     }
 
     pub fn function(&mut self, function: Op) -> Name {
@@ -110,7 +107,7 @@ fn initial_data(ir: &Ir, global: Op) -> Result<Array, String> {
 impl Program {
     /// The module with its globals inside, for a file.
     pub fn standalone_text(&self, target: &Target) -> String {
-        self.text(target, |data| {
+        self.text(target, |_| true, |data| {
             let digit = |nibble: u8| char::from(b"0123456789ABCDEF"[usize::from(nibble)]);
             let bytes: String = data
                 .bytes()
@@ -121,18 +118,40 @@ impl Program {
         })
     }
 
-    /// The module with its globals left to the linker, so that weights never pass through LLVM.
-    pub(crate) fn linked_text(&self, target: &Target) -> String {
-        self.text(target, |_| "external global [0 x i8]".to_owned())
+    /// At most `count` modules of about equal length that hold each function once. Their globals
+    /// are left to the linker, so that weights never pass through LLVM.
+    pub(crate) fn linked_texts(&self, target: &Target, count: usize) -> Vec<String> {
+        let mut lengths = vec![0; count.clamp(1, self.functions.len())];
+        let mut longest_first: Vec<_> = (0..self.functions.len()).collect();
+        longest_first.sort_by_key(|&number| std::cmp::Reverse(self.functions[number].len()));
+        let mut modules = vec![0; self.functions.len()];
+        for number in longest_first {
+            modules[number] = (0..lengths.len()).min_by_key(|&at| lengths[at]).unwrap_or(0);
+            lengths[modules[number]] += self.functions[number].len();
+        }
+        let external = |_: &Array| "external global [0 x i8]".to_owned();
+        let text = |module| self.text(target, |number| modules[number] == module, external);
+        (0..lengths.len()).map(text).collect()
     }
 
-    fn text(&self, target: &Target, global: impl Fn(&Array) -> String) -> String {
+    fn text(
+        &self,
+        target: &Target,
+        defines: impl Fn(usize) -> bool,
+        global: impl Fn(&Array) -> String,
+    ) -> String {
         let mut text = format!("target triple = \"{}\"\n\n", target.triple);
         for (number, data) in self.globals.iter().enumerate() {
             let _ = writeln!(text, "@tw_global{number} = {}, align 64", global(data));
         }
-        for part in self.functions.iter().chain(&self.declarations) {
-            let _ = writeln!(text, "{part}");
+        for (number, function) in self.functions.iter().enumerate() {
+            let _ = match defines(number) {
+                true => write!(text, "{function}"),
+                false => writeln!(text, "declare zeroext i1 @tw_function{number}(ptr, ptr, i64) #0"),
+            };
+        }
+        for declaration in &self.declarations {
+            let _ = writeln!(text, "{declaration}");
         }
         if self.functions.iter().any(|function| function.contains("bfloat")) {
             text += BFLOAT_SUPPORT;

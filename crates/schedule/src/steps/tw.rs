@@ -5,7 +5,7 @@ use crate::interpreter::Interpreter;
 use tilewright_ir::dialects::transform::tw as ops;
 use tilewright_ir::{Diagnostic, Op, Rewriter, Severity};
 use tilewright_transforms::structured::{self, Loops, Refusable, Safety, Tiling, refuse};
-use tilewright_transforms::{bounds, vector};
+use tilewright_transforms::{bounds, graph, vector};
 
 steps! {
     ops::Expand => |cx, step| cx.each(step.0, |cx, target| {
@@ -17,9 +17,20 @@ steps! {
     ops::Winograd => |cx, step| cx.each(step.0, |cx, target| {
         let plans = structured::WinogradPlan::all_within(cx, target);
         if plans.is_empty() {
-            cx.no_effect(target, "it holds no large 3x3 convolution with unit strides, channels last and a multiple of 4 rows and columns");
+            cx.no_effect(target, "it holds no large 3x3 convolution with unit strides");
         }
         plans.iter().for_each(|plan| plan.apply(&mut cx.rw));
+        Ok(Vec::new())
+    }),
+    ops::Arrange => |cx, step| cx.each(step.0, |cx, target| {
+        let panel_bytes = step.panel_bytes(cx);
+        if !(8..=4096).contains(&panel_bytes) || panel_bytes.count_ones() != 1 {
+            let reason = format!("{panel_bytes} is not a power of two from 8 to 4096");
+            return Ok(refuse(cx, "arrange", target, reason, "give the bytes of two or four vectors")?);
+        }
+        if !graph::arrange(&mut cx.rw, target, panel_bytes) {
+            cx.no_effect(target, "it holds no copy to save, no layout to improve and no weights to pack");
+        }
         Ok(Vec::new())
     }),
     ops::Tile => tile,

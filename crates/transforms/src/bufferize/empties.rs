@@ -71,7 +71,10 @@ pub(super) fn updates_behind(ir: &Ir, value: Value, options: &Options) -> Vec<(U
 /// Starts the computation of what `insertion` inserts from the part that it will replace.
 fn redirect(rw: &mut Rewriter, insertion: Op, options: &Options) -> Option<()> {
     let (source, dest) = (rw.operand(insertion, 0), rw.operand(insertion, 1));
-    let updates = updates_behind(rw, source, options);
+    // A collapsed tensor can be computed in the expansion of its place, however strided that is.
+    let collapse = rw.defined_by::<tensor::CollapseShape>(source);
+    let collapse = collapse.filter(|collapse| options.for_run && rw.ty(collapse.src(rw)).is_static());
+    let updates = updates_behind(rw, collapse.map_or(source, |collapse| collapse.src(rw)), options);
     let &(first, _) = updates.last()?;
     let start = rw.operand(first.op, first.operand);
     let is_from_dest = rw.defined_by::<tensor::ExtractSlice>(start).is_some_and(|slice| {
@@ -117,7 +120,13 @@ fn redirect(rw: &mut Rewriter, insertion: Op, options: &Options) -> Option<()> {
         }
     };
     let ty = rw.ty(old);
-    let part = emit::cast(rw.before(user), part, ty);
+    let part = match collapse {
+        Some(collapse) => {
+            let (groups, sizes) = (collapse.reassociation(rw), Mixed::join(ty.shape(), &[]));
+            emit::expand(rw.before(user), part, &groups, &sizes)
+        }
+        None => emit::cast(rw.before(user), part, ty),
+    };
     rw.set_operand(at.op, at.operand, part);
     if let Some(empty) = rw.defined_by::<tensor::Empty>(old).filter(|_| !rw.is_used(old)) {
         rw.erase(empty.0);

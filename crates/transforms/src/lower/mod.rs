@@ -10,6 +10,8 @@ mod checks;
 mod copies;
 mod edges;
 mod entry;
+mod kernels;
+mod lookahead;
 mod masks;
 mod math;
 mod panels;
@@ -17,6 +19,7 @@ mod pieces;
 mod rearrange;
 mod registers;
 mod split;
+mod stopwatch;
 mod streams;
 mod threads;
 mod vector_core;
@@ -28,10 +31,11 @@ use crate::bufferize::{self, ResultPlace};
 use crate::{convert, simplify, structured};
 use tilewright_ir::dialects::func;
 use tilewright_ir::interfaces::Structured;
-use tilewright_ir::{Diagnostic, Op, Rewriter};
+use tilewright_ir::{Diagnostic, Loc, Op, Rewriter};
 
 /// A vector with more lanes than this lives in memory.
 const MAX_REGISTER_LANES: i64 = 1024;
+pub const CACHE_LINE_BYTES: i64 = 64;
 
 /// What the steps need to know about the machine, and about the user's wishes.
 #[derive(Clone, Copy, Debug)]
@@ -40,6 +44,14 @@ pub struct Options {
     pub vector_registers: usize,
     /// Whether accesses that are not proven in range get a run-time check.
     pub checked: bool,
+    /// Whether the entry gets one more result: the time before its first loop nest and after each.
+    pub profiled: bool,
+}
+
+pub struct Lowered {
+    pub results: Vec<ResultPlace>,
+    /// For each stretch between two times of a profile, where its ops came from.
+    pub stretches: Vec<Vec<Loc>>,
 }
 
 /// How many elements go into one vector. Narrow ones count as four bytes, since arithmetic on
@@ -57,7 +69,7 @@ pub fn lower(
     rules: &[SizeRule],
     options: Options,
     remarks: Option<&mut Vec<Diagnostic>>,
-) -> Result<Vec<ResultPlace>, Diagnostic> {
+) -> Result<Lowered, Diagnostic> {
     forget_marks(rw, module);
     entry::pass_vectors_as_tensors(rw, entry);
     structured::expand_composites(rw, module);
@@ -69,18 +81,28 @@ pub fn lower(
     }
     mark_distinct_arguments(rw, module, entry);
     entry::state_sizes(rw, entry, rules);
-    for function in rw.preorder(module) {
-        if rw.view::<func::Func>(function).is_some_and(|f| rw.entry_block(f.body(rw)).is_some()) {
-            make_loops(rw, function, options)?;
-            use_registers(rw, function, options)?;
-            math::inline(rw, function);
-            checks::settle_messages(rw, function);
-            threads::flatten(rw, function);
-            simplify::dce(rw, function);
-            arena::plan(rw, function);
-        }
+    let mut lowered = Lowered { results: bufferized.results, stretches: Vec::new() };
+    if options.profiled {
+        lowered.results.push(ResultPlace::OutParameter(rw.arguments(rw.body(entry)).len()));
+        lowered.stretches = stopwatch::insert(rw, entry)?;
     }
-    Ok(bufferized.results)
+    let is_defined =
+        |&op: &Op| rw.view::<func::Func>(op).is_some_and(|f| rw.entry_block(f.body(rw)).is_some());
+    let functions: Vec<_> = rw.preorder(module).into_iter().filter(is_defined).collect();
+    kernels::share(rw, module, entry, &mut |rw, kernel| lower_function(rw, kernel, options))?;
+    functions.into_iter().try_for_each(|function| lower_function(rw, function, options))?;
+    Ok(lowered)
+}
+
+fn lower_function(rw: &mut Rewriter, function: Op, options: Options) -> Result<(), Diagnostic> {
+    make_loops(rw, function, options)?;
+    use_registers(rw, function, options)?;
+    math::inline(rw, function);
+    checks::settle_messages(rw, function);
+    threads::flatten(rw, function);
+    simplify::dce(rw, function);
+    arena::plan(rw, function);
+    Ok(())
 }
 
 /// The steps leave facts for each other as `tw.*` attributes. Those of the input prove nothing.
@@ -157,6 +179,7 @@ fn use_registers(rw: &mut Rewriter, function: Op, options: Options) -> Result<()
     split::fit_to_registers(rw, function, &tiles, options.vector_registers);
     simplify::dce(rw, function);
     panels::lay_out(rw, function);
+    lookahead::insert(rw, function);
     streams::bypass_cache(rw, function, options.vector_bytes);
     Ok(())
 }

@@ -3,13 +3,13 @@
 //! That is what a transpose does. An ordinary store would first fetch each line that it is about
 //! to overwrite, and no prefetcher follows so many rows.
 
+use super::CACHE_LINE_BYTES;
 use super::buffers::{self, Effect};
 use crate::bounds::Bounds;
 use crate::emit;
 use tilewright_ir::dialects::vector;
 use tilewright_ir::{Ir, Op, Rewriter, Value};
 
-const LINE_BYTES: i64 = 64;
 /// A smaller result may still be in the cache when its reader comes.
 const LEAST_BYTES: i64 = 8 << 20;
 const LEAST_ROWS: usize = 8;
@@ -32,7 +32,7 @@ fn whole_line_stores(ir: &Ir, buffer: Value, vector_bytes: i64) -> Option<Vec<ve
     let is_only_written =
         ir.users(buffer).all(|user| buffers::effect(ir, user) == Effect::Writes(buffer));
     let is_large = ty.element_count()?.saturating_mul(element) >= LEAST_BYTES;
-    (is_large && is_only_written && ty.shape().last()? * element % LINE_BYTES == 0).then_some(())?;
+    (is_large && is_only_written && ty.shape().last()? * element % CACHE_LINE_BYTES == 0).then_some(())?;
 
     let (mut bounds, lanes) = (Bounds::new(ir), vector_bytes / element);
     let full = |op: Op| {
@@ -50,13 +50,13 @@ fn whole_line_stores(ir: &Ir, buffer: Value, vector_bytes: i64) -> Option<Vec<ve
             same_row && is_beside && ir.parent_block(store.0) == ir.parent_block(line[0].0)
         };
         let column = bounds.of(column);
-        (bounds.is_multiple_of(&column, LINE_BYTES / element) && line.iter().zip(0..).all(follows))
+        (bounds.is_multiple_of(&column, CACHE_LINE_BYTES / element) && line.iter().zip(0..).all(follows))
             .then_some(row)
     };
     let mut found = Vec::new();
     for block in stores.chunk_by(|a, b| ir.parent_block(a.0) == ir.parent_block(b.0)) {
         let rows: Option<Vec<_>> = block
-            .chunks_exact((LINE_BYTES / vector_bytes).max(1) as usize)
+            .chunks_exact((CACHE_LINE_BYTES / vector_bytes).max(1) as usize)
             .map(&mut line_at)
             .collect();
         let changes = |rows: &[&[Value]]| {
@@ -65,7 +65,7 @@ fn whole_line_stores(ir: &Ir, buffer: Value, vector_bytes: i64) -> Option<Vec<ve
                 .count()
         };
         if rows.is_some_and(|rows| 1 + changes(&rows) >= LEAST_ROWS)
-            && block.len() as i64 * vector_bytes % LINE_BYTES == 0
+            && block.len() as i64 * vector_bytes % CACHE_LINE_BYTES == 0
         {
             found.extend(block);
         }

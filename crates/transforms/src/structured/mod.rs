@@ -52,7 +52,7 @@ pub use padding::{
     CopyBack, Padded, Padding, build_packing_nest, hoist_pad, pad, pad_loops, padding_value,
 };
 pub use promote::{Promotion, promote};
-pub(crate) use rebuild::{as_generic, loop_index, rewrite_indices};
+pub(crate) use rebuild::{as_generic, loop_index, rewrite_indices, with_operands};
 pub use rebuild::{expect_structured, loop_extents};
 pub use reduction::{Partial, SplitReduction, split_reduction, tile_reduction};
 pub use reindex::{pack_input, resolve_windows};

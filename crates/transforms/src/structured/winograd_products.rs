@@ -1,53 +1,34 @@
-//! Winograd's F(4, 3) as plain contractions, which any schedule can then tile and vectorize.
+//! Winograd's F(4, 3) and F(2, 3) as plain contractions, which any schedule can then tile and
+//! vectorize.
 //!
-//!   Y = A' [ (G g G') . (B' x B) ] A      for each 4 x 4 tile of the output
+//!   Y = A' [ (G g G') . (B' x B) ] A      for each square tile of the output
 //!
-//! It takes a quarter of the direct convolution's multiplications, and keeps results for finite
-//! inputs only. The `linalg.winograd_*` ops say the same, but transform one channel at a time.
+//! F(4, 3) takes a quarter of the direct convolution's multiplications. Both keep results for
+//! finite inputs only. The `linalg.winograd_*` ops say the same, but transform one channel at a time.
 
-use super::{ConvolutionDims, combiner};
+use super::convolution::{Matrices, Matrix};
+use super::{ConvolutionDims, combiner, padding_value};
 use crate::emit::{self, Window};
-use tilewright_ir::dialects::arith;
-use tilewright_ir::dialects::linalg::{self, IteratorType};
-use tilewright_ir::interfaces::{Structured, constant_uniform};
+use tilewright_ir::dialects::linalg::{self, IteratorType, WinogradFmr};
+use tilewright_ir::dialects::{arith, tensor};
+use tilewright_ir::interfaces::{Structured, constant_attr, constant_uniform, inverse_permutation};
 use tilewright_ir::{AffineExpr, AffineMap, Attr, Ir, Mixed, Op, Rewriter, Type, Value};
 
-const TILE: i64 = 4;
 const TAPS: i64 = 3;
-const POINTS: i64 = TILE + TAPS - 1;
 /// Below these, the transforms cost more than they save.
 const LEAST_CHANNELS: i64 = 32;
 const LEAST_TILES: i64 = 32;
+/// A constant filter is transformed once. Then fewer tiles repay reading its larger form.
+const LEAST_TILES_OF_CONSTANT: i64 = 16;
 
-// From interpolation at 0, 1, -1, 2, -2 and infinity.
-const INPUT: [[f64; 6]; 6] = [
-    [4.0, 0.0, -5.0, 0.0, 1.0, 0.0],
-    [0.0, -4.0, -4.0, 1.0, 1.0, 0.0],
-    [0.0, 4.0, -4.0, -1.0, 1.0, 0.0],
-    [0.0, -2.0, -1.0, 2.0, 1.0, 0.0],
-    [0.0, 2.0, -1.0, -2.0, 1.0, 0.0],
-    [0.0, 4.0, 0.0, -5.0, 0.0, 1.0],
-];
-const FILTER: [[f64; 3]; 6] = [
-    [1.0 / 4.0, 0.0, 0.0],
-    [-1.0 / 6.0, -1.0 / 6.0, -1.0 / 6.0],
-    [-1.0 / 6.0, 1.0 / 6.0, -1.0 / 6.0],
-    [1.0 / 24.0, 1.0 / 12.0, 1.0 / 6.0],
-    [1.0 / 24.0, -1.0 / 12.0, 1.0 / 6.0],
-    [0.0, 0.0, 1.0],
-];
-const OUTPUT: [[f64; 6]; 4] = [
-    [1.0, 1.0, 1.0, 1.0, 1.0, 0.0],
-    [0.0, 1.0, -1.0, 2.0, -2.0, 0.0],
-    [0.0, 1.0, 1.0, 4.0, 4.0, 0.0],
-    [0.0, 1.0, -1.0, 8.0, -8.0, 1.0],
-];
-
-/// A convolution with channels last that gains by the algorithm.
+/// A convolution that gains by the algorithm.
 pub struct WinogradPlan {
     op: Op,
-    /// The filter's dimensions for its rows, columns, input channels and output channels.
-    filter_order: Vec<i64>,
+    /// The side of a tile of the output.
+    tile: i64,
+    /// The dimensions of the image and of the result for the batch, rows, columns and channels,
+    /// and between them those of the filter for rows, columns, input and output channels.
+    orders: [Vec<i64>; 3],
 }
 
 impl WinogradPlan {
@@ -68,104 +49,128 @@ impl WinogradPlan {
         };
         let (maps, extents, element) =
             (op.maps(ir), op.static_extents(ir), ir.ty(op.inits(ir)[0]).element());
-        let d = AffineExpr::dim;
-        let [image_row, image_column] =
-            [rows, columns].map(|window| d(window.image) + d(window.filter));
         let is_plain = |&operand: &Value| {
             ir.ty(operand) == Type::tensor(ir.ty(operand).shape(), element)
-                && ir.ty(operand).is_static()
+                && ir.ty(operand).element_count().is_some_and(|count| count > 0)
+                && ir.ty(operand).rank() == 4
         };
         let fits = maps.len() == 3
-            && maps[0].results() == [d(n), image_row, image_column, d(c)]
-            && maps[2] == AffineMap::picking(7, [n, rows.image, columns.image, f])
+            && extents.len() == 7
             && ir.operands(op.0).iter().all(is_plain)
             && element.is_float()
             && element.bits() >= Some(32)
             && multiplies_and_adds(ir, op)
-            && [rows, columns]
-                .iter()
-                .all(|window| extents[window.filter] == TAPS && extents[window.image] % TILE == 0)
-            && extents[c].min(extents[f]) >= LEAST_CHANNELS
-            && extents[n]
-                .saturating_mul(extents[rows.image])
-                .saturating_mul(extents[columns.image])
-                >= LEAST_TILES * TILE * TILE;
-        let order = [rows.filter, columns.filter, c, f]
-            .map(|dim| Some(maps.get(1)?.position_of_dim(dim)? as i64));
-        let filter_order = order.into_iter().collect::<Option<_>>()?;
-        (fits && maps[1].results().len() == 4).then_some(Self { op: op.0, filter_order })
+            && [rows, columns].iter().all(|window| extents[window.filter] == TAPS)
+            && extents[c].min(extents[f]) >= LEAST_CHANNELS;
+        fits.then_some(())?;
+
+        let d = AffineExpr::dim;
+        let order = |at: usize, wanted: [AffineExpr; 4]| {
+            let position = |index| maps[at].results().iter().position(|&other| other == index);
+            wanted.into_iter().map(|index| Some(position(index)? as i64)).collect::<Option<Vec<_>>>()
+        };
+        let [row, column] = [rows, columns].map(|window| d(window.image) + d(window.filter));
+        let orders = [
+            order(0, [d(n), row, column, d(c)])?,
+            order(1, [rows.filter, columns.filter, c, f].map(d))?,
+            order(2, [n, rows.image, columns.image, f].map(d))?,
+        ];
+        let [height, width] = [rows, columns].map(|window| extents[window.image]);
+        let is_constant = constant_attr(ir, op.inputs(ir)[1]).is_some();
+        let gains = |&tile: &i64| {
+            let tiles = extents[n] * ((height + tile - 1) / tile) * ((width + tile - 1) / tile);
+            let least = if is_constant { LEAST_TILES_OF_CONSTANT } else { LEAST_TILES };
+            let direct = (extents[n] * height * width) as f64 * (TAPS * TAPS) as f64;
+            tiles >= least && tiles as f64 * (tile + TAPS - 1).pow(2) as f64 <= 0.6 * direct
+        };
+        let tile = [4].into_iter().chain(is_constant.then_some(2)).find(gains)?;
+        Some(Self { op: op.0, tile, orders })
     }
 
     pub fn apply(&self, rw: &mut Rewriter) {
-        let [mut image, mut filter, init] = [0, 1, 2].map(|position| rw.operand(self.op, position));
-        let (element, shape) = (rw.ty(init).element(), rw.ty(init).shape());
-        let (batch, down, across, outputs) = (shape[0], shape[1] / TILE, shape[2] / TILE, shape[3]);
-        let (channels, width) = (rw.ty(image).shape()[3], shape[2] + TAPS - 1);
-        rw.before(self.op);
-        if rw.ty(image).shape()[2] != width {
-            let used = constants(&[batch, shape[1] + TAPS - 1, width, channels]);
-            image = emit::slice(rw, image, &Window::leading(used));
-        }
-        if !self.filter_order.is_sorted() {
-            filter = emit::transposed(rw, filter, &self.filter_order);
-        }
-        let (b, g, a) = (
-            matrix(rw, &INPUT, element),
-            matrix(rw, &FILTER, element),
-            matrix(rw, &OUTPUT, element),
-        );
+        let [image, filter, init] = [0, 1, 2].map(|position| rw.operand(self.op, position));
+        let shape: Vec<_> = self.orders[2].iter().map(|&dim| rw.ty(init).shape()[dim as usize]).collect();
+        let (element, tile, side) = (rw.ty(init).element(), self.tile, self.tile + TAPS - 1);
+        let [down, across] = [shape[1], shape[2]].map(|extent| (extent + tile - 1) / tile);
+        let (batch, outputs, width) = (shape[0], shape[3], across * tile + TAPS - 1);
+        let image = self.whole_tiles(rw.before(self.op), image, [shape[1], shape[2]]);
+        let [image, filter] = [(image, 0), (filter, 1)].map(|(v, at)| reordered(rw, v, &self.orders[at]));
+        let channels = rw.ty(image).shape()[3];
+        let matrices = Matrices::of(if tile == 4 { WinogradFmr::F4x3 } else { WinogradFmr::F2x3 });
+        let [b, g, a] =
+            [(matrices.input, 1.0), (matrices.filter, 1.0), (matrices.output, matrices.output_scale)]
+                .map(|(rows, scale)| matrix(rw, rows, scale, element));
         let [d0, d1, d2, d3, d4, d5, d6] = emit::variables();
 
-        let half = product(
-            rw,
-            &[POINTS, TAPS, channels, outputs],
-            None,
-            (g, &[d0, d4]),
-            (filter, &[d4, d1, d2, d3]),
-        );
-        let weights = product(
-            rw,
-            &[POINTS, POINTS, channels, outputs],
-            None,
-            (g, &[d1, d4]),
-            (half, &[d0, d4, d2, d3]),
-        );
-        let half = product(
-            rw,
-            &[batch, down, width, POINTS, channels],
-            None,
-            (b, &[d3, d5]),
-            (image, &[d0, d1 * TILE + d5, d2, d4]),
-        );
-        let sizes = [batch, down, across, POINTS, POINTS, channels];
-        let points =
-            product(rw, &sizes, None, (b, &[d4, d6]), (half, &[d0, d1, d2 * TILE + d6, d3, d5]));
+        let sizes = [side, TAPS, channels, outputs];
+        let half = product(rw, &sizes, (g, &[d0, d4]), (filter, &[d4, d1, d2, d3]));
+        let sizes = [side, side, channels, outputs];
+        let weights = product(rw, &sizes, (g, &[d1, d4]), (half, &[d0, d4, d2, d3]));
+        let sizes = [batch, down, width, side, channels];
+        let half = product(rw, &sizes, (b, &[d3, d5]), (image, &[d0, d1 * tile + d5, d2, d4]));
+        let sizes = [batch, down, across, side, side, channels];
+        let points = product(rw, &sizes, (b, &[d4, d6]), (half, &[d0, d1, d2 * tile + d6, d3, d5]));
 
         let tiles = emit::groups_of([3, 1, 1, 1]);
         let (points, sizes) =
-            (emit::collapse(rw, points, &tiles), [batch * down * across, POINTS, POINTS, outputs]);
-        let sums =
-            product(rw, &sizes, None, (points, &[d0, d1, d2, d4]), (weights, &[d1, d2, d4, d3]));
-        let sums = emit::expand(
-            rw,
-            sums,
-            &tiles,
-            &constants(&[batch, down, across, POINTS, POINTS, outputs]),
-        );
+            (emit::collapse(rw, points, &tiles), [batch * down * across, side, side, outputs]);
+        let sums = product(rw, &sizes, (points, &[d0, d1, d2, d4]), (weights, &[d1, d2, d4, d3]));
+        let sizes = constants(&[batch, down, across, side, side, outputs]);
+        let sums = emit::expand(rw, sums, &tiles, &sizes);
 
-        let sizes = [batch, down, across, TILE, POINTS, outputs];
-        let half = product(rw, &sizes, None, (a, &[d3, d6]), (sums, &[d0, d1, d2, d6, d4, d5]));
-        let (pixels, sizes) =
-            (emit::groups_of([1, 2, 2, 1]), [batch, down, TILE, across, TILE, outputs]);
-        let fill = rw
-            .defined_by::<linalg::Fill>(init)
-            .and_then(|fill| constant_uniform(rw, rw.operand(fill.0, 0)));
-        let start = (fill.and_then(Attr::as_float) != Some(0.0))
-            .then(|| emit::expand(rw, init, &pixels, &constants(&sizes)));
-        let result = product(rw, &sizes, start, (a, &[d4, d6]), (half, &[d0, d1, d3, d2, d6, d5]));
-        let result = emit::collapse(rw, result, &pixels);
+        let sizes = [batch, down, across, tile, side, outputs];
+        let half = product(rw, &sizes, (a, &[d3, d6]), (sums, &[d0, d1, d2, d6, d4, d5]));
+        let sizes = [batch, down, tile, across, tile, outputs];
+        let result = product(rw, &sizes, (a, &[d4, d6]), (half, &[d0, d1, d3, d2, d6, d5]));
+        let mut result = emit::collapse(rw, result, &emit::groups_of([1, 2, 2, 1]));
+        if rw.ty(result).shape() != shape {
+            result = emit::slice(rw, result, &Window::leading(constants(&shape)));
+        }
+        result = reordered(rw, result, &inverse_permutation(&self.orders[2]));
+        let fill = rw.defined_by::<linalg::Fill>(init).map(|fill| rw.operand(fill.0, 0));
+        if !fill.is_some_and(|scalar| is_zero(rw, scalar)) {
+            let (maps, blank) = ([AffineMap::identity(4); 2], emit::empty_like(rw, init));
+            let sum = emit::pointwise(rw, &[result, init], &maps, blank, |rw, elements| {
+                emit::arithmetic(rw, arith::AddF::KIND, &elements[..2])
+            });
+            result = rw.result(sum, 0);
+        }
         rw.replace_op(self.op, &[result]);
     }
+
+    /// What the convolution reads of `image`, and zeros from there to the end of the last tile.
+    fn whole_tiles(&self, rw: &mut Rewriter, mut image: Value, outputs: [i64; 2]) -> Value {
+        let (mut read, mut high) = (rw.ty(image).shape().to_vec(), [0; 4]);
+        for (&dim, extent) in self.orders[0][1..].iter().zip(outputs) {
+            (read[dim as usize], high[dim as usize]) = (extent + TAPS - 1, (-extent).rem_euclid(self.tile));
+        }
+        if rw.ty(image).shape() != read {
+            image = emit::slice(rw, image, &Window::leading(constants(&read)));
+        }
+        if high == [0; 4] {
+            return image;
+        }
+        let (shape, mut low): (Vec<_>, _) = ((0..4).map(|dim| read[dim] + high[dim]).collect(), [0; 4]);
+        if let Some(pad) = rw.defined_by::<tensor::Pad>(image)
+            && rw.operands(pad.0).len() == 1
+            && rw.ty(pad.source(rw)).is_static()
+            && padding_value(rw, pad).is_some_and(|padding| is_zero(rw, padding))
+        {
+            low.copy_from_slice(pad.static_low(rw));
+            high.iter_mut().zip(pad.static_high(rw)).for_each(|(sum, earlier)| *sum += earlier);
+            image = pad.source(rw);
+        }
+        let zero = emit::zero(rw, rw.ty(image).element());
+        emit::pad(rw, image, &shape, &constants(&low), &constants(&high), zero).result(rw)
+    }
+}
+
+fn is_zero(ir: &Ir, scalar: Value) -> bool {
+    constant_uniform(ir, scalar).and_then(Attr::as_float) == Some(0.0)
+}
+
+fn reordered(rw: &mut Rewriter, source: Value, order: &[i64]) -> Value {
+    if order.is_sorted() { source } else { emit::transposed(rw, source, order) }
 }
 
 fn multiplies_and_adds(ir: &Ir, op: Structured) -> bool {
@@ -184,25 +189,21 @@ fn constants(sizes: &[i64]) -> Vec<Mixed> {
     sizes.iter().copied().map(Mixed::Const).collect()
 }
 
-fn matrix<const N: usize>(rw: &mut Rewriter, rows: &[[f64; N]], element: Type) -> Value {
-    let entries: Vec<_> =
-        rows.as_flattened().iter().map(|&entry| Attr::float(entry, element)).collect();
-    emit::constant(rw, Attr::dense(&entries, Type::tensor(&[rows.len() as i64, N as i64], element)))
+fn matrix(rw: &mut Rewriter, rows: Matrix, scale: f64, element: Type) -> Value {
+    let entries: Vec<_> = rows.concat().iter().map(|entry| Attr::float(entry * scale, element)).collect();
+    let ty = Type::tensor(&[rows.len() as i64, rows[0].len() as i64], element);
+    emit::constant(rw, Attr::dense(&entries, ty))
 }
 
 /// A contraction with a loop for each dimension of `shape`, and then the one that it sums over.
 fn product(
     rw: &mut Rewriter,
     shape: &[i64],
-    start: Option<Value>,
     lhs: (Value, &[AffineExpr]),
     rhs: (Value, &[AffineExpr]),
 ) -> Value {
-    let (loops, element) = (shape.len() + 1, rw.ty(lhs.0).element());
-    let start = start.unwrap_or_else(|| {
-        let zero = emit::zero(rw, element);
-        emit::filled(rw, &constants(shape), zero)
-    });
+    let (loops, zero) = (shape.len() + 1, emit::zero(rw, rw.ty(lhs.0).element()));
+    let start = emit::filled(rw, &constants(shape), zero);
     let [left, right] =
         [lhs.1, rhs.1].map(|indices| AffineMap::of(loops, 0, indices.iter().copied()));
     let iterators =

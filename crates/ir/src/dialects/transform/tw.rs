@@ -12,11 +12,19 @@ ops! {
         with { format: "$target attr-dict `:` type($target)" }
     }
 
-    /// Rewrites the 3x3 convolutions within the target that gain by it as Winograd's F(4, 3).
+    /// Rewrites the 3x3 convolutions within the target that gain by it by Winograd's algorithm.
     Winograd = "transform.tw.winograd" {
         operands { target: One(OP_HANDLE) }
         traits [Step]
         with { format: "$target attr-dict `:` type($target)" }
+    }
+
+    /// Chooses how the tensors within the target lie in memory, and packs constant weights.
+    Arrange = "transform.tw.arrange" {
+        operands { target: One(OP_HANDLE) }
+        attrs { panel_bytes: I64 }
+        traits [Step]
+        with { format: "$target `panel_bytes` $panel_bytes attr-dict `:` type($target)" }
     }
 
     /// Tiles an op, and computes the listed producers within its tiles, each slice once.

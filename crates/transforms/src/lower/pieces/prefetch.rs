@@ -3,6 +3,7 @@
 //! A row's first pass waits for its input and its last for its output, while a long calculation
 //! between them leaves memory idle. So that one fetches the next input row, and this output row.
 
+use crate::lower::CACHE_LINE_BYTES;
 use super::geometry::Piece;
 use super::memory::contiguous_dim;
 use crate::emit;
@@ -12,7 +13,6 @@ use tilewright_ir::dialects::memref;
 use tilewright_ir::interfaces::Loop;
 use tilewright_ir::{Ir, Op, Rewriter, Type};
 
-const LINE_BYTES: i64 = 64;
 /// How far around an op its row's accesses are looked for.
 const NEIGHBOURS: usize = 64;
 const KEEP_CLOSE: i64 = 3;
@@ -47,7 +47,7 @@ impl Stream {
     /// Fetches the lines that correspond to `piece`. An address past the end does no harm.
     pub fn fetch(&self, rw: &mut Rewriter, piece: &Piece) {
         let (Self(access, is_write), Some((along, count))) = (self, piece.lanes) else { return };
-        let per_line = LINE_BYTES / access.ty.element().bytes().unwrap_or(8) as i64;
+        let per_line = CACHE_LINE_BYTES / access.ty.element().bytes().unwrap_or(8) as i64;
         let ahead = if *is_write { 0 } else { access.ty.element_count().unwrap_or(0) };
         for first in (0..count).step_by(per_line as usize) {
             let mut at = piece.at.clone();

@@ -7,6 +7,7 @@ mod winograd_matrices;
 
 pub use img2col::img2col;
 pub use winograd::{decompose_winograd, winograd_conv2d};
+pub(super) use winograd_matrices::{Matrices, Matrix};
 
 use super::named::{build_named_like, renumbered};
 use super::rebuild::expect_on_tensors;

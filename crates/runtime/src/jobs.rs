@@ -1,0 +1,29 @@
+//! Runs a few long jobs of a compilation side by side. Kernels use the `pool` instead.
+
+use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+use std::thread;
+
+/// LLVM recurses on the shape of its input.
+const STACK_BYTES: usize = 64 << 20;
+
+/// What `job` gives for each item, in their order.
+pub fn map<T: Sync, R: Send>(items: &[T], job: impl Fn(&T) -> R + Sync) -> Vec<R> {
+    let next = AtomicUsize::new(0);
+    let work = || -> Vec<_> {
+        let positions = std::iter::repeat_with(|| next.fetch_add(1, Relaxed));
+        positions.map_while(|at| Some((at, job(items.get(at)?)))).collect()
+    };
+    let mut done = thread::scope(|scope| {
+        // The share of a thread that cannot start falls to the others.
+        let start = |_| thread::Builder::new().stack_size(STACK_BYTES).spawn_scoped(scope, work).ok();
+        let others: Vec<_> =
+            (1..crate::pool::available_threads().min(items.len())).filter_map(start).collect();
+        let mut done = work();
+        for other in others {
+            done.extend(other.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)));
+        }
+        done
+    });
+    done.sort_by_key(|entry| entry.0);
+    done.into_iter().map(|entry| entry.1).collect()
+}
