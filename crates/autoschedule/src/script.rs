@@ -65,7 +65,9 @@ impl Script {
     }
 
     pub fn arrange(&mut self, panel_bytes: i64) {
-        self.comment("Copies become views, channels go last, and constant weights are laid out as panels.");
+        self.comment(
+            "Copies become views, channels go last, and constant weights are laid out as panels.",
+        );
         self.line(format_args!("transform.tw.arrange %root panel_bytes {panel_bytes} : !op"));
     }
 

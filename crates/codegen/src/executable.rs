@@ -8,8 +8,8 @@ use crate::llvm::{self, Jit};
 use crate::{Program, Target, error};
 use std::sync::{Mutex, OnceLock, PoisonError};
 use tilewright_ir::Diagnostic;
-use tilewright_runtime::{Array, jobs, pool};
 use tilewright_runtime::scratch::Scratch;
+use tilewright_runtime::{Array, jobs, pool};
 
 type Entry = unsafe extern "C" fn(&Context, slots: *mut u64, depth: u64) -> bool;
 
@@ -24,7 +24,8 @@ pub struct Executable {
 
 impl Executable {
     pub fn new(mut program: Program, target: &Target) -> Result<Self, Diagnostic> {
-        let (texts, host) = (program.linked_texts(target, pool::available_threads()), target.runnable()?);
+        let (texts, host) =
+            (program.linked_texts(target, pool::available_threads()), target.runnable()?);
         let objects = jobs::map(&texts, |text| llvm::object(text, &host));
         let objects = objects.into_iter().collect::<Result<Vec<_>, _>>()?;
         let mut symbols = host::symbols();

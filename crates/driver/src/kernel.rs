@@ -2,7 +2,7 @@
 
 use crate::native::Native;
 use crate::signature::is_unsigned;
-use crate::{Borrowed, Error, Results, Signature};
+use crate::{Borrowed, Error, Part, Results, Signature};
 use smallvec::SmallVec;
 use tilewright_ir::{Diagnostic, Ir, Op, Sources};
 use tilewright_runtime::Array;
@@ -15,6 +15,8 @@ pub(crate) enum Runner {
 /// Several threads may call one kernel at the same time.
 pub struct Kernel {
     pub signature: Signature,
+    /// Empty unless the kernel is profiled.
+    pub parts: Vec<Part>,
     pub(crate) runner: Runner,
     pub(crate) sources: Sources,
     pub(crate) threads: usize,

@@ -1,7 +1,7 @@
 //! What a user can choose.
 
 use std::path::PathBuf;
-use std::sync::Arc;
+use std::sync::{Arc, Mutex, PoisonError};
 use tilewright_ir::{
     Diagnostic, Ir, Loc, Op, ParseOptions, PrintOptions, Rewriter, Source, Sources,
 };
@@ -108,8 +108,26 @@ pub struct Options {
     pub strict_float: bool,
     /// Reports each allocation and copy that remains.
     pub memory_remarks: bool,
+    /// Gives native code one more result: the time in seconds before its first loop nest, and
+    /// after each.
+    pub profile: bool,
+    pub stage: Stage,
     pub target: Option<String>,
     pub cpu: Option<String>,
+}
+
+/// What a compilation is doing, for another thread to show. Clones share it.
+#[derive(Clone, Debug, Default)]
+pub struct Stage(Arc<Mutex<&'static str>>);
+
+impl Stage {
+    pub fn get(&self) -> &'static str {
+        *self.0.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    pub(crate) fn set(&self, stage: &'static str) {
+        *self.0.lock().unwrap_or_else(PoisonError::into_inner) = stage;
+    }
 }
 
 impl Options {

@@ -2,14 +2,14 @@
 
 use crate::kernel::Runner;
 use crate::native::Native;
+use crate::profile::SourceOps;
 use crate::scripts::{self, Origin, ScriptWriter};
-use crate::{Emit, Engine, Error, Kernel, Options, Schedule, Signature, Text};
+use crate::{Emit, Engine, Error, Kernel, Options, Schedule, Signature, Text, weights};
 use tilewright_autoschedule::{Choices, Machine};
 use tilewright_codegen::{self as codegen, Executable, Target};
 use tilewright_ir::dialects::{builtin, func};
 use tilewright_ir::{Diagnostic, Ir, Loc, Op, PrintOptions, Rewriter, Severity};
 use tilewright_schedule::{self as schedule, Observer};
-use tilewright_transforms::bufferize::ResultPlace;
 use tilewright_transforms::{lower, structured};
 
 /// Parsing and rewriting recurse, up to the documented limits. Only what is used is ever mapped.
@@ -61,6 +61,8 @@ pub(crate) struct Pipeline<'a> {
     pub ir: Ir,
     options: &'a Options,
     notices: Vec<Diagnostic>,
+    /// Empty unless a profile is wanted.
+    source_ops: SourceOps,
 }
 
 impl<'a> Pipeline<'a> {
@@ -69,7 +71,8 @@ impl<'a> Pipeline<'a> {
         report: &mut dyn FnMut(&str),
         stages: impl FnOnce(&mut Self) -> Result<T, Diagnostic> + Send,
     ) -> Result<T, Error> {
-        let mut pipeline = Self { ir: Ir::new(), options, notices: Vec::new() };
+        let mut pipeline =
+            Self { ir: Ir::new(), options, notices: Vec::new(), source_ops: SourceOps::default() };
         let outcome = std::thread::scope(|scope| {
             let thread = std::thread::Builder::new().stack_size(STACK_BYTES);
             let thread = thread.spawn_scoped(scope, || stages(&mut pipeline));
@@ -85,7 +88,9 @@ impl<'a> Pipeline<'a> {
     }
 
     fn load(&mut self, text: Text) -> Result<Op, Diagnostic> {
-        text.load(&mut self.ir)
+        let module = text.load(&mut self.ir)?;
+        self.ir.sources.abridge();
+        Ok(module)
     }
 
     /// The module after its schedule, the entry in it, and the signature that the entry had before.
@@ -96,8 +101,12 @@ impl<'a> Pipeline<'a> {
     }
 
     pub fn read(&mut self, program: Text) -> Result<(Op, Signature), Diagnostic> {
+        self.options.stage.set("reading");
         let module = self.load(program)?;
         let entry = find_entry(&self.ir, module, self.options.entry.as_deref())?;
+        if self.options.profile {
+            self.source_ops = SourceOps::of(&self.ir, entry);
+        }
         Ok((module, Signature::of(&self.ir, entry)?))
     }
 
@@ -107,6 +116,7 @@ impl<'a> Pipeline<'a> {
         entry: &str,
         observer: Observer,
     ) -> Result<(), Diagnostic> {
+        self.options.stage.set("scheduling");
         for start in structured::undefined_starts(&self.ir, module) {
             let message = format!(
                 "`{}` adds to a `tensor.empty`, whose contents are undefined",
@@ -208,18 +218,22 @@ impl<'a> Pipeline<'a> {
         entry: Op,
         signature: Signature,
     ) -> Result<Kernel, Diagnostic> {
+        let mut parts = Vec::new();
         let runner = match self.options.engine {
             Engine::Interp => Runner::Interpreter(Box::new(self.ir.clone()), entry),
             Engine::Jit => {
                 let target = self.target()?;
                 let copied = signature.unprotected_tensors(&self.ir, entry);
-                let results = self.lower(module, entry, &signature, &target)?;
+                let lower::Lowered { results, stretches } =
+                    self.lower(module, entry, &signature, &target)?;
+                parts = self.source_ops.parts(&stretches);
                 let executable = Executable::new(codegen::emit(&self.ir, entry)?, &target)?;
                 Runner::Native(Box::new(Native::new(&self.ir, entry, executable, results, copied)))
             }
         };
         Ok(Kernel {
             signature,
+            parts,
             runner,
             sources: self.ir.sources.clone(),
             threads: self.options.thread_count(),
@@ -255,18 +269,20 @@ impl<'a> Pipeline<'a> {
         entry: Op,
         signature: &Signature,
         target: &Target,
-    ) -> Result<Vec<ResultPlace>, Diagnostic> {
+    ) -> Result<lower::Lowered, Diagnostic> {
         if !matches!(self.options.schedule, Schedule::None) {
-            crate::weights::fold(&mut self.ir, module, entry, self.options);
+            self.options.stage.set("preparing weights");
+            weights::fold(&mut self.ir, module, entry, self.options);
         }
+        self.options.stage.set("lowering");
         let options = lower::Options {
-            profiled: false,
+            profiled: self.options.profile,
             vector_bytes: target.vector_bytes(),
             vector_registers: target.vector_registers(),
             checked: !self.options.unchecked,
         };
         let remarks = self.options.memory_remarks.then_some(&mut self.notices);
-        let results = lower::lower(
+        let lowered = lower::lower(
             &mut Rewriter::new(&mut self.ir),
             module,
             entry,
@@ -277,7 +293,8 @@ impl<'a> Pipeline<'a> {
         if cfg!(debug_assertions) {
             tilewright_ir::verify(&self.ir, module)?;
         }
-        Ok(results.results)
+        self.options.stage.set("generating machine code");
+        Ok(lowered)
     }
 }
 

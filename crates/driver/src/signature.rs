@@ -141,7 +141,12 @@ impl Signature {
 
     /// The floating-point operations of a call, where the program's structure tells.
     pub fn flops(&self, arguments: &[Array]) -> Option<f64> {
-        self.work.as_ref()?.flops(arguments)
+        self.flops_of(arguments, &|_| true)
+    }
+
+    /// Those of the ops at the places that `counts` picks.
+    pub fn flops_of(&self, arguments: &[Array], counts: &dyn Fn(Loc) -> bool) -> Option<f64> {
+        self.work.as_ref()?.flops(arguments, counts)
     }
 
     pub fn check(&self, arguments: &[Borrowed]) -> Result<(), Diagnostic> {

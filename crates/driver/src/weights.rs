@@ -16,7 +16,8 @@ pub fn fold(ir: &mut Ir, module: Op, entry: Op, options: &Options) {
         return;
     }
     let recipes = ahead.recipes(rw);
-    let text = |recipe: &Recipe| tilewright_ir::print(rw, recipe.function, &PrintOptions::default());
+    let text =
+        |recipe: &Recipe| tilewright_ir::print(rw, recipe.function, &PrintOptions::default());
     let texts: Vec<_> = recipes.iter().map(text).collect();
     recipes.iter().for_each(|recipe| rw.erase(recipe.function));
     let mut distinct = texts.clone();
@@ -30,14 +31,17 @@ pub fn fold(ir: &mut Ir, module: Op, entry: Op, options: &Options) {
         ..Options::default()
     };
     let kernels = jobs::map(&distinct, |text| {
-        compile(Text::Given { name: "<weights>".into(), text: text.clone() }, &here, &mut |_| {}).ok()
+        compile(Text::Given { name: "<weights>".into(), text: text.clone() }, &here, &mut |_| {})
+            .ok()
     });
 
     let mut folded = FxHashMap::<Value, Value>::default();
     for ((&value, recipe), text) in ahead.values.iter().zip(&recipes).zip(&texts) {
         let kernel = distinct.binary_search(text).ok().and_then(|at| kernels[at].as_ref());
         let arguments = recipe.arguments.iter().map(|value| *folded.get(value).unwrap_or(value));
-        let Some(bytes) = kernel.and_then(|kernel| evaluate(rw, kernel, arguments)) else { continue };
+        let Some(bytes) = kernel.and_then(|kernel| evaluate(rw, kernel, arguments)) else {
+            continue;
+        };
         let ty = rw.ty(value);
         let data = rw.ir_mut().dense(ty, bytes, None);
         let constant = emit::constant(rw.after_value(value), data);
@@ -54,7 +58,8 @@ fn evaluate(ir: &Ir, kernel: &Kernel, arguments: impl Iterator<Item = Value>) ->
         let shape: Vec<_> = ty.shape().iter().map(|&size| size as usize).collect();
         Array::from_bytes(element_of(ty.element())?, &shape, &data.bytes()).ok()
     };
-    let (mut arguments, mut results) = (arguments.map(array).collect::<Option<Vec<_>>>()?, Vec::new());
+    let (mut arguments, mut results) =
+        (arguments.map(array).collect::<Option<Vec<_>>>()?, Vec::new());
     kernel.call(&mut arguments, &mut results).ok()?;
     Some(results[0].bytes().to_vec())
 }

@@ -1,13 +1,13 @@
 //! Counts a program's floating-point operations, before any schedule adds or hides some.
 
 use tilewright_ir::interfaces::Structured;
-use tilewright_ir::{Ir, Op, Trait};
+use tilewright_ir::{Ir, Loc, Op, Trait};
 use tilewright_runtime::Array;
 use tilewright_transforms::lower::{Extent, Sizes};
 
-/// For each structured op, the operations of its body and the extents of its loops.
+/// For each structured op, its place, the operations of its body and the extents of its loops.
 #[derive(Clone)]
-pub struct Work(Vec<(usize, Vec<Extent>)>);
+pub struct Work(Vec<(Loc, usize, Vec<Extent>)>);
 
 impl Work {
     /// `None` where loops, branches or calls decide how much is done.
@@ -25,6 +25,7 @@ impl Work {
                 let extents =
                     sizes.loop_extents(structured).into_iter().map(|known| known.first().copied());
                 ops.push((
+                    ir.loc(op),
                     ir.children(op).filter(computes).count(),
                     extents.collect::<Option<_>>()?,
                 ));
@@ -37,12 +38,12 @@ impl Work {
         Some(Self(ops))
     }
 
-    pub fn flops(&self, arguments: &[Array]) -> Option<f64> {
+    pub fn flops(&self, arguments: &[Array], counts: &dyn Fn(Loc) -> bool) -> Option<f64> {
         let size = |extent: &Extent| match *extent {
             Extent::Fixed(size) => Some(size as f64),
             Extent::Of(of) => Some(*arguments.get(of.argument)?.shape().get(of.dim)? as f64),
         };
-        let each = self.0.iter().map(|(count, extents)| {
+        let each = self.0.iter().filter(|op| counts(op.0)).map(|(_, count, extents)| {
             Some(*count as f64 * extents.iter().map(size).product::<Option<f64>>()?)
         });
         each.sum::<Option<f64>>().filter(|&total| total > 0.0)

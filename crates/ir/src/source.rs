@@ -2,6 +2,7 @@
 
 use crate::{Attr, Diagnostic};
 use std::io::Read;
+use std::ops::Range;
 use std::path::Path;
 use std::sync::Arc;
 
@@ -66,35 +67,116 @@ impl Loc {
 
 /// The texts behind one `Ir`, laid end to end so that one number is a position.
 #[derive(Clone, Debug, Default)]
-pub struct Sources(Vec<(u32, Arc<Source>)>);
+pub struct Sources(Vec<Placed>);
+
+#[derive(Clone, Debug)]
+struct Placed {
+    start: u32,
+    source: Arc<Source>,
+    /// The offsets of what was cut from the text as it was read, in order.
+    cuts: Arc<[Range<usize>]>,
+}
+
+/// How much stays at each end of a long hexadecimal string: more than a diagnostic shows.
+const KEPT_DIGITS: usize = 512;
+
+impl Placed {
+    fn len(&self) -> usize {
+        self.source.text.len() + self.cuts.iter().map(Range::len).sum::<usize>()
+    }
+
+    /// The offset in what is left of the text.
+    fn shortened(&self, offset: usize) -> usize {
+        let cut = self.cuts.iter().map(|cut| offset.clamp(cut.start, cut.end) - cut.start);
+        self.source.text.floor_char_boundary(offset - cut.sum::<usize>())
+    }
+}
 
 impl Sources {
     /// The position of the text's first byte, or `None` if all texts together pass 4 GiB.
     pub fn add(&mut self, source: Arc<Source>) -> Option<u32> {
-        let start = self.0.last().map_or(0, |(start, last)| *start as usize + last.text.len()) + 1;
-        u32::try_from(start + source.text.len()).ok()?;
-        self.0.push((start as u32, source));
+        self.place(Placed { start: 0, source, cuts: Arc::default() })
+    }
+
+    fn place(&mut self, placed: Placed) -> Option<u32> {
+        let start = self.0.last().map_or(0, |last| last.start as usize + last.len()) + 1;
+        u32::try_from(start + placed.len()).ok()?;
+        self.0.push(Placed { start: start as u32, ..placed });
         Some(start as u32)
     }
 
     /// Adds all of `others`, and gives what to add to a position among them.
     pub fn append(&mut self, others: &Self) -> Option<u32> {
-        let shift = |(old, source): &(u32, Arc<Source>)| Some(self.add(source.clone())? - old);
+        let shift = |other: &Placed| Some(self.place(other.clone())? - other.start);
         others.0.iter().map(shift).try_fold(0, |_, shift| shift)
+    }
+
+    /// Drops the middle of the long hexadecimal strings of the last text, which are twice the size
+    /// of a model's weights. Positions, lines and columns stay as they were.
+    pub fn abridge(&mut self) {
+        let Some(last) = self.0.last_mut().filter(|last| last.cuts.is_empty()) else { return };
+        let (text, mut cuts, mut previous) = (&last.source.text, Vec::new(), 0);
+        for (quote, _) in text.match_indices('"') {
+            let between = &text[std::mem::replace(&mut previous, quote)..quote];
+            if between.len() > 4 * KEPT_DIGITS
+                && between.starts_with("\"0x")
+                && !between.contains('\n')
+            {
+                let (from, to) = (quote - between.len() + KEPT_DIGITS, quote - KEPT_DIGITS);
+                cuts.push(text.floor_char_boundary(from)..text.floor_char_boundary(to));
+            }
+        }
+        if let Some(end) = cuts.last().map(|cut| cut.end) {
+            let starts = [0].into_iter().chain(cuts.iter().map(|cut| cut.end));
+            let kept = starts.zip(&cuts).map(|(start, cut)| &text[start..cut.start]);
+            let text: String = kept.chain([&text[end..]]).collect();
+            (last.source, last.cuts) =
+                (Arc::new(Source::new(&last.source.name, text)), cuts.into());
+        }
+    }
+
+    fn holder(&self, loc: Loc) -> Option<(&Placed, usize)> {
+        let placed = self.0.iter().rfind(|placed| placed.start <= loc.position)?;
+        Some((placed, (loc.position - placed.start) as usize))
     }
 
     /// The text that holds `loc`, and the byte offset in it.
     pub fn find(&self, loc: Loc) -> Option<(&Source, usize)> {
-        let (start, source) = self.0.iter().rfind(|entry| entry.0 <= loc.position)?;
-        Some((source, source.text.floor_char_boundary((loc.position - start) as usize)))
+        self.holder(loc).map(|(placed, offset)| (&*placed.source, placed.shortened(offset)))
     }
 
     /// The file's name, and the line and column counted from one.
     pub fn line_and_column(&self, loc: Loc) -> Option<(&str, usize, usize)> {
-        let (source, offset) = self.find(loc)?;
-        let before = &source.text[..offset];
+        let (placed, offset) = self.holder(loc)?;
+        let before = &placed.source.text[..placed.shortened(offset)];
         let line = before.bytes().filter(|&byte| byte == b'\n').count() + 1;
-        let column = offset - before.rfind('\n').map_or(0, |newline| newline + 1) + 1;
-        Some((&source.name, line, column))
+        let start = before.rfind('\n').map_or(0, |newline| newline + 1);
+        let (mut column, mut removed) = (before.len() - start + 1, 0);
+        for cut in placed.cuts.iter().take_while(|cut| cut.end <= offset) {
+            column += if cut.start - removed >= start { cut.len() } else { 0 };
+            removed += cut.len();
+        }
+        Some((&placed.source.name, line, column))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn an_abridged_text_keeps_its_lines_and_columns() {
+        let digits = "AB".repeat(5000);
+        let text = format!("a \"0x{digits}\" b\nc \"0x{digits}\" d \"0x{digits}\" e\nf");
+        let mut sources = Sources::default();
+        let start = sources.add(Arc::new(Source::new("weights", &text))).unwrap();
+        let whole = sources.clone();
+        sources.abridge();
+        for (offset, letter) in text.match_indices(|c| matches!(c, 'a'..='f')) {
+            let loc = Loc::at(start + offset as u32);
+            assert_eq!(sources.line_and_column(loc), whole.line_and_column(loc));
+            let (source, offset) = sources.find(loc).unwrap();
+            assert!(source.text[offset..].starts_with(letter) && source.text.len() < 4000);
+        }
     }
 }

@@ -15,7 +15,8 @@ pub fn map<T: Sync, R: Send>(items: &[T], job: impl Fn(&T) -> R + Sync) -> Vec<R
     };
     let mut done = thread::scope(|scope| {
         // The share of a thread that cannot start falls to the others.
-        let start = |_| thread::Builder::new().stack_size(STACK_BYTES).spawn_scoped(scope, work).ok();
+        let start =
+            |_| thread::Builder::new().stack_size(STACK_BYTES).spawn_scoped(scope, work).ok();
         let others: Vec<_> =
             (1..crate::pool::available_threads().min(items.len())).filter_map(start).collect();
         let mut done = work();

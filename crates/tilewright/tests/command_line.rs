@@ -117,11 +117,10 @@ fn run_prints_results_and_times_apart() {
 #[test]
 fn bench_reports_its_times_as_json() {
     let done = Folder::with_matvec().run("bench k.mlir --json").succeeds();
-    let number = r"\d+(\.\d+)?";
-    let shape = format!(
-        r#"^\{{"compile_ms": {number}, "min_ms": {number}, "median_ms": {number}, "calls": \d+\}}\n$"#
-    );
-    assert!(regex::Regex::new(&shape).unwrap().is_match(&done.out), "{}", done.out);
+    let report: serde_json::Value = serde_json::from_str(&done.out).unwrap();
+    for key in ["compile_ms", "min_ms", "median_ms", "calls"] {
+        assert!(report[key].as_f64().unwrap() > 0.0, "{key} in {report}");
+    }
 }
 
 #[test]

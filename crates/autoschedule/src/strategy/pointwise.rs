@@ -1,10 +1,10 @@
 //! Elementwise chains, broadcasts, copies and transposes: a few vectors at a time, in one pass.
 
-use tilewright_transforms::lower::CACHE_LINE_BYTES;
 use super::{Place, Planner};
 use crate::graph::estimate;
 use crate::group::{Group, Scope};
 use tilewright_ir::DYNAMIC;
+use tilewright_transforms::lower::CACHE_LINE_BYTES;
 
 /// About how many elements a thread takes at a time.
 const TASK_ELEMENTS: i64 = 8192;

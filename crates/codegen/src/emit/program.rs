@@ -107,15 +107,19 @@ fn initial_data(ir: &Ir, global: Op) -> Result<Array, String> {
 impl Program {
     /// The module with its globals inside, for a file.
     pub fn standalone_text(&self, target: &Target) -> String {
-        self.text(target, |_| true, |data| {
-            let digit = |nibble: u8| char::from(b"0123456789ABCDEF"[usize::from(nibble)]);
-            let bytes: String = data
-                .bytes()
-                .iter()
-                .flat_map(|byte| ['\\', digit(byte >> 4), digit(byte & 15)])
-                .collect();
-            format!("internal global [{} x i8] c\"{bytes}\"", data.bytes().len())
-        })
+        self.text(
+            target,
+            |_| true,
+            |data| {
+                let digit = |nibble: u8| char::from(b"0123456789ABCDEF"[usize::from(nibble)]);
+                let bytes: String = data
+                    .bytes()
+                    .iter()
+                    .flat_map(|byte| ['\\', digit(byte >> 4), digit(byte & 15)])
+                    .collect();
+                format!("internal global [{} x i8] c\"{bytes}\"", data.bytes().len())
+            },
+        )
     }
 
     /// At most `count` modules of about equal length that hold each function once. Their globals
@@ -147,7 +151,9 @@ impl Program {
         for (number, function) in self.functions.iter().enumerate() {
             let _ = match defines(number) {
                 true => write!(text, "{function}"),
-                false => writeln!(text, "declare zeroext i1 @tw_function{number}(ptr, ptr, i64) #0"),
+                false => {
+                    writeln!(text, "declare zeroext i1 @tw_function{number}(ptr, ptr, i64) #0")
+                }
             };
         }
         for declaration in &self.declarations {

@@ -34,12 +34,10 @@ impl Build {
             Emit::Asm => driver::Emit::Asm,
             Emit::Mlir => driver::Emit::Lowered,
         };
-        let code = driver::build(
-            self.compilation.program(),
-            &self.compilation.options(),
-            emit,
-            &mut super::report,
-        )?;
+        let (program, options) = (self.compilation.program(), self.compilation.options());
+        let code = super::progress::during(&options, |report| {
+            driver::build(program, &options, emit, report)
+        })?;
         match self.output.filter(|path| path.as_os_str() != "-") {
             Some(path) => write_whole(&path, &code)?,
             None => print::emit(code),

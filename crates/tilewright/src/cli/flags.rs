@@ -1,9 +1,11 @@
 //! The flags that several commands share.
 
+use super::{arrays, progress};
 use clap::{Args, ValueEnum};
 use std::path::PathBuf;
 use std::time::{Duration, Instant};
-use tilewright_driver::{self as driver, Error, Kernel, Options, Schedule, Text};
+use tilewright_driver::{self as driver, Error, Options, Schedule, Text};
+use tilewright_inspect::Runner;
 
 #[derive(Clone, Copy, ValueEnum)]
 enum Engine {
@@ -71,6 +73,7 @@ impl Compilation {
             memory_remarks: self.remarks == Some(Remarks::Memory),
             target: self.target.clone(),
             cpu: self.cpu.clone(),
+            ..Options::default()
         }
     }
 }
@@ -91,15 +94,24 @@ pub struct Execution {
 }
 
 impl Execution {
-    /// The kernel, and the time from reading the file to callable code.
-    pub fn compile(&self) -> Result<(Kernel, Duration), Error> {
+    /// The kernel with its arguments, and the time from reading the file to callable code.
+    pub fn prepare(&self, profile: bool) -> Result<(Runner, Duration), Error> {
         let engine = match self.engine {
             Engine::Jit => driver::Engine::Jit,
+            Engine::Interp if profile => {
+                return Err(Error::new("only native code can be profiled"));
+            }
             Engine::Interp => driver::Engine::Interp,
         };
-        let (options, start) = (Options { engine, ..self.compilation.options() }, Instant::now());
-        let kernel = driver::compile(self.compilation.program(), &options, &mut super::report)?;
-        Ok((kernel, start.elapsed()))
+        let (options, start) =
+            (Options { engine, profile, ..self.compilation.options() }, Instant::now());
+        let program = self.compilation.program();
+        let kernel =
+            progress::during(&options, |report| driver::compile(program, &options, report))?;
+        let time = start.elapsed();
+        arrays::check_output_count(&kernel.signature, &self.output)?;
+        let arguments = arrays::arguments(&kernel.signature, &self.input)?;
+        Ok((Runner::new(kernel, arguments), time))
     }
 }
 

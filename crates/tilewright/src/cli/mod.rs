@@ -5,6 +5,8 @@ mod bench;
 mod build;
 mod flags;
 mod opt;
+mod profile;
+mod progress;
 mod run;
 mod tune;
 

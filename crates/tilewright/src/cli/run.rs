@@ -3,7 +3,6 @@
 use super::arrays;
 use super::flags::{Execution, milliseconds, rate};
 use tilewright_driver::Error;
-use tilewright_inspect::Runner;
 use tilewright_runtime::print::emit;
 
 #[derive(clap::Args)]
@@ -14,11 +13,8 @@ pub struct Run {
 
 impl Run {
     pub fn execute(self) -> Result<(), Error> {
-        let Execution { input, output, .. } = &self.execution;
-        let (kernel, compile_time) = self.execution.compile()?;
-        arrays::check_output_count(&kernel.signature, output)?;
-        let arguments = arrays::arguments(&kernel.signature, input)?;
-        let mut runner = Runner::new(kernel, arguments);
+        let output = &self.execution.output;
+        let (mut runner, compile_time) = self.execution.prepare(false)?;
         let run_time = runner.call()?;
 
         let (kernel, outputs) = (&runner.kernel, runner.outputs());

@@ -73,7 +73,8 @@ fn redirect(rw: &mut Rewriter, insertion: Op, options: &Options) -> Option<()> {
     let (source, dest) = (rw.operand(insertion, 0), rw.operand(insertion, 1));
     // A collapsed tensor can be computed in the expansion of its place, however strided that is.
     let collapse = rw.defined_by::<tensor::CollapseShape>(source);
-    let collapse = collapse.filter(|collapse| options.for_run && rw.ty(collapse.src(rw)).is_static());
+    let collapse =
+        collapse.filter(|collapse| options.for_run && rw.ty(collapse.src(rw)).is_static());
     let updates = updates_behind(rw, collapse.map_or(source, |collapse| collapse.src(rw)), options);
     let &(first, _) = updates.last()?;
     let start = rw.operand(first.op, first.operand);

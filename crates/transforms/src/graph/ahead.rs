@@ -62,8 +62,9 @@ impl Ahead {
                 data.insert(ir.result(op, 0), stored);
             } else if (Structured::of(ir, op).is_some() || ir.kind(op).dialect() == "tensor")
                 && is_pure(ir, op)
-                && let Some(total) =
-                    used.iter().try_fold(0i64, |sum, value| Some(sum.saturating_add(*data.get(value)?)))
+                && let Some(total) = used
+                    .iter()
+                    .try_fold(0i64, |sum, value| Some(sum.saturating_add(*data.get(value)?)))
             {
                 data.extend(ir.results(op).iter().map(|&result| (result, total)));
             }
@@ -75,7 +76,9 @@ impl Ahead {
             let Some(&total) = ir.results(op).first().and_then(|result| data.get(result)) else {
                 continue;
             };
-            for &result in ir.results(op).iter().filter(|result| wanted.contains(result)).collect::<Vec<_>>() {
+            for &result in
+                ir.results(op).iter().filter(|result| wanted.contains(result)).collect::<Vec<_>>()
+            {
                 let pays = total >= LEAST_BYTES
                     && ir.ty(result).is_tensor()
                     && bytes(ir.ty(result)).is_some_and(|size| size / MAX_GROWTH <= total);
@@ -108,7 +111,8 @@ fn recipe(rw: &mut Rewriter, value: Value, values: &FxHashSet<Value>) -> Recipe 
     while let Some(next) = pending.pop() {
         let Some(op) = rw.defining_op(next).filter(|_| seen.insert(next)) else { continue };
         let is_sibling = rw.defining_op(value) == Some(op);
-        if !is_sibling && values.contains(&next) || stored_bytes(rw, next) >= Some(LEAST_BYTES / 8) {
+        if !is_sibling && values.contains(&next) || stored_bytes(rw, next) >= Some(LEAST_BYTES / 8)
+        {
             arguments.push(next);
         } else {
             ops.push(op);

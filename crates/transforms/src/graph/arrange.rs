@@ -86,7 +86,8 @@ impl Arranger {
         let (result, shape) = (rw.result(op, 0), rw.ty(rw.result(op, 0)).shape());
         let view = if let Some(structured) = Structured::of(rw, op) {
             return self.structured(rw, structured);
-        } else if let Some(scalar) = constant_attr(rw, result).and_then(|value| value.as_uniform()) {
+        } else if let Some(scalar) = constant_attr(rw, result).and_then(|value| value.as_uniform())
+        {
             View::uniform(emit::constant(rw, scalar), shape)
         } else if rw.is::<tensor::CollapseShape>(op) || rw.is::<tensor::ExpandShape>(op) {
             let source = rw.operand(op, 0);
@@ -107,10 +108,15 @@ impl Arranger {
 
     /// The old tensor itself.
     fn restored(&mut self, rw: &mut Rewriter, value: Value) -> Value {
-        let Some(view) = self.views.get(&value).filter(|_| constant_attr(rw, value).is_none()) else {
+        let Some(view) = self.views.get(&value).filter(|_| constant_attr(rw, value).is_none())
+        else {
             return value;
         };
-        *self.rebuilt.entry(value).or_insert_with(|| view.build(rw, rw.ty(value).shape()))
+        let build = |rw: &mut Rewriter| {
+            rw.loc = rw.value_loc(value);
+            view.build(rw, rw.ty(value).shape())
+        };
+        *self.rebuilt.entry(value).or_insert_with(|| rw.scoped(build))
     }
 
     fn restore_operands(&mut self, rw: &mut Rewriter, op: Op) {
@@ -135,8 +141,10 @@ impl Arranger {
 
     fn padded(&mut self, rw: &mut Rewriter, pad: tensor::Pad) -> Option<View> {
         let (source, shape) = (pad.source(rw), rw.ty(pad.result(rw)).shape());
-        let (inner, [low, high]) = (rw.ty(source).shape(), [pad.static_low(rw), pad.static_high(rw)]);
-        let suits = |dim: usize| low[dim].min(high[dim]) >= 0 && (inner[dim] > 1 || shape[dim] == 1);
+        let (inner, [low, high]) =
+            (rw.ty(source).shape(), [pad.static_low(rw), pad.static_high(rw)]);
+        let suits =
+            |dim: usize| low[dim].min(high[dim]) >= 0 && (inner[dim] > 1 || shape[dim] == 1);
         ((0..shape.len()).all(suits) && !pad.nofold(rw)).then_some(())?;
         let mut padding = padding_value(rw, pad)?;
         if let Some(constant) = constant_attr(rw, padding) {
@@ -157,7 +165,8 @@ impl Arranger {
     fn sliced(&mut self, rw: &mut Rewriter, slice: tensor::ExtractSlice) -> Option<View> {
         let (window, shape) = (Slice::of(rw, slice.0)?, rw.ty(slice.result(rw)).shape());
         let (dense, order) = self.in_memory_order(rw, window.whole)?;
-        let is_whole_unit = |dim: usize| order.contains(&dim) || window.offsets[dim] == Mixed::Const(0);
+        let is_whole_unit =
+            |dim: usize| order.contains(&dim) || window.offsets[dim] == Mixed::Const(0);
         (0..window.sizes.len()).all(is_whole_unit).then_some(())?;
         let [offsets, sizes, strides] = [&window.offsets, &window.sizes, &window.strides]
             .map(|list| order.iter().map(|&dim| list[dim]).collect());
@@ -166,12 +175,18 @@ impl Arranger {
     }
 
     fn structured(&mut self, rw: &mut Rewriter, op: Structured) -> Option<()> {
-        let (maps, extents, operands) = (op.maps(rw), op.static_extents(rw), rw.operands(op.0).to_vec());
+        let (maps, extents, operands) =
+            (op.maps(rw), op.static_extents(rw), rw.operands(op.0).to_vec());
         let reduces: Vec<_> =
             op.iterators(rw).into_iter().map(|kind| kind == IteratorType::Reduction).collect();
         let inputs = op.inputs(rw).len();
         let is_regular = (0..maps.len()).all(|at| {
-            covers(maps[at], Structured::shape_of(rw.ty(operands[at])), &extents, (at >= inputs).then_some(&reduces))
+            covers(
+                maps[at],
+                Structured::shape_of(rw.ty(operands[at])),
+                &extents,
+                (at >= inputs).then_some(&reduces),
+            )
         });
         (is_regular && is_pure(rw, op.0)).then_some(())?;
         let mut views: Vec<_> = operands.iter().map(|&operand| self.view(rw, operand)).collect();
@@ -188,12 +203,23 @@ impl Arranger {
         };
         let is_weight: Vec<_> = operands[..inputs].iter().zip(&views).map(is_weight).collect();
         let (ir, views_now) = (&**rw, &views);
-        let site = Site { ir, op, maps: &maps, extents: &extents, reduces: &reduces, views: views_now, is_weight: &is_weight, results: &results };
+        let site = Site {
+            ir,
+            op,
+            maps: &maps,
+            extents: &extents,
+            reduces: &reduces,
+            views: views_now,
+            is_weight: &is_weight,
+            results: &results,
+        };
         let loops = site.choose(self.panel_bytes);
 
         let mut indices = Vec::new();
         for (at, view) in views.iter_mut().enumerate() {
-            let found = loops.indices(view, maps[at]).filter(|found| !loops.crosses_window(maps[at], found));
+            let found = loops
+                .indices(view, maps[at])
+                .filter(|found| !loops.crosses_window(maps[at], found));
             indices.push(found.or_else(|| {
                 let restored = self.restored(rw, operands[at]);
                 *view = View::whole(rw, restored);
@@ -202,7 +228,8 @@ impl Arranger {
         }
         let kept = |at: usize| at < inputs || results.contains(&(at - inputs));
         let gives_extent = |dim: usize| {
-            let names = |(run, index): &(Run, AffineExpr)| run.stride > 0 && index.as_dim() == Some(dim);
+            let names =
+                |(run, index): &(Run, AffineExpr)| run.stride > 0 && index.as_dim() == Some(dim);
             !reduces[loops.order[dim].of] || indices[..inputs].iter().flatten().any(names)
         };
         (0..loops.order.len()).all(gives_extent).then_some(())?;
@@ -226,7 +253,11 @@ impl Arranger {
             let (runs, indices): (Vec<_>, Vec<_>) = indices.into_iter().unzip();
             let dense = match at < inputs || op.reads_operand(rw, at) {
                 true => view::gather(rw, base, &runs),
-                false => emit::empty(rw, &constants(&view::sizes_of(&runs)), rw.ty(operands[at]).element()),
+                false => emit::empty(
+                    rw,
+                    &constants(&view::sizes_of(&runs)),
+                    rw.ty(operands[at]).element(),
+                ),
             };
             new.push((at, (dense, AffineMap::of(count, 0, indices))));
         }

@@ -58,7 +58,9 @@ pub struct Site<'a> {
 fn is_product(ir: &Ir, op: Structured) -> bool {
     let (maps, inputs) = (op.maps(ir), op.inputs(ir).len());
     !op.is_all_parallel(ir)
-        && (0..inputs).filter(|&at| op.reads_operand(ir, at) && !maps[at].results().is_empty()).count()
+        && (0..inputs)
+            .filter(|&at| op.reads_operand(ir, at) && !maps[at].results().is_empty())
+            .count()
             > 1
 }
 
@@ -68,7 +70,8 @@ fn has_windows(map: AffineMap) -> bool {
 
 /// Whether a loop can be split: it is parallel, and no index computes with it.
 fn is_splittable(ir: &Ir, op: Structured, dim: usize) -> bool {
-    let is_plain = |index: &tilewright_ir::AffineExpr| index.as_dim().is_some() || !index.uses_dim(dim);
+    let is_plain =
+        |index: &tilewright_ir::AffineExpr| index.as_dim().is_some() || !index.uses_dim(dim);
     op.iterators(ir)[dim] == IteratorType::Parallel
         && op.maps(ir).iter().all(|map| map.results().iter().all(is_plain))
 }
@@ -102,7 +105,8 @@ impl Site<'_> {
             }
         }
 
-        let parts = |dim: usize| (0..factors[dim].len()).map(move |position| Part { of: dim, position });
+        let parts =
+            |dim: usize| (0..factors[dim].len()).map(move |position| Part { of: dim, position });
         let in_result = self.output().results().iter().filter_map(|index| index.as_dim());
         let mut order: Vec<_> = in_result.flat_map(parts).collect();
         if let Some((_, dim)) = columns {
@@ -112,9 +116,10 @@ impl Site<'_> {
         }
         let mut terms: Vec<_> =
             (0..factors.len()).filter(|&dim| self.reduces[dim]).flat_map(parts).collect();
-        if let Some((other, _)) = columns.filter(|_| combiner(self.ir, self.op, 0).is_some_and(|op| {
-            matches!(self.ir.name(op), "arith.addf" | "arith.addi")
-        })) {
+        if let Some((other, _)) = columns.filter(|_| {
+            combiner(self.ir, self.op, 0)
+                .is_some_and(|op| matches!(self.ir.name(op), "arith.addf" | "arith.addi"))
+        }) {
             self.sort_as_in_memory(1 - other, &factors, &mut terms);
         }
         let lanes = order.len().checked_sub(1);
@@ -170,7 +175,8 @@ impl Site<'_> {
         let element = self.ir.ty(self.op.inits(self.ir)[0]).element().bytes()?.max(4) as i64;
         let widest = panel_bytes * if rows <= FEW_ROWS { WIDER } else { 1 };
         let widths = std::iter::successors(Some(widest), |bytes| Some(bytes / 2));
-        let mut widths = widths.take_while(|&bytes| bytes >= LEAST_PANEL_BYTES.min(panel_bytes).max(2 * element));
+        let mut widths = widths
+            .take_while(|&bytes| bytes >= LEAST_PANEL_BYTES.min(panel_bytes).max(2 * element));
         let extent = self.extents[columns];
         let width = widths.find(|bytes| extent % (bytes / element) == 0)? / element;
         (width < extent).then_some(width)

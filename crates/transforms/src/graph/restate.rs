@@ -19,11 +19,15 @@ pub fn covers(map: AffineMap, shape: &[i64], extents: &[i64], reduces: Option<&V
         }
         None => reduces.is_none(),
     };
-    let times = |dim: usize| map.results().iter().filter(|index| index.as_dim() == Some(dim)).count();
+    let times =
+        |dim: usize| map.results().iter().filter(|index| index.as_dim() == Some(dim)).count();
     let is_placed = |dim: usize| {
-        extents[dim] == 1 || reduces.map_or(times(dim) <= 1, |reduces| times(dim) == usize::from(!reduces[dim]))
+        extents[dim] == 1
+            || reduces.map_or(times(dim) <= 1, |reduces| times(dim) == usize::from(!reduces[dim]))
     };
-    map.symbols() == 0 && map.results().iter().zip(shape).all(is_full) && (0..extents.len()).all(is_placed)
+    map.symbols() == 0
+        && map.results().iter().zip(shape).all(is_full)
+        && (0..extents.len()).all(is_placed)
 }
 
 /// The result of an op that only copies, transposes, broadcasts or fills.
@@ -31,7 +35,8 @@ pub fn moved_view(ir: &Ir, op: Structured, maps: &[AffineMap], views: &[View]) -
     let (&[yielded], &[result]) = (ir.yielded(op.body(ir)), ir.results(op.0)) else { return None };
     let (shape, inputs) = (ir.ty(result).shape(), op.inputs(ir).len());
     op.is_all_parallel(ir).then_some(())?;
-    let Some(input) = ir.arguments(op.body(ir))[..inputs].iter().position(|&at| at == yielded) else {
+    let Some(input) = ir.arguments(op.body(ir))[..inputs].iter().position(|&at| at == yielded)
+    else {
         return (!ir.is_defined_inside(yielded, op.0)).then(|| View::uniform(yielded, shape));
     };
     let (source, map) = (&views[input], maps[input]);
@@ -74,7 +79,9 @@ impl Loops {
     /// An old loop's position, in terms of the new loops.
     fn position(&self, old: usize) -> AffineExpr {
         let parts = self.factors[old].iter().enumerate();
-        parts.fold(0.into(), |sum: AffineExpr, (position, &size)| sum * size + self.dim(old, position))
+        parts.fold(0.into(), |sum: AffineExpr, (position, &size)| {
+            sum * size + self.dim(old, position)
+        })
     }
 
     /// The runs of an operand, each with its index in the new loops.
@@ -87,7 +94,10 @@ impl Loops {
                 let runs = view.split(dim, &self.factors[old])?.into_iter().enumerate();
                 indices.extend(runs.map(|(position, run)| (run, self.dim(old, position))));
             } else if size > 1 {
-                indices.push((view.split(dim, &[size])?[0], index.replace(&positions, &[]).simplify()));
+                indices.push((
+                    view.split(dim, &[size])?[0],
+                    index.replace(&positions, &[]).simplify(),
+                ));
             }
         }
         Some(indices)
@@ -107,7 +117,14 @@ impl Loops {
             let parts = (0..self.factors[old].len()).filter_map(|at| self.dim(old, at).as_dim());
             parts.map(|dim| runs[dim]).collect()
         };
-        View { base, dims: map.results().iter().map(|index| index.as_dim().map_or(Vec::new(), of_loop)).collect() }
+        View {
+            base,
+            dims: map
+                .results()
+                .iter()
+                .map(|index| index.as_dim().map_or(Vec::new(), of_loop))
+                .collect(),
+        }
     }
 }
 
@@ -122,7 +139,10 @@ pub fn rebuild(
     mut mapping: Mapping,
 ) -> Op {
     let (operands, maps): (Vec<_>, Vec<_>) = new.iter().map(|entry| entry.1).unzip();
-    if maps == op.maps(rw) && rw.types(&operands) == rw.types(rw.operands(op.0)) && op.index_ops(rw).is_empty() {
+    if maps == op.maps(rw)
+        && rw.types(&operands) == rw.types(rw.operands(op.0))
+        && op.index_ops(rw).is_empty()
+    {
         return with_operands(rw, op.0, &operands);
     }
     let (kinds, body) = (op.iterators(rw), op.body(rw));

@@ -32,8 +32,10 @@ pub fn share(
     if nests.len() < LEAST_NESTS {
         return Ok(());
     }
-    let taken: FxHashSet<_> = rw.preorder(module).into_iter().filter_map(|op| symbol_name(rw, op)).collect();
-    let mut names = (0..).map(|number| format!("kernel{number}")).filter(|name| !taken.contains(&**name));
+    let taken: FxHashSet<_> =
+        rw.preorder(module).into_iter().filter_map(|op| symbol_name(rw, op)).collect();
+    let mut names =
+        (0..).map(|number| format!("kernel{number}")).filter(|name| !taken.contains(&**name));
     let mut known = FxHashMap::<String, String>::default();
     for nest in nests {
         let Some(Parts { ops, arguments }) = Parts::of(rw, nest) else { continue };
@@ -60,7 +62,8 @@ pub fn share(
 }
 
 fn may_fail(ir: &Ir, op: Op) -> bool {
-    ir.is::<cf::Assert>(op) || matches!(ir.kind(op).dialect(), "arith" | "index") && !is_speculatable(ir, op)
+    ir.is::<cf::Assert>(op)
+        || matches!(ir.kind(op).dialect(), "arith" | "index") && !is_speculatable(ir, op)
 }
 
 struct Parts {
@@ -71,12 +74,15 @@ struct Parts {
 
 impl Parts {
     fn of(ir: &Ir, nest: Op) -> Option<Self> {
-        let is_alone = ir.results(nest).is_empty() && !ir.preorder(nest).into_iter().any(|op| ir.is::<func::Call>(op));
+        let is_alone = ir.results(nest).is_empty()
+            && !ir.preorder(nest).into_iter().any(|op| ir.is::<func::Call>(op));
         is_alone.then_some(())?;
         let mut parts = Self { ops: Vec::new(), arguments: Vec::new() };
         parts.add(ir, nest, nest, &mut FxHashSet::default())?;
-        let memory: Vec<_> = parts.arguments.iter().copied().filter(|&v| ir.ty(v).is_memref()).collect();
-        let is_distinct = |(at, &a): (usize, &Value)| memory[..at].iter().all(|&b| !buffers::may_alias(ir, a, b));
+        let memory: Vec<_> =
+            parts.arguments.iter().copied().filter(|&v| ir.ty(v).is_memref()).collect();
+        let is_distinct =
+            |(at, &a): (usize, &Value)| memory[..at].iter().all(|&b| !buffers::may_alias(ir, a, b));
         memory.iter().enumerate().all(is_distinct).then_some(parts)
     }
 
@@ -88,8 +94,15 @@ impl Parts {
             }
             let ty = ir.ty(value);
             let is_repeatable = |&source: &Op| match ty.is_memref() {
-                true => buffers::is_view(ir, source) || buffers::is_allocation(ir, source) && serves_only(ir, value, nest),
-                false => is_pure(ir, source) && ir.regions(source).is_empty() && (!ty.is_scalar() || ty.is_index() || ir.operands(source).is_empty()),
+                true => {
+                    buffers::is_view(ir, source)
+                        || buffers::is_allocation(ir, source) && serves_only(ir, value, nest)
+                }
+                false => {
+                    is_pure(ir, source)
+                        && ir.regions(source).is_empty()
+                        && (!ty.is_scalar() || ty.is_index() || ir.operands(source).is_empty())
+                }
             };
             if let Some(source) = ir.defining_op(value).filter(is_repeatable) {
                 (seen.len() < MAX_VALUES).then_some(())?;
@@ -113,7 +126,8 @@ const MAX_VALUES: usize = 512;
 fn serves_only(ir: &Ir, buffer: Value, nest: Op) -> bool {
     ir.users(buffer).all(|user| {
         ir.contains(nest, user)
-            || buffers::is_view(ir, user) && ir.results(user).iter().all(|&view| serves_only(ir, view, nest))
+            || buffers::is_view(ir, user)
+                && ir.results(user).iter().all(|&view| serves_only(ir, view, nest))
     })
 }
 

@@ -40,7 +40,8 @@ pub fn insert(rw: &mut Rewriter, function: Op) {
         if !rw.is::<scf::For>(op) {
             continue;
         }
-        let loads: Vec<_> = rw.children(op).filter_map(|inner| rw.view::<vector::Load>(inner)).collect();
+        let loads: Vec<_> =
+            rw.children(op).filter_map(|inner| rw.view::<vector::Load>(inner)).collect();
         let mut seen = Vec::new();
         for load in loads {
             if !seen.contains(&load.base(rw)) {
@@ -56,14 +57,23 @@ fn level(ir: &Ir, looped: Op, terms: &mut Terms, position: &Linear) -> Option<Le
     let [lower, upper, step] = range.map(|bound| emit::fold(ir, bound));
     let (index, trips) = (ir.arguments(ir.body(looped))[0], trip_count([lower, upper, step])?);
     let (lower, step) = (lower.as_const()?, step.as_const()?);
-    Some(Level { index, lower, step, trips, advance: position.coefficient(terms.leaf(index)) * step })
+    Some(Level {
+        index,
+        lower,
+        step,
+        trips,
+        advance: position.coefficient(terms.leaf(index)) * step,
+    })
 }
 
 /// The panel that `load` walks through several times, without gaps.
 fn panel(ir: &Ir, load: Op, terms: &mut Terms, position: &Linear) -> Option<Panel> {
     let (mut levels, mut elements, mut is_reused) = (Vec::<Level>::new(), 0, false);
     for looped in ir.ancestors(load).skip(1).filter(|&op| !ir.is::<scf::If>(op)) {
-        let Some(level) = level(ir, looped, terms, position).filter(|_| ir.is::<scf::For>(looped)) else { break };
+        let Some(level) = level(ir, looped, terms, position).filter(|_| ir.is::<scf::For>(looped))
+        else {
+            break;
+        };
         match level.advance {
             0 if elements > 0 => is_reused = true,
             advance if advance > 0 && !is_reused && (elements == 0 || advance == elements) => {
@@ -78,20 +88,23 @@ fn panel(ir: &Ir, load: Op, terms: &mut Terms, position: &Linear) -> Option<Pane
 
 fn fetch_ahead(rw: &mut Rewriter, load: vector::Load) -> Option<()> {
     let (buffer, root) = (load.base(rw), buffers::root(rw, load.base(rw)));
-    let (ty, is_own) = (rw.ty(buffer), rw.defining_op(root).is_some_and(|op| buffers::is_allocation(rw, op)));
+    let (ty, is_own) =
+        (rw.ty(buffer), rw.defining_op(root).is_some_and(|op| buffers::is_allocation(rw, op)));
     let (bytes, (strides, _)) = (ty.element().bytes()? as i64, ty.strides_and_offset()?);
     let is_large = ty.element_count()?.saturating_mul(bytes) >= LEAST_BYTES;
     (is_large && !is_own && ty.layout().is_none()).then_some(())?;
     let mut terms = Terms::default();
     let indices = load.indices(rw).iter().zip(strides);
-    let position = indices.fold(0.into(), |sum: AffineExpr, (&index, stride)| sum + terms.expr(rw, index) * stride);
+    let position = indices
+        .fold(0.into(), |sum: AffineExpr, (&index, stride)| sum + terms.expr(rw, index) * stride);
     let Panel { levels, elements } = panel(rw, load.0, &mut terms, &Linear::of(position)?)?;
     let steps = levels.iter().try_fold(1i64, |steps, level| steps.checked_mul(level.trips))?.max(1);
     // A whole number of elements keeps the address a sum of products.
     let share = (elements + steps - 1) / steps;
     let lines = (share * bytes + CACHE_LINE_BYTES - 1) / CACHE_LINE_BYTES;
     let is_one_of_many = elements < ty.element_count()?;
-    (PANEL_BYTES.contains(&(elements * bytes)) && lines <= MAX_LINES_PER_STEP && is_one_of_many).then_some(())?;
+    (PANEL_BYTES.contains(&(elements * bytes)) && lines <= MAX_LINES_PER_STEP && is_one_of_many)
+        .then_some(())?;
 
     let (mut ahead, mut pace) = (position + elements, share);
     for level in &levels {
@@ -99,7 +112,12 @@ fn fetch_ahead(rw: &mut Rewriter, load: vector::Load) -> Option<()> {
     }
     for level in &levels {
         let done = terms.leaf(level.index) - level.lower;
-        ahead = ahead + if pace % level.step == 0 { done * (pace / level.step) } else { done.floor_div(level.step) * pace };
+        ahead = ahead
+            + if pace % level.step == 0 {
+                done * (pace / level.step)
+            } else {
+                done.floor_div(level.step) * pace
+            };
         pace *= level.trips;
     }
     rw.before(load.0);

@@ -13,20 +13,27 @@ pub fn insert(rw: &mut Rewriter, entry: Op) -> Result<Vec<Vec<Loc>>, Diagnostic>
     let (body, clock_type) = (rw.body(entry), Type::function(&[], &[Type::f64()]));
     let declared = rw.parent_op(entry).and_then(|module| find_symbol(rw, module, CLOCK));
     if let Some(other) = declared {
-        let is_clock = |f: func::Func| f.function_type(rw) == clock_type && rw.entry_block(f.body(rw)).is_none();
+        let is_clock = |f: func::Func| {
+            f.function_type(rw) == clock_type && rw.entry_block(f.body(rw)).is_none()
+        };
         if !rw.view(other).is_some_and(is_clock) {
             let message = format!("cannot profile a program that has its own `@{CLOCK}`");
             return Err(Diagnostic::error(rw.loc(other), message).help("rename it"));
         }
     } else {
-        func::Func::build(rw.before(entry), CLOCK, clock_type).set_sym_visibility(rw, Some("private"));
+        func::Func::build(rw.before(entry), CLOCK, clock_type)
+            .set_sym_visibility(rw, Some("private"));
     }
 
-    let (mut stretches, mut locs, mut places) = (Vec::new(), Vec::new(), Vec::from_iter(rw.first_op(body)));
+    let (mut stretches, mut locs, mut places) =
+        (Vec::new(), Vec::new(), Vec::from_iter(rw.first_op(body)));
     for op in rw.ops(body) {
         let is_setup = |&op: &Op| {
-            rw.results(op).first().is_some_and(|&result| constant_attr(rw, result).is_some() || rw.ty(result).is_index() || rw.ty(result).is_memref())
-                && (is_pure(rw, op) || rw.is::<memref::Alloc>(op))
+            rw.results(op).first().is_some_and(|&result| {
+                constant_attr(rw, result).is_some()
+                    || rw.ty(result).is_index()
+                    || rw.ty(result).is_memref()
+            }) && (is_pure(rw, op) || rw.is::<memref::Alloc>(op))
         };
         locs.extend(rw.preorder(op).into_iter().filter(|op| !is_setup(op)).map(|op| rw.loc(op)));
         let next = rw.next_op(op);

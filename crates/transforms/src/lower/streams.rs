@@ -32,7 +32,8 @@ fn whole_line_stores(ir: &Ir, buffer: Value, vector_bytes: i64) -> Option<Vec<ve
     let is_only_written =
         ir.users(buffer).all(|user| buffers::effect(ir, user) == Effect::Writes(buffer));
     let is_large = ty.element_count()?.saturating_mul(element) >= LEAST_BYTES;
-    (is_large && is_only_written && ty.shape().last()? * element % CACHE_LINE_BYTES == 0).then_some(())?;
+    (is_large && is_only_written && ty.shape().last()? * element % CACHE_LINE_BYTES == 0)
+        .then_some(())?;
 
     let (mut bounds, lanes) = (Bounds::new(ir), vector_bytes / element);
     let full = |op: Op| {
@@ -50,8 +51,9 @@ fn whole_line_stores(ir: &Ir, buffer: Value, vector_bytes: i64) -> Option<Vec<ve
             same_row && is_beside && ir.parent_block(store.0) == ir.parent_block(line[0].0)
         };
         let column = bounds.of(column);
-        (bounds.is_multiple_of(&column, CACHE_LINE_BYTES / element) && line.iter().zip(0..).all(follows))
-            .then_some(row)
+        (bounds.is_multiple_of(&column, CACHE_LINE_BYTES / element)
+            && line.iter().zip(0..).all(follows))
+        .then_some(row)
     };
     let mut found = Vec::new();
     for block in stores.chunk_by(|a, b| ir.parent_block(a.0) == ir.parent_block(b.0)) {

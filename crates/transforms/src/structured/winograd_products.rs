@@ -67,7 +67,10 @@ impl WinogradPlan {
         let d = AffineExpr::dim;
         let order = |at: usize, wanted: [AffineExpr; 4]| {
             let position = |index| maps[at].results().iter().position(|&other| other == index);
-            wanted.into_iter().map(|index| Some(position(index)? as i64)).collect::<Option<Vec<_>>>()
+            wanted
+                .into_iter()
+                .map(|index| Some(position(index)? as i64))
+                .collect::<Option<Vec<_>>>()
         };
         let [row, column] = [rows, columns].map(|window| d(window.image) + d(window.filter));
         let orders = [
@@ -89,17 +92,22 @@ impl WinogradPlan {
 
     pub fn apply(&self, rw: &mut Rewriter) {
         let [image, filter, init] = [0, 1, 2].map(|position| rw.operand(self.op, position));
-        let shape: Vec<_> = self.orders[2].iter().map(|&dim| rw.ty(init).shape()[dim as usize]).collect();
+        let shape: Vec<_> =
+            self.orders[2].iter().map(|&dim| rw.ty(init).shape()[dim as usize]).collect();
         let (element, tile, side) = (rw.ty(init).element(), self.tile, self.tile + TAPS - 1);
         let [down, across] = [shape[1], shape[2]].map(|extent| (extent + tile - 1) / tile);
         let (batch, outputs, width) = (shape[0], shape[3], across * tile + TAPS - 1);
         let image = self.whole_tiles(rw.before(self.op), image, [shape[1], shape[2]]);
-        let [image, filter] = [(image, 0), (filter, 1)].map(|(v, at)| reordered(rw, v, &self.orders[at]));
+        let [image, filter] =
+            [(image, 0), (filter, 1)].map(|(v, at)| reordered(rw, v, &self.orders[at]));
         let channels = rw.ty(image).shape()[3];
         let matrices = Matrices::of(if tile == 4 { WinogradFmr::F4x3 } else { WinogradFmr::F2x3 });
-        let [b, g, a] =
-            [(matrices.input, 1.0), (matrices.filter, 1.0), (matrices.output, matrices.output_scale)]
-                .map(|(rows, scale)| matrix(rw, rows, scale, element));
+        let [b, g, a] = [
+            (matrices.input, 1.0),
+            (matrices.filter, 1.0),
+            (matrices.output, matrices.output_scale),
+        ]
+        .map(|(rows, scale)| matrix(rw, rows, scale, element));
         let [d0, d1, d2, d3, d4, d5, d6] = emit::variables();
 
         let sizes = [side, TAPS, channels, outputs];
@@ -142,7 +150,8 @@ impl WinogradPlan {
     fn whole_tiles(&self, rw: &mut Rewriter, mut image: Value, outputs: [i64; 2]) -> Value {
         let (mut read, mut high) = (rw.ty(image).shape().to_vec(), [0; 4]);
         for (&dim, extent) in self.orders[0][1..].iter().zip(outputs) {
-            (read[dim as usize], high[dim as usize]) = (extent + TAPS - 1, (-extent).rem_euclid(self.tile));
+            (read[dim as usize], high[dim as usize]) =
+                (extent + TAPS - 1, (-extent).rem_euclid(self.tile));
         }
         if rw.ty(image).shape() != read {
             image = emit::slice(rw, image, &Window::leading(constants(&read)));
@@ -150,7 +159,8 @@ impl WinogradPlan {
         if high == [0; 4] {
             return image;
         }
-        let (shape, mut low): (Vec<_>, _) = ((0..4).map(|dim| read[dim] + high[dim]).collect(), [0; 4]);
+        let (shape, mut low): (Vec<_>, _) =
+            ((0..4).map(|dim| read[dim] + high[dim]).collect(), [0; 4]);
         if let Some(pad) = rw.defined_by::<tensor::Pad>(image)
             && rw.operands(pad.0).len() == 1
             && rw.ty(pad.source(rw)).is_static()
@@ -190,7 +200,8 @@ fn constants(sizes: &[i64]) -> Vec<Mixed> {
 }
 
 fn matrix(rw: &mut Rewriter, rows: Matrix, scale: f64, element: Type) -> Value {
-    let entries: Vec<_> = rows.concat().iter().map(|entry| Attr::float(entry * scale, element)).collect();
+    let entries: Vec<_> =
+        rows.concat().iter().map(|entry| Attr::float(entry * scale, element)).collect();
     let ty = Type::tensor(&[rows.len() as i64, rows[0].len() as i64], element);
     emit::constant(rw, Attr::dense(&entries, ty))
 }

@@ -19,14 +19,14 @@ pub struct Lanes {
     leading: i64,
     /// None is unless this scalar holds.
     guard: Option<Value>,
-    /// One flag for each of the leading lanes.
+    /// One flag for each lane. With these, either all lanes are leading or none.
     each: Option<Value>,
 }
 
 impl Lanes {
     pub fn into_value(self, rw: &mut Rewriter, piece: &Piece) -> Value {
         let ty = piece.ty(Type::bool());
-        let mut mask = self.each.unwrap_or_else(|| {
+        let mut mask = self.each.filter(|_| self.leading > 0).unwrap_or_else(|| {
             let flags: Vec<_> =
                 (0..piece.count()).map(|lane| Attr::bool(lane < self.leading)).collect();
             emit::constant(rw, if ty.is_vector() { Attr::dense(&flags, ty) } else { flags[0] })

@@ -3,10 +3,10 @@
 //! A row's first pass waits for its input and its last for its output, while a long calculation
 //! between them leaves memory idle. So that one fetches the next input row, and this output row.
 
-use crate::lower::CACHE_LINE_BYTES;
 use super::geometry::Piece;
 use super::memory::contiguous_dim;
 use crate::emit;
+use crate::lower::CACHE_LINE_BYTES;
 use crate::lower::access::Access;
 use crate::lower::buffers;
 use tilewright_ir::dialects::memref;
