@@ -1,7 +1,9 @@
 //! What studies a kernel by running it.
 
+mod check;
 mod timing;
 mod tuner;
 
+pub use check::{Verdict, check};
 pub use timing::Runner;
 pub use tuner::{Attempt, Candidate, Judge, Outcome, Search, Tuner, WINNING_RATIO};

@@ -1,7 +1,7 @@
 //! Between the caller's arrays and the entry function's values.
 
 use tilewright_ir::dialects::func;
-use tilewright_ir::{Diagnostic, Ir, Op, Type};
+use tilewright_ir::{Diagnostic, Op, Type};
 use tilewright_runtime::Array;
 
 use crate::Outcome;
@@ -11,13 +11,13 @@ use crate::machine::Machine;
 use crate::ops::new_buffer;
 use crate::view::{Owner, View};
 
-pub(crate) fn call(ir: &Ir, function: Op, arrays: &mut [Array]) -> Result<Outcome> {
+pub(crate) fn call(machine: &mut Machine, function: Op, arrays: &mut [Array]) -> Result<Outcome> {
+    let ir = machine.ir;
     let signature = ir.view::<func::Func>(function).and_then(|f| f.function_type(ir).signature());
     let (inputs, outputs) = signature.ok_or_else(|| fault!("this is not a function"))?;
     if inputs.len() != arrays.len() {
         return Err(fault!("the function takes {} arguments, not {}", inputs.len(), arrays.len()));
     }
-    let mut machine = Machine::new(ir);
     let arguments = inputs.iter().zip(&*arrays).map(|(&ty, array)| argument(ty, array));
     let arguments = arguments.collect::<Result<Vec<Data>>>()?;
     let is_memref = |&position: &usize| inputs[position].is_memref();

@@ -11,12 +11,15 @@ mod machine;
 mod nest;
 mod ops;
 mod scalar;
+mod tracking;
 mod view;
+mod watch;
 
 use tilewright_ir::{Diagnostic, Ir, Op};
 use tilewright_runtime::Array;
 
 pub use data::element_of;
+pub use watch::Watch;
 
 /// How many elements each unit of a scalable vector dimension stands for.
 pub const VSCALE: usize = 2;
@@ -46,12 +49,42 @@ pub fn call_and_find_leaks(
     function: Op,
     arguments: &mut [Array],
 ) -> Result<Outcome, Diagnostic> {
-    let run = || boundary::call(ir, function, arguments).map_err(|f| f.at(function).describe(ir));
+    call_and_watch(ir, function, arguments, Watch::default()).outcome
+}
+
+/// How a watched run went.
+#[derive(Debug)]
+pub struct Watched {
+    pub outcome: Result<Outcome, Diagnostic>,
+    /// Whether the error in `outcome` only says that the budget ran out.
+    pub is_exhausted: bool,
+    /// The first race before the run ended.
+    pub race: Option<Diagnostic>,
+    /// How many iterations of parallel loops ran, and how many those loops have.
+    pub iterations: (u64, u64),
+}
+
+/// As [`call`], and does what `watch` asks for.
+pub fn call_and_watch(ir: &Ir, function: Op, arguments: &mut [Array], watch: Watch) -> Watched {
+    let run = || {
+        let mut machine = machine::Machine::new(ir, watch);
+        let outcome = boundary::call(&mut machine, function, arguments);
+        let watcher = machine.watcher;
+        Watched {
+            outcome: outcome.map_err(|fault| fault.at(function).describe(ir)),
+            is_exhausted: watcher.is_exhausted,
+            race: watcher.tracker.and_then(|tracker| tracker.race(ir)),
+            iterations: watcher.iterations,
+        }
+    };
     std::thread::scope(|scope| {
-        let thread = std::thread::Builder::new().stack_size(STACK_BYTES).spawn_scoped(scope, run);
-        let thread = thread.map_err(|error| {
-            Diagnostic::error(ir.loc(function), format!("cannot start the interpreter: {error}"))
-        })?;
-        thread.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))
+        match std::thread::Builder::new().stack_size(STACK_BYTES).spawn_scoped(scope, run) {
+            Ok(thread) => thread.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)),
+            Err(cause) => {
+                let message = format!("cannot start the interpreter: {cause}");
+                let outcome = Err(Diagnostic::error(ir.loc(function), message));
+                Watched { outcome, is_exhausted: false, race: None, iterations: (0, 0) }
+            }
+        }
     })
 }

@@ -15,9 +15,11 @@ use crate::data::{Data, element};
 use crate::fault::{Result, fault};
 use crate::ops::{self, Action};
 use crate::view::{Owner, View};
+use crate::watch::{OP_COST, Watch, Watcher};
 
-struct Step {
-    op: Op,
+pub(crate) struct Step {
+    pub op: Op,
+    cost: u64,
     /// An op that cannot run is an error only if it is reached.
     action: Result<Action>,
     /// The values that nothing needs after this op.
@@ -39,10 +41,11 @@ pub(crate) struct Machine<'ir> {
     pub globals: FxHashMap<Op, View>,
     /// How many live buffers each op has allocated.
     pub unfreed: BTreeMap<Op, usize>,
+    pub watcher: Watcher,
 }
 
 impl<'ir> Machine<'ir> {
-    pub fn new(ir: &'ir Ir) -> Self {
+    pub fn new(ir: &'ir Ir, watch: Watch) -> Self {
         Self {
             ir,
             values: vec![Data::Absent; ir.value_count()],
@@ -54,6 +57,7 @@ impl<'ir> Machine<'ir> {
             points: Vec::new(),
             globals: FxHashMap::default(),
             unfreed: BTreeMap::new(),
+            watcher: Watcher::new(watch),
         }
     }
 
@@ -95,7 +99,12 @@ impl<'ir> Machine<'ir> {
     pub fn destination(&mut self, op: Op, value: Value) -> Result<View> {
         let ty = self.ir.ty(value);
         let view = self.take(op, value).into_view(ty)?;
-        if ty.is_memref() { view.check_mutable().map(|()| view) } else { view.unshared() }
+        if ty.is_memref() {
+            return view.check_mutable().map(|()| view);
+        }
+        // An op that updates a part of a whole shared output does not thereby read the rest.
+        let is_whole = view.storage.shadow.get().is_some() && view.sizes == view.storage.shape();
+        self.on_behalf_of(Some(op).filter(|_| !is_whole), |_| view.unshared())
     }
 
     /// A shaped value, or a scalar as one of rank 0.
@@ -210,18 +219,28 @@ impl<'ir> Machine<'ir> {
         for (&name, data) in ir.arguments(block).iter().zip(arguments) {
             self.set(name, data);
         }
-        let steps = match self.blocks.get(&block) {
-            Some(steps) => steps.clone(),
-            None => self.decode(block),
-        };
+        let steps = self.steps(block);
+        self.watcher.spend(OP_COST)?;
         self.depth += 1;
-        for Step { op, action, released } in steps.iter() {
-            let action = action.as_ref().map_err(Clone::clone);
-            action.and_then(|action| action.run(self, *op)).map_err(|fault| fault.at(*op))?;
-            released.iter().for_each(|&value| self.set(value, Data::Absent));
-        }
+        steps.iter().try_for_each(|step| self.run_step(step))?;
         self.depth -= 1;
         Ok(ir.last_op(block).filter(|&op| ir.has_trait(op, Trait::Terminator)))
+    }
+
+    pub fn run_step(&mut self, step: &Step) -> Result<()> {
+        self.watcher.spend(step.cost)?;
+        let action = step.action.as_ref().map_err(|fault| fault.clone().at(step.op))?;
+        let ran = self.on_behalf_of(Some(step.op), |machine| action.run(machine, step.op));
+        step.released.iter().for_each(|&value| self.set(value, Data::Absent));
+        ran.map_err(|fault| fault.at(step.op))
+    }
+
+    /// The ops of a block but its terminator, decoded.
+    pub fn steps(&mut self, block: Block) -> Rc<[Step]> {
+        match self.blocks.get(&block) {
+            Some(steps) => steps.clone(),
+            None => self.decode(block),
+        }
     }
 
     fn decode(&mut self, block: Block) -> Rc<[Step]> {
@@ -248,6 +267,7 @@ impl<'ir> Machine<'ir> {
         let steps: Rc<[Step]> = (ir.ops(block).filter(|&op| !ir.has_trait(op, Trait::Terminator)))
             .map(|op| Step {
                 op,
+                cost: cost(ir, op),
                 action: Action::of(ir, op),
                 released: released.remove(&op).unwrap_or_default(),
             })
@@ -255,4 +275,11 @@ impl<'ir> Machine<'ir> {
         self.blocks.insert(block, steps.clone());
         steps
     }
+}
+
+/// What `op` takes from the budget, as far as its types tell. A structured op adds its points.
+fn cost(ir: &Ir, op: Op) -> u64 {
+    let types = ir.operands(op).iter().chain(ir.results(op)).map(|&value| ir.ty(value));
+    let lanes = types.filter(|ty| ty.is_vector()).filter_map(|ty| ty.element_count());
+    lanes.fold(OP_COST, |sum, lanes| sum.saturating_add(lanes as u64))
 }

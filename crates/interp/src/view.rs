@@ -4,13 +4,14 @@
 //! it is. A tensor or vector is a value, so it is first made [`View::unshared`], which copies
 //! unless nobody else can see the storage.
 
-use std::cell::{Cell, RefCell};
+use std::cell::{Cell, OnceCell, RefCell};
 use std::rc::Rc;
 
 use tilewright_ir::Op;
 use tilewright_runtime::{Array, Element, element_count, row_major_strides};
 
 use crate::fault::{Result, fault};
+use crate::tracking::{Access, Shadow};
 
 /// Who made a piece of storage, which says what may be done to it.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -27,9 +28,19 @@ pub(crate) struct Storage {
     pub owner: Owner,
     /// The op that ended its life.
     pub freed_by: Cell<Option<Op>>,
+    /// Present once parallel tasks may share it, in a run that finds races.
+    pub shadow: OnceCell<Shadow>,
 }
 
 impl Storage {
+    pub fn shape(&self) -> Vec<usize> {
+        self.array.borrow().shape().to_vec()
+    }
+
+    pub fn element_bytes(&self) -> usize {
+        self.array.borrow().element().size()
+    }
+
     pub fn free(&self, op: Op) -> Result<()> {
         self.freed_by.set(Some(op));
         self.array.replace(Array::zeros(Element::Int(8), &[0])?);
@@ -98,7 +109,12 @@ impl View {
             offset: 0,
             sizes: array.shape().to_vec(),
             strides: dense_strides(array.shape()),
-            storage: Rc::new(Storage { array: array.into(), owner, freed_by: Cell::new(None) }),
+            storage: Rc::new(Storage {
+                array: array.into(),
+                owner,
+                freed_by: Cell::new(None),
+                shadow: OnceCell::new(),
+            }),
         }
     }
 
@@ -286,8 +302,31 @@ impl View {
         }
     }
 
+    #[inline]
+    fn track(&self, start: i64, step: i64, count: usize, access: Access) {
+        if let Some(shadow) = self.storage.shadow.get() {
+            let size = self.element.size();
+            for lane in 0..if step == 0 { count.min(1) } else { count } {
+                shadow.touch(
+                    self.base + (start + lane as i64 * step) as usize * size,
+                    size,
+                    access,
+                );
+            }
+        }
+    }
+
+    /// Records an access to every element, without making it.
+    pub fn track_all(&self, access: Access) -> Result<()> {
+        match self.storage.shadow.get() {
+            Some(_) => self.for_each_position(|position| self.track(position as i64, 0, 1, access)),
+            None => Ok(()),
+        }
+    }
+
     /// Reads evenly spaced positions that are known to be valid.
     pub fn gather(&self, start: i64, step: i64, lanes: &mut [u64]) {
+        self.track(start, step, lanes.len(), Access::Read);
         let array = self.storage.array.borrow();
         let (bytes, element) = (&array.bytes()[self.base..], self.element);
         let position = |lane: usize| (start + lane as i64 * step) as usize;
@@ -302,6 +341,7 @@ impl View {
 
     /// Writes evenly spaced positions that are known to be valid.
     pub fn scatter(&self, start: i64, step: i64, lanes: &[u64]) {
+        self.track(start, step, lanes.len(), Access::Write);
         let mut array = self.storage.array.borrow_mut();
         let (bytes, element) = (&mut array.bytes_mut()[self.base..], self.element);
         let position = |lane: usize| (start + lane as i64 * step) as usize;
@@ -352,6 +392,7 @@ impl View {
     }
 
     fn for_each_element(&self, mut visit: impl FnMut(u64)) -> Result<()> {
+        self.track_all(Access::Read)?;
         let array = self.storage.array.borrow();
         let bytes = array.bytes().get(self.base..).unwrap_or_default();
         self.for_each_position(|position| visit(self.element.load(bytes, position)))

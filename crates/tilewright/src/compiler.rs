@@ -1,6 +1,7 @@
 //! From text to a kernel.
 
 use crate::{Array, Error};
+use std::fmt;
 use std::path::Path;
 use tilewright_driver::{self as driver, Text};
 
@@ -71,6 +72,24 @@ impl Compiler {
         self
     }
 
+    /// Like `--unchecked`.
+    pub fn unchecked(mut self, unchecked: bool) -> Self {
+        self.0.unchecked = unchecked;
+        self
+    }
+
+    /// Like `tilewright check`, for a program that is given as MLIR text. Without `inputs` it uses
+    /// seeded data. A program that cannot be read, or whose schedule is refused, is an error.
+    pub fn check(&self, text: &str, inputs: Option<&[Array]>) -> Result<Verdict, Error> {
+        let program = Text::Given { name: "<program>".into(), text: text.to_owned() };
+        let inputs = |signature: &driver::Signature| {
+            let Some(mut inputs) = inputs.map(<[Array]>::to_vec) else { return Ok(None) };
+            convert_integers(signature, &mut inputs)?;
+            Ok(Some(inputs.into_iter().map(|array| array.0).collect()))
+        };
+        tilewright_inspect::check(program, &self.0, inputs, &mut |_| ()).map(Verdict).map_err(Error)
+    }
+
     /// Compiles a program that is given as MLIR text.
     pub fn compile(&self, text: &str) -> Result<Kernel, Error> {
         self.compile_text(Text::Given { name: "<program>".into(), text: text.to_owned() })
@@ -89,6 +108,36 @@ impl Compiler {
     }
 }
 
+/// Gives each array of integers the integer type of its parameter.
+fn convert_integers(
+    signature: &driver::Signature,
+    arguments: &mut [Array],
+) -> Result<(), driver::Error> {
+    for (position, Array(array)) in arguments.iter_mut().enumerate() {
+        if let Some(wanted) = signature.reads_as(position, array) {
+            *array = array.clone().convert(wanted)?;
+        }
+    }
+    Ok(())
+}
+
+/// What [`Compiler::check`] found. It prints as the command's report.
+#[derive(Clone, Debug)]
+pub struct Verdict(tilewright_inspect::Verdict);
+
+impl Verdict {
+    /// Whether the schedule keeps the results, with no race and no invalid access.
+    pub fn passed(&self) -> bool {
+        self.0.passed
+    }
+}
+
+impl fmt::Display for Verdict {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.0.fmt(f)
+    }
+}
+
 /// A compiled function. Several threads may call it at the same time.
 pub struct Kernel {
     inner: driver::Kernel,
@@ -99,11 +148,7 @@ impl Kernel {
     /// Runs the function and returns its results. The arrays for memref parameters are updated;
     /// those for tensors keep their values.
     pub fn call(&self, arguments: &mut [Array]) -> Result<Vec<Array>, Error> {
-        for (position, Array(array)) in arguments.iter_mut().enumerate() {
-            if let Some(wanted) = self.inner.signature.reads_as(position, array) {
-                *array = array.clone().convert(wanted).map_err(Error::of)?;
-            }
-        }
+        convert_integers(&self.inner.signature, arguments).map_err(Error)?;
         let mut results = Vec::new();
         self.inner
             .call(arguments.iter_mut().map(|array| &mut array.0), &mut results)

@@ -23,7 +23,7 @@ pub mod cli;
 mod compiler;
 
 pub use array::{Array, Scalar};
-pub use compiler::{Compiler, Engine, Kernel, Schedule};
+pub use compiler::{Compiler, Engine, Kernel, Schedule, Verdict};
 
 use std::fmt;
 

@@ -10,6 +10,7 @@ use crate::data::{Data, element};
 use crate::fault::{Result, fault};
 use crate::machine::Machine;
 use crate::scalar::{self, Function};
+use crate::tracking::Workers;
 
 meanings! {
     affine::Apply => |m, op| lowest(m, op.map(m.ir), op.map_operands(m.ir)),
@@ -97,7 +98,8 @@ fn parallel(m: &mut Machine, op: affine::Parallel) -> Result<Vec<Data>> {
         let element = element(ir.ty(result))?;
         totals.push((scalar::combiner(kind, element)?, element, scalar::neutral(kind, element)));
     }
-    for_each_point(&Steps::all(&first, &end, &op.steps(ir))?, |point| {
+    let grid = Steps::all(&first, &end, &op.steps(ir))?;
+    for_each_point(m, (op.0, Workers::Iterations), &grid, |m, point| {
         m.run_block(ir.body(op.0), point)?;
         for ((combine, element, total), &term) in totals.iter_mut().zip(ir.yielded(ir.body(op.0))) {
             *total = Function::combine(*combine, *element, *total, m.bits(term)?)?;

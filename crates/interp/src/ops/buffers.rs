@@ -63,13 +63,13 @@ meanings! {
             memref::AtomicKind::Assign => value,
             kind => scalar::combiner(kind.name(), buffer.element)?.combine(buffer.element, old, value)?,
         };
-        buffer.store(&index, new).map(|()| Data::Scalar(old))
+        m.atomically(|_| buffer.store(&index, new)).map(|()| Data::Scalar(old))
     },
     memref::GenericAtomicRMW => |m, op| {
         let (buffer, index) = (m.view(op.memref(m.ir))?, m.ints(op.indices(m.ir))?);
         let (old, body) = (buffer.load(&index)?, m.ir.body(op.0));
         m.run_block(body, vec![old.into()])?;
-        buffer.store(&index, m.bits(m.ir.yielded(body)[0])?).map(|()| Data::Scalar(old))
+        m.atomically(|m| buffer.store(&index, m.bits(m.ir.yielded(body)[0])?)).map(|()| Data::Scalar(old))
     },
 
     bufferization::AllocTensor => |m, op| match op.copy(m.ir) {
@@ -188,6 +188,7 @@ fn global(m: &mut Machine, op: memref::GetGlobal) -> Result<View> {
         None => unwritten(ty, &static_sizes(ty)?)?,
     };
     let buffer = contents.copy(if global.constant(ir) { Owner::Constant } else { Owner::Host })?;
+    m.watch(&buffer.clone().into());
     m.globals.insert(symbol, buffer.clone());
     Ok(buffer)
 }

@@ -1,4 +1,5 @@
-//! Control flow: `scf`, `cf` and `func`. Parallel loops run their iterations in order.
+//! Control flow: `scf`, `cf` and `func`. Parallel loops run their iterations in order, each as a
+//! task of the tracker.
 
 use tilewright_ir::dialects::{arith, builtin, cf, func, memref, scf, tensor, ub};
 use tilewright_ir::{Block, Ir, Op, Value, match_op};
@@ -9,6 +10,7 @@ use super::shaped::slice_of;
 use crate::data::{Data, element};
 use crate::fault::{Result, fault};
 use crate::machine::Machine;
+use crate::tracking::Workers;
 use crate::view::{Owner, for_each_index};
 
 meanings! {
@@ -122,23 +124,39 @@ impl Steps {
         let ir = m.ir;
         let counter = element(ir.ty(ir.arguments(ir.body(op))[0]))?;
         let mut carried = m.take_all(op, inits);
-        for iteration in 0..self.count {
-            carried.insert(0, counter.wrap(self.nth(iteration as i64)).into());
+        // An integer that is carried may be an index, which skipped iterations would get wrong.
+        let may_skip = !inits.iter().any(|&init| ir.ty(init).is_int_or_index());
+        let (count, number) = m.watcher.chosen(self.count);
+        for at in 0..if may_skip { count } else { self.count } as i64 {
+            let iteration = if may_skip { number(at) } else { at };
+            carried.insert(0, counter.wrap(self.nth(iteration)).into());
             carried = m.run_region(ir.regions(op)[0], carried)?;
         }
         Ok(carried)
     }
 }
 
-/// Calls `visit` with the loop variables at each point of a grid.
+/// Calls `visit` with the loop variables at each point of the grid of a parallel op.
 pub(super) fn for_each_point(
+    m: &mut Machine,
+    (op, workers): (Op, Workers),
     grid: &[Steps],
-    mut visit: impl FnMut(Vec<Data>) -> Result<()>,
+    mut visit: impl FnMut(&mut Machine, Vec<Data>) -> Result<()>,
 ) -> Result<()> {
-    let counts: Vec<usize> = grid.iter().map(|steps| steps.count).collect();
+    let (counts, numbers): (Vec<_>, Vec<_>) =
+        grid.iter().map(|steps| m.watcher.chosen(steps.count)).unzip();
+    let all = grid.iter().fold(1_u64, |all, steps| all.saturating_mul(steps.count as u64));
+    m.watcher.iterations.1 = m.watcher.iterations.1.saturating_add(all);
+    let fork = m.fork(op, workers);
     for_each_index(&counts, |at| {
-        visit(grid.iter().zip(at).map(|(steps, &n)| steps.nth(n).into()).collect())
-    })
+        let point: Vec<i64> =
+            (0..at.len()).map(|dim| grid[dim].nth(numbers[dim](at[dim])) as i64).collect();
+        fork.iter().for_each(|(tracker, fork)| tracker.resume(tracker.spawn(*fork, &point)));
+        m.watcher.iterations.0 += 1;
+        visit(m, point.into_iter().map(Data::index).collect())
+    })?;
+    fork.iter().for_each(|(tracker, fork)| tracker.join(*fork));
+    Ok(())
 }
 
 fn for_loop(m: &mut Machine, op: scf::For) -> Result<Vec<Data>> {
@@ -162,9 +180,11 @@ fn forall(m: &mut Machine, op: scf::Forall) -> Result<Vec<Data>> {
     )?;
     let shared = &ir.arguments(body)[grid.len()..];
     for (&name, data) in shared.iter().zip(m.take_all(op.0, op.outputs(ir))) {
-        m.set(name, data);
+        let own = data.into_view(ir.ty(name))?.unshared()?.into();
+        m.watch(&own);
+        m.set(name, own);
     }
-    for_each_point(&grid, |point| {
+    for_each_point(m, (op.0, Workers::Iterations), &grid, |m, point| {
         let insertions =
             m.run_block(body, point)?.into_iter().flat_map(|terminator| ir.children(terminator));
         // All sources are read before any is written, since they may be slices of the outputs.
@@ -176,12 +196,11 @@ fn forall(m: &mut Machine, op: scf::Forall) -> Result<Vec<Data>> {
             tiles.push((insert, m.view(insert.source(ir))?.copy(Owner::Host)?));
         }
         tiles.into_iter().try_for_each(|(insert, tile)| {
-            let (name, ty) = (insert.dest(ir), ir.ty(insert.dest(ir)));
-            let whole = m.remove(name).into_view(ty)?.unshared()?;
+            // No slice of the output outlives its iteration, so it is written where it is.
+            let whole = m.view(insert.dest(ir))?;
             let part = slice_of(m, insert.0, &whole, ir.ty(insert.source(ir)));
-            part.and_then(|part| part.assign(&tile)).map_err(|fault| fault.at(insert.0))?;
-            m.set(name, whole.into());
-            Ok(())
+            m.on_behalf_of(Some(insert.0), |_| part?.assign(&tile))
+                .map_err(|fault| fault.at(insert.0))
         })
     })?;
     Ok(shared.iter().map(|&name| m.remove(name)).collect())
@@ -196,7 +215,7 @@ fn parallel(m: &mut Machine, op: scf::Parallel) -> Result<Vec<Data>> {
     )?;
     let mut totals = m.take_all(op.0, op.init_vals(ir));
     let combiners = ir.last_op(body).map_or(&[][..], |reduce| ir.regions(reduce));
-    for_each_point(&grid, |point| {
+    for_each_point(m, (op.0, Workers::Iterations), &grid, |m, point| {
         let terms = m.run_region(op.region(ir), point)?;
         for ((total, term), &combiner) in totals.iter_mut().zip(terms).zip(combiners) {
             *total = m

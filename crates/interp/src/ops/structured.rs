@@ -13,7 +13,11 @@ use crate::data::Data;
 use crate::fault::{Result, fault};
 use crate::machine::Machine;
 use crate::nest::{Batch, Nest, Operand};
+use crate::tracking::Access;
 use crate::view::View;
+
+/// A sampling run does not compute an op with more points than this.
+const MAX_SAMPLED_POINTS: u64 = 1 << 14;
 
 pub(crate) struct Plan {
     inputs: Vec<Value>,
@@ -163,6 +167,14 @@ impl Plan {
         let operands =
             views.iter().zip(&self.maps).map(|(view, &map)| Operand::through(view, map, &extents));
         let mut operands = operands.collect::<Result<Vec<_>>>()?;
+        let points = extents.iter().fold(1_u64, |all, &extent| all.saturating_mul(extent as u64));
+        if machine.watcher.samples && points > MAX_SAMPLED_POINTS {
+            inputs.iter().try_for_each(|input| input.track_all(Access::Read))?;
+            outputs.iter().try_for_each(|output| output.track_all(Access::Write))?;
+            return Ok(outputs.into_iter().map(Data::from).collect());
+        }
+        let per_point = self.program.as_ref().map_or(0, |program| program.instructions.len());
+        machine.watcher.spend(points.saturating_mul(1 + per_point as u64))?;
         let nest = Nest {
             independent: self.independent_loops(&views),
             outputs: operands.split_off(inputs.len()),

@@ -8,11 +8,20 @@ use tilewright_driver::{self as driver, Error, Options, Schedule, Text};
 use tilewright_inspect::Runner;
 
 #[derive(Clone, Copy, ValueEnum)]
-enum Engine {
+pub enum Engine {
     /// Native code, compiled through LLVM.
     Jit,
     /// The reference interpreter, which is slow and needs no LLVM.
     Interp,
+}
+
+impl From<Engine> for driver::Engine {
+    fn from(engine: Engine) -> Self {
+        match engine {
+            Engine::Jit => Self::Jit,
+            Engine::Interp => Self::Interp,
+        }
+    }
 }
 
 #[derive(Clone, Copy, PartialEq, ValueEnum)]
@@ -96,13 +105,10 @@ pub struct Execution {
 impl Execution {
     /// The kernel with its arguments, and the time from reading the file to callable code.
     pub fn prepare(&self, profile: bool) -> Result<(Runner, Duration), Error> {
-        let engine = match self.engine {
-            Engine::Jit => driver::Engine::Jit,
-            Engine::Interp if profile => {
-                return Err(Error::new("only native code can be profiled"));
-            }
-            Engine::Interp => driver::Engine::Interp,
-        };
+        let engine = self.engine.into();
+        if profile && engine != driver::Engine::Jit {
+            return Err(Error::new("only native code can be profiled"));
+        }
         let (options, start) =
             (Options { engine, profile, ..self.compilation.options() }, Instant::now());
         let program = self.compilation.program();

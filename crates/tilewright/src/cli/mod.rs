@@ -3,6 +3,7 @@
 mod arrays;
 mod bench;
 mod build;
+mod check;
 mod flags;
 mod opt;
 mod profile;
@@ -24,6 +25,8 @@ enum Command {
     Run(run::Run),
     /// Times one function, for about 0.1 s and at least 5 calls.
     Bench(bench::Bench),
+    /// Compares the results before and after the schedule, and names the step that changes one.
+    Check(check::Check),
     /// Searches for a faster schedule, and writes it as a transform script.
     Tune(tune::Tune),
     /// Writes the code that `run` would execute.
@@ -56,6 +59,10 @@ fn execute(arguments: Vec<OsString>) -> ExitCode {
     let outcome = match Command::parse_from(arguments) {
         Command::Run(run) => run.execute(),
         Command::Bench(bench) => bench.execute(),
+        Command::Check(check) => match check.execute() {
+            Ok(status) => return status,
+            Err(error) => Err(error),
+        },
         Command::Tune(tune) => tune.execute(),
         Command::Build(build) => build.execute(),
         Command::Opt { arguments } => return opt::main(arguments),

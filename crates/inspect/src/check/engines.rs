@@ -1,0 +1,140 @@
+//! Runs one stage of a program: in the interpreter while that is quick, and else compiled.
+
+use std::sync::OnceLock;
+use std::sync::atomic::{AtomicBool, Ordering};
+use tilewright_driver::{Engine, Error, Kernel, Options, Replay, Stage};
+use tilewright_interp::{Watch, Watched, call_and_watch};
+use tilewright_ir::dialects::{func, vector};
+use tilewright_ir::{Diagnostic, Rewriter};
+use tilewright_runtime::Array;
+
+/// The interpreter's work for one run, which takes it a few tenths of a second.
+const BUDGET: u64 = 1 << 23;
+/// The same for the one run that samples a larger program.
+const SAMPLE_BUDGET: u64 = 1 << 26;
+/// Arguments with more elements take that long just to be moved about.
+const MAX_ELEMENTS: usize = 1 << 18;
+
+pub enum Failure {
+    Interpreted(Diagnostic),
+    Compiled(Error),
+}
+
+/// The results and then the final contents of the memref arguments, or why the program stopped.
+pub type Outputs = Result<Vec<Array>, Failure>;
+
+pub struct Engines<'a> {
+    replay: &'a Replay,
+    options: Options,
+    /// Set once any run has been too long for the interpreter.
+    is_large: AtomicBool,
+}
+
+/// A stage that is ready for several runs, perhaps at the same time.
+pub struct Program<'a> {
+    engines: &'a Engines<'a>,
+    stage: Stage,
+    kernel: OnceLock<Result<Kernel, Error>>,
+}
+
+impl<'a> Engines<'a> {
+    pub fn new(replay: &'a Replay, options: &Options) -> Self {
+        // A wrong step may have been let through, so the indices are checked all the more.
+        let options = Options { unchecked: false, memory_remarks: false, ..options.clone() };
+        Self { replay, options, is_large: AtomicBool::new(false) }
+    }
+
+    pub fn may_compile(&self) -> bool {
+        self.options.engine != Engine::Interp
+    }
+
+    pub fn is_large(&self) -> bool {
+        self.is_large.load(Ordering::Relaxed)
+    }
+
+    pub fn program(&self, stage: &Stage) -> Program<'_> {
+        Program { engines: self, stage: silenced(stage), kernel: OnceLock::new() }
+    }
+}
+
+impl Program<'_> {
+    /// The outputs, and the first race if the whole run was interpreted and `finds_races`.
+    pub fn run(
+        &self,
+        arguments: &[Array],
+        finds_races: bool,
+    ) -> Result<(Outputs, Option<Diagnostic>), Error> {
+        if self.engines.may_compile()
+            && arguments.iter().map(Array::len).sum::<usize>() > MAX_ELEMENTS
+        {
+            self.engines.is_large.store(true, Ordering::Relaxed);
+        }
+        if !self.engines.is_large() {
+            let budget = self.engines.may_compile().then_some(BUDGET);
+            let (outputs, watched) =
+                self.interpret(arguments, Watch { finds_races, budget, samples: false })?;
+            if !watched.is_exhausted {
+                return Ok((outputs, watched.race));
+            }
+            self.engines.is_large.store(true, Ordering::Relaxed);
+        }
+        Ok((self.run_compiled(arguments)?, None))
+    }
+
+    /// Interprets the first two and the last iteration of each loop.
+    pub fn sample(&self, arguments: &[Array], finds_races: bool) -> Result<Watched, Error> {
+        Ok(self
+            .interpret(
+                arguments,
+                Watch { finds_races, budget: Some(SAMPLE_BUDGET), samples: true },
+            )?
+            .1)
+    }
+
+    pub fn run_compiled(&self, arguments: &[Array]) -> Result<Outputs, Error> {
+        let Engines { replay, options, .. } = self.engines;
+        let kernel = self.kernel.get_or_init(|| replay.compile(&self.stage, options));
+        let (mut arguments, mut results) = (arguments.to_vec(), Vec::new());
+        let called = kernel.as_ref().map_err(Error::clone)?.call(&mut arguments, &mut results);
+        Ok(called.map(|()| self.outputs(results, arguments)).map_err(Failure::Compiled))
+    }
+
+    fn interpret(&self, arguments: &[Array], watch: Watch) -> Result<(Outputs, Watched), Error> {
+        let (ir, mut arguments) = (&self.stage.ir, arguments.to_vec());
+        let entry = self.engines.replay.entry(&self.stage);
+        let entry = entry.map_err(|failure| Error::render(&failure, &ir.sources))?;
+        let mut watched = call_and_watch(ir, entry, &mut arguments, watch);
+        let outputs = match &mut watched.outcome {
+            Ok(outcome) => Ok(self.outputs(std::mem::take(&mut outcome.results), arguments)),
+            Err(fault) => Err(Failure::Interpreted(fault.clone())),
+        };
+        Ok((outputs, watched))
+    }
+
+    fn outputs(&self, mut results: Vec<Array>, arguments: Vec<Array>) -> Vec<Array> {
+        let typed = arguments.into_iter().zip(self.engines.replay.signature.parameters);
+        results.extend(typed.filter(|entry| entry.1.is_memref()).map(|entry| entry.0));
+        results
+    }
+}
+
+/// `stage` without the ops that print, since it will run many times.
+fn silenced(stage: &Stage) -> Stage {
+    let mut stage = stage.clone();
+    let rw = &mut Rewriter::new(&mut stage.ir);
+    for op in rw.preorder(stage.module) {
+        let calls_runtime = |call: func::Call| {
+            let routine = tilewright_runtime::print::Routine::named(call.callee(rw));
+            let callee = rw
+                .attr(op, "callee")
+                .and_then(|name| tilewright_ir::interfaces::resolve_symbol(rw, op, name));
+            routine.is_some() && callee.is_some_and(|callee| rw.children(callee).next().is_none())
+        };
+        if rw.results(op).is_empty()
+            && (rw.is::<vector::Print>(op) || rw.view(op).is_some_and(calls_runtime))
+        {
+            rw.erase(op);
+        }
+    }
+    stage
+}

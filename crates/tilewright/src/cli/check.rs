@@ -1,0 +1,37 @@
+//! `tilewright check`.
+
+use super::arrays;
+use super::flags::{Compilation, Engine};
+use std::path::PathBuf;
+use std::process::ExitCode;
+use tilewright_driver::{Error, Options, Signature};
+use tilewright_runtime::print::emit;
+
+#[derive(clap::Args)]
+pub struct Check {
+    #[command(flatten)]
+    compilation: Compilation,
+    /// An argument, as `run` takes it [default: several sets of seeded data]
+    #[arg(long, value_name = "X.npy", allow_hyphen_values = true)]
+    input: Vec<PathBuf>,
+    /// What to compare with the interpreter. `interp` compiles nothing.
+    #[arg(long, default_value = "jit")]
+    engine: Engine,
+}
+
+impl Check {
+    pub fn execute(self) -> Result<ExitCode, Error> {
+        let options = Options { engine: self.engine.into(), ..self.compilation.options() };
+        let (program, input) = (self.compilation.program(), &self.input);
+        let inputs = |signature: &Signature| {
+            (!input.is_empty()).then(|| arrays::arguments(signature, input)).transpose()
+        };
+        let verdict = tilewright_inspect::check(program, &options, inputs, &mut super::report)?;
+        if !verdict.passed {
+            super::report(&verdict.to_string());
+            return Ok(ExitCode::FAILURE);
+        }
+        emit(format!("{verdict}\n"));
+        Ok(ExitCode::SUCCESS)
+    }
+}
