@@ -23,13 +23,15 @@ pub struct Executable {
 }
 
 impl Executable {
-    pub fn new(mut program: Program, target: &Target) -> Result<Self, Diagnostic> {
+    pub fn new(program: Program, target: &Target) -> Result<Self, Diagnostic> {
         let (texts, host) =
             (program.linked_texts(target, pool::available_threads()), target.runnable()?);
         let objects = jobs::map(&texts, |text| llvm::object(text, &host));
         let objects = objects.into_iter().collect::<Result<Vec<_>, _>>()?;
         let mut symbols = host::symbols();
-        for (number, global) in program.globals.iter_mut().enumerate() {
+        let globals = program.globals.into_iter().map(|global| global.to_array());
+        let mut globals = globals.collect::<Result<Vec<_>, _>>()?;
+        for (number, global) in globals.iter_mut().enumerate() {
             symbols.push((format!("tw_global{number}"), global.bytes_mut().as_mut_ptr() as usize));
         }
         let code = Jit::link(&objects, &symbols)?;
@@ -41,7 +43,7 @@ impl Executable {
             sites: program.sites,
             idle_scratch: Mutex::default(),
             _code: code,
-            _globals: program.globals,
+            _globals: globals,
         })
     }
 

@@ -227,7 +227,10 @@ impl<'a> Pipeline<'a> {
                 let lower::Lowered { results, stretches } =
                     self.lower(module, entry, &signature, &target)?;
                 parts = self.source_ops.parts(&stretches);
-                let executable = Executable::new(codegen::emit(&self.ir, entry)?, &target)?;
+                let program = codegen::emit(&self.ir, entry)?;
+                // Each weight is then freed as soon as it has its final place.
+                self.ir.release_unused_constants(entry);
+                let executable = Executable::new(program, &target)?;
                 Runner::Native(Box::new(Native::new(&self.ir, entry, executable, results, copied)))
             }
         };
@@ -254,7 +257,7 @@ impl<'a> Pipeline<'a> {
             Emit::Lowered => {
                 tilewright_ir::print(ir, module, &PrintOptions::default()).into_bytes()
             }
-            Emit::Llvm => codegen::emit(ir, entry)?.standalone_text(&target).into_bytes(),
+            Emit::Llvm => codegen::emit(ir, entry)?.standalone_text(&target)?.into_bytes(),
             Emit::Asm => codegen::assembly(&codegen::emit(ir, entry)?, &target)?,
         })
     }

@@ -21,8 +21,7 @@ use tilewright_runtime::Array;
 pub use data::element_of;
 pub use watch::Watch;
 
-/// How many elements each unit of a scalable vector dimension stands for.
-pub const VSCALE: usize = 2;
+use tilewright_ir::conventions::VSCALE;
 
 /// How deeply calls and regions may nest, together, while a program runs.
 pub const MAX_DEPTH: usize = 10_000;

@@ -7,6 +7,7 @@
 #[macro_use]
 mod intern;
 #[macro_use]
+pub mod conventions;
 pub mod define;
 #[macro_use]
 mod enums;

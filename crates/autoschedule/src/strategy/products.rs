@@ -170,7 +170,8 @@ impl Planner<'_> {
                 && !is_across
                 && terms.saturating_mul(all_columns) > budget;
             let least_block = (4 * columns).min(all_columns);
-            let fitting = if streams { 8 } else { (budget / least_block / (terms / depth)).max(16) };
+            let fitting =
+                if streams { 8 } else { (budget / least_block / (terms / depth)).max(16) };
             let even = (depth + (depth - 1) / fitting) / ((depth - 1) / fitting + 1);
             let is_known = extents[roles.depth] != DYNAMIC;
             let parts =

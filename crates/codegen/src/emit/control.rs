@@ -4,11 +4,9 @@ use super::Emitted;
 use super::builder::{I64, Label, Reg};
 use super::function::Function;
 use rustc_hash::{FxHashMap, FxHashSet};
+use tilewright_ir::conventions::SHOWS_OPERANDS;
 use tilewright_ir::dialects::{arith, cf, scf};
 use tilewright_ir::{Block, Ir, Op, Region, match_op};
-
-/// Marks a `cf.assert` whose message has `{0}` and `{1}` for the operands of its comparison.
-const SHOWS_OPERANDS: &str = "tw.shows_operands";
 
 /// The blocks that the entry reaches, each after those that dominate it.
 fn reverse_postorder(ir: &Ir, entry: Block) -> Vec<Block> {

@@ -9,10 +9,11 @@ use crate::host::{self, Sites};
 use rustc_hash::FxHashMap;
 use std::collections::BTreeSet;
 use std::fmt::Write;
+use std::sync::Arc;
 use tilewright_ir::dialects::memref;
 use tilewright_ir::interfaces::SymbolTables;
-use tilewright_ir::{Attr, Diagnostic, Ir, Op};
-use tilewright_runtime::Array;
+use tilewright_ir::{Attr, Diagnostic, Ir, Loc, Op};
+use tilewright_runtime::{Array, Element};
 
 /// Functions are numbered as they are met, so the entry is the first.
 pub const ENTRY: &str = "tw_function0";
@@ -23,10 +24,33 @@ const BFLOAT_SUPPORT: &str = include_str!("bfloat.ll");
 #[derive(Default)]
 pub struct Program {
     pub(crate) sites: Sites,
-    pub(crate) globals: Vec<Array>,
+    pub(crate) globals: Vec<Global>,
     /// The text of each function of the program, by number, with the bodies of its parallel loops.
     pub(super) functions: Vec<String>,
     pub(super) declarations: BTreeSet<String>,
+}
+
+/// The first contents of a global. It shares a constant's bytes, since those may be large.
+pub(crate) struct Global {
+    element: Element,
+    shape: Vec<usize>,
+    /// All elements, the one that all equal, or none for zeros.
+    bytes: Arc<Vec<u8>>,
+    loc: Loc,
+}
+
+impl Global {
+    pub fn to_array(&self) -> Result<Array, Diagnostic> {
+        let (element, shape) = (self.element, &self.shape);
+        let array = match self.bytes.len() {
+            0 => Array::zeros(element, shape),
+            one if one == element.size() => {
+                Array::from_fn(element, shape, |_| element.load(&self.bytes, 0))
+            }
+            _ => Array::from_bytes(element, shape, &self.bytes),
+        };
+        array.map_err(|cause| Diagnostic::error(self.loc, cause.to_string()))
+    }
 }
 
 /// A program while it is being written.
@@ -82,44 +106,36 @@ impl Unit<'_> {
     }
 }
 
-fn initial_data(ir: &Ir, global: Op) -> Result<Array, String> {
+fn initial_data(ir: &Ir, global: Op) -> Result<Global, String> {
     let ty =
         ir.attr(global, "type").and_then(|ty| ty.as_type()).ok_or("this global has no type")?;
     let element = element_of(ty.element()).ok_or(format!("the type `{ty}` is not supported"))?;
     let shape: Vec<_> = ty.shape().iter().map(|&extent| extent as usize).collect();
     let initial = ir.attr(global, "initial_value").ok_or("this global is defined elsewhere")?;
-    let array = match initial.as_dense() {
-        None => Array::zeros(element, &shape),
-        Some(dense) if dense.is_splat() => {
-            let bits = element.load(&dense.bytes(), 0);
-            Array::from_fn(element, &shape, |_| bits)
+    let bytes = initial.as_dense().map(|dense| dense.bytes()).unwrap_or_default();
+    match initial.as_dense().and_then(|dense| dense.resource()) {
+        Some(key) if bytes.is_empty() && ty.element_count() != Some(0) => {
+            Err(format!("the file does not hold the data of the resource `{key}`"))
         }
-        Some(dense) => match dense.resource() {
-            Some(key) if dense.bytes().is_empty() && ty.element_count() != Some(0) => {
-                return Err(format!("the file does not hold the data of the resource `{key}`"));
-            }
-            _ => Array::from_bytes(element, &shape, &dense.bytes()),
-        },
-    };
-    array.map_err(|cause| cause.to_string())
+        _ => Ok(Global { element, shape, bytes, loc: ir.loc(global) }),
+    }
 }
 
 impl Program {
     /// The module with its globals inside, for a file.
-    pub fn standalone_text(&self, target: &Target) -> String {
-        self.text(
-            target,
-            |_| true,
-            |data| {
-                let digit = |nibble: u8| char::from(b"0123456789ABCDEF"[usize::from(nibble)]);
-                let bytes: String = data
-                    .bytes()
-                    .iter()
-                    .flat_map(|byte| ['\\', digit(byte >> 4), digit(byte & 15)])
-                    .collect();
-                format!("internal global [{} x i8] c\"{bytes}\"", data.bytes().len())
-            },
-        )
+    pub fn standalone_text(&self, target: &Target) -> Result<String, Diagnostic> {
+        let definition = |global: &Global| {
+            let (data, digit) =
+                (global.to_array()?, |at: u8| char::from(b"0123456789ABCDEF"[usize::from(at)]));
+            let bytes: String = data
+                .bytes()
+                .iter()
+                .flat_map(|byte| ['\\', digit(byte >> 4), digit(byte & 15)])
+                .collect();
+            Ok(format!("internal global [{} x i8] c\"{bytes}\"", data.bytes().len()))
+        };
+        let globals: Vec<_> = self.globals.iter().map(definition).collect::<Result<_, _>>()?;
+        Ok(self.text(target, |_| true, &globals))
     }
 
     /// At most `count` modules of about equal length that hold each function once. Their globals
@@ -133,20 +149,15 @@ impl Program {
             modules[number] = (0..lengths.len()).min_by_key(|&at| lengths[at]).unwrap_or(0);
             lengths[modules[number]] += self.functions[number].len();
         }
-        let external = |_: &Array| "external global [0 x i8]".to_owned();
-        let text = |module| self.text(target, |number| modules[number] == module, external);
+        let globals = vec!["external global [0 x i8]".to_owned(); self.globals.len()];
+        let text = |module| self.text(target, |number| modules[number] == module, &globals);
         (0..lengths.len()).map(text).collect()
     }
 
-    fn text(
-        &self,
-        target: &Target,
-        defines: impl Fn(usize) -> bool,
-        global: impl Fn(&Array) -> String,
-    ) -> String {
+    fn text(&self, target: &Target, defines: impl Fn(usize) -> bool, globals: &[String]) -> String {
         let mut text = format!("target triple = \"{}\"\n\n", target.triple);
-        for (number, data) in self.globals.iter().enumerate() {
-            let _ = writeln!(text, "@tw_global{number} = {}, align 64", global(data));
+        for (number, global) in globals.iter().enumerate() {
+            let _ = writeln!(text, "@tw_global{number} = {global}, align 64");
         }
         for (number, function) in self.functions.iter().enumerate() {
             let _ = match defines(number) {

@@ -6,12 +6,10 @@ use super::Emitted;
 use super::builder::{I64, Reg, int};
 use super::function::Function;
 use super::types::{Descriptor, MAX_UNRANKED, static_fields};
+use tilewright_ir::conventions::FITS;
 use tilewright_ir::dialects::{builtin, memref};
 use tilewright_ir::interfaces::Slice;
 use tilewright_ir::{Op, Type, Value, match_op};
-
-/// Marks a view that `transforms::lower` made, and knows to fit.
-const FITS: &str = "tw.fits";
 
 impl Function<'_, '_> {
     pub fn view_op(&mut self, op: Op) -> Emitted {

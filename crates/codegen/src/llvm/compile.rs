@@ -37,7 +37,7 @@ pub fn host() -> Result<Host, Diagnostic> {
 }
 
 pub fn assembly(program: &Program, target: &Target) -> Result<Vec<u8>, Diagnostic> {
-    compile(&program.standalone_text(target), target, ASSEMBLY_FILE)
+    compile(&program.standalone_text(target)?, target, ASSEMBLY_FILE)
 }
 
 pub fn object(text: &str, target: &Target) -> Result<Vec<u8>, Diagnostic> {

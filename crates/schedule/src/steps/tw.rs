@@ -91,6 +91,12 @@ fn vectorize_tile(rw: &mut Rewriter, op: Op, safety: Safety) -> Refusable {
     vector::vectorize(
         rw,
         op,
-        &vector::Options { sizes, nd_extract: true, safety, ..Default::default() },
+        &vector::Options {
+            sizes,
+            nd_extract: true,
+            steady_inputs: true,
+            safety,
+            ..Default::default()
+        },
     )
 }

@@ -2,7 +2,6 @@
 //! `TILEWRIGHT_SEEDS=20000` tries more programs than usual.
 
 mod programs;
-mod scaling;
 
 use tilewright_interp::call_and_find_leaks;
 use tilewright_ir::interfaces::find_symbol;

@@ -11,6 +11,7 @@ use super::masks::{self, TRANSFER_MASK};
 use super::{buffers, rearrange};
 use crate::bounds::{self};
 use crate::emit;
+use crate::vector::build;
 use tilewright_ir::dialects::{arith, memref, vector};
 use tilewright_ir::interfaces::Slice;
 use tilewright_ir::{AffineMap, Ir, Mixed, Op, Rewriter, Type, Value, match_op};
@@ -68,7 +69,7 @@ impl Access {
         if !self.ty.is_vector() {
             return memref::Load::build(rw, self.ty, self.buffer, &indices).result(rw);
         }
-        let padding = padding.unwrap_or_else(|| rearrange::poison(rw, self.ty.element()));
+        let padding = padding.unwrap_or_else(|| build::poison(rw, self.ty.element()));
         let (map, in_bounds) = (AffineMap::identity(indices.len()), vec![true; indices.len()]);
         vector::TransferRead::build(
             rw,

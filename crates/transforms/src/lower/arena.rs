@@ -8,11 +8,10 @@
 use super::buffers;
 use crate::{bounds, emit};
 use rustc_hash::{FxHashMap, FxHashSet};
+use tilewright_ir::conventions::FITS;
 use tilewright_ir::dialects::{memref, scf};
 use tilewright_ir::{Attr, Block, Ir, NewOp, Op, Rewriter, Trait, Type, Value};
 
-/// Tells the code generator that a view is known to lie within its source.
-const FITS: &str = "tw.fits";
 const ALIGNMENT: i64 = 64;
 /// A dynamic size with a looser bound than this is allocated as it comes.
 const MAX_BOUNDED_BYTES: i64 = 16 << 20;

@@ -8,13 +8,11 @@ use super::access::{Access, Footprint};
 use crate::bounds::{Bounds, Sum};
 use crate::emit;
 use tilewright_ir::affine::Linear;
+use tilewright_ir::conventions::SHOWS_OPERANDS;
 use tilewright_ir::dialects::arith::{self, CmpIPredicate};
 use tilewright_ir::dialects::{cf, memref};
 use tilewright_ir::interfaces::{Slice, Structured};
 use tilewright_ir::{AffineExpr, Attr, Ir, Mapping, Mixed, Op, Rewriter, Value};
-
-/// Tells the code generator that `{0}` and `{1}` in a message are the compared numbers.
-const SHOWS_OPERANDS: &str = "tw.shows_operands";
 
 #[derive(Clone, Copy)]
 enum Term {

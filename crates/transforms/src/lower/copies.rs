@@ -1,7 +1,7 @@
 //! Copies and fills become loops of vectors, since bufferization makes them behind a schedule's back.
 
-use super::rearrange;
 use crate::emit::{self, Range};
+use crate::vector::build;
 use tilewright_ir::dialects::{linalg, memref, vector};
 use tilewright_ir::{AffineMap, Diagnostic, Ir, Mixed, Op, Rewriter, Type, Value};
 
@@ -99,11 +99,11 @@ fn copy(rw: &mut Rewriter, source: Value, target: Value, vector_bytes: usize) {
         let (map, in_bounds) =
             (AffineMap::minor_identity(sizes.len(), shape.len()), vec![true; shape.len()]);
         let value = if rw.ty(source).is_memref() {
-            let padding = rearrange::poison(rw, element);
+            let padding = build::poison(rw, element);
             vector::TransferRead::build(rw, ty, source, &indices, padding, mask, map, &in_bounds)
                 .vector(rw)
         } else {
-            rearrange::broadcast(rw, source, ty)
+            build::broadcast(rw, source, ty)
         };
         vector::TransferWrite::build(rw, None, value, target, &indices, mask, map, &in_bounds);
         Vec::new()

@@ -1,8 +1,9 @@
 //! The entry function's contract with its caller.
 
-use super::{buffers, rearrange};
+use super::buffers;
 use crate::bounds::{Bounds, Sum};
 use crate::emit;
+use crate::vector::build;
 use tilewright_ir::dialects::{func, memref, vector};
 use tilewright_ir::interfaces::{Slice, Structured};
 use tilewright_ir::{AffineMap, Attr, DYNAMIC, Ir, Loc, Mixed, Op, Rewriter, Type, Value};
@@ -112,7 +113,7 @@ pub fn pass_vectors_as_tensors(rw: &mut Rewriter, entry: Op) {
         if ty.is_vector() {
             rw.at_start(body).set_type(argument, as_tensor(ty));
             let ((origin, map, in_bounds), padding) =
-                (whole(rw, ty.rank()), rearrange::poison(rw, ty.element()));
+                (whole(rw, ty.rank()), build::poison(rw, ty.element()));
             let read = vector::TransferRead::build(
                 rw, ty, argument, &origin, padding, None, map, &in_bounds,
             );

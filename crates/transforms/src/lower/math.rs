@@ -5,6 +5,7 @@
 
 use super::rearrange;
 use crate::emit;
+use crate::vector::build;
 use std::f64::consts::{FRAC_1_SQRT_2, LN_2, LOG2_E};
 use tilewright_ir::dialects::arith::{self, CmpFPredicate as Is, FastMath};
 use tilewright_ir::dialects::{math, vector};
@@ -110,7 +111,7 @@ fn multiply_by_reciprocal(rw: &mut Rewriter, division: arith::DivF) -> Option<()
     let (dividend, f) = (division.lhs(rw), &mut Formula(rw.before(division.0)));
     let one = 1.0.like(f.0, divisor);
     let reciprocal = f.binary(arith::DivF::KIND, one, divisor);
-    let reciprocal = rearrange::broadcast(f.0, reciprocal, f.0.ty(dividend));
+    let reciprocal = build::broadcast(f.0, reciprocal, f.0.ty(dividend));
     let product = f.mul(dividend, reciprocal);
     rw.replace_op(division.0, &[product]);
     Some(())

@@ -1,18 +1,10 @@
 //! Builders of vector ops that move or combine lanes. Each builds nothing where it can.
 
 use crate::emit;
+use crate::vector::build::broadcast;
+use tilewright_ir::dialects::arith;
 use tilewright_ir::dialects::vector::{self, CombiningKind};
-use tilewright_ir::dialects::{arith, ub};
 use tilewright_ir::{Attr, Rewriter, Type, Value};
-
-pub fn poison(rw: &mut Rewriter, ty: Type) -> Value {
-    ub::Poison::build(rw, ty).result(rw)
-}
-
-/// A scalar or a vector, repeated to fill `ty`.
-pub fn broadcast(rw: &mut Rewriter, value: Value, ty: Type) -> Value {
-    if rw.ty(value) == ty { value } else { vector::Broadcast::build(rw, ty, value).vector(rw) }
-}
 
 pub fn extract(rw: &mut Rewriter, source: Value, position: &[i64]) -> Value {
     vector::Extract::build(rw, rw.ty(source).element(), source, &[], position).result(rw)
@@ -68,29 +60,7 @@ pub fn select(rw: &mut Rewriter, condition: Value, yes: Value, no: Value) -> Val
     emit::arithmetic(rw, arith::Select::KIND, &[condition, yes, no])
 }
 
-pub fn combine(rw: &mut Rewriter, kind: CombiningKind, a: Value, b: Value) -> Value {
-    let is_float = rw.ty(a).element().is_float();
-    let op = match kind {
-        CombiningKind::Add if is_float => arith::AddF::KIND,
-        CombiningKind::Mul if is_float => arith::MulF::KIND,
-        CombiningKind::Add => arith::AddI::KIND,
-        CombiningKind::Mul => arith::MulI::KIND,
-        CombiningKind::MinUI => arith::MinUI::KIND,
-        CombiningKind::MinSI => arith::MinSI::KIND,
-        CombiningKind::MaxUI => arith::MaxUI::KIND,
-        CombiningKind::MaxSI => arith::MaxSI::KIND,
-        CombiningKind::And => arith::AndI::KIND,
-        CombiningKind::Or => arith::OrI::KIND,
-        CombiningKind::Xor => arith::XOrI::KIND,
-        CombiningKind::MinNumF => arith::MinNumF::KIND,
-        CombiningKind::MaxNumF => arith::MaxNumF::KIND,
-        CombiningKind::MinimumF => arith::MinimumF::KIND,
-        CombiningKind::MaximumF => arith::MaximumF::KIND,
-    };
-    emit::arithmetic(rw, op, &[a, b])
-}
-
-/// The scalar or vector of type `ty` that [`combine`] leaves the other operand unchanged with.
+/// The scalar or vector of type `ty` that a reduction of `kind` leaves the other operand unchanged with.
 pub fn neutral(rw: &mut Rewriter, kind: CombiningKind, ty: Type) -> Value {
     let element = ty.element();
     let least = -1i64 << (element.bits().unwrap_or(64).clamp(1, 64) - 1);

@@ -8,6 +8,7 @@
 use super::access::Access;
 use super::buffers::{self, Effect};
 use super::rearrange;
+use crate::vector::build;
 use crate::{bounds, emit};
 use tilewright_ir::dialects::arith::CmpIPredicate;
 use tilewright_ir::dialects::{cf, memref, scf, ub, vector};
@@ -56,7 +57,7 @@ fn replace_read(rw: &mut Rewriter, read: Op, mut value: Value) {
         && rw.defined_by::<ub::Poison>(transfer.padding(rw)).is_none()
     {
         rw.before(read);
-        let padding = rearrange::broadcast(rw, transfer.padding(rw), rw.ty(value));
+        let padding = build::broadcast(rw, transfer.padding(rw), rw.ty(value));
         value = rearrange::select(rw, mask, value, padding);
     }
     rw.replace_op(read, &[value]);

@@ -6,12 +6,11 @@
 
 use super::{access, masks, rearrange};
 use crate::emit;
+use crate::vector::build;
+use tilewright_ir::conventions::VSCALE;
 use tilewright_ir::dialects::vector::{self, CombiningKind, IteratorType};
 use tilewright_ir::dialects::{arith, builtin, memref};
 use tilewright_ir::{AffineMap, Attr, Diagnostic, Ir, Mixed, Op, Rewriter, Type, Value, match_op};
-
-/// What `vector.vscale` is, as in the interpreter.
-const VSCALE: i64 = 2;
 
 pub fn restate(rw: &mut Rewriter, function: Op) -> Result<(), Diagnostic> {
     for op in rw.preorder(function) {
@@ -51,7 +50,7 @@ fn scaled(sizes: &[i64], scalable: &[bool]) -> Vec<i64> {
     sizes
         .iter()
         .zip(scalable)
-        .map(|(&size, &grows)| if grows { size * VSCALE } else { size })
+        .map(|(&size, &grows)| if grows { size * VSCALE as i64 } else { size })
         .collect()
 }
 
@@ -81,7 +80,7 @@ fn restate_op(rw: &mut Rewriter, op: Op, mask: Option<Value>) -> Result<(), Diag
     let ty = rw.results(op).first().map_or(Type::index(), |&result| rw.ty(result));
     let last = |back: usize| operands[operands.len() - back];
     let results = match_op!(rw, op, {
-        vector::VScale(_) => vec![emit::index(rw, VSCALE)],
+        vector::VScale(_) => vec![emit::index(rw, VSCALE as i64)],
         vector::Contraction(contraction) => vec![contract(rw, contraction, mask)],
         vector::OuterProduct(product) => vec![outer_product(rw, product, mask)],
         vector::MultiDimReduction(reduction) => {
@@ -100,8 +99,8 @@ fn restate_op(rw: &mut Rewriter, op: Op, mask: Option<Value>) -> Result<(), Diag
             None => vec![operands[1]],
         },
         vector::FMA(_) => {
-            let product = rearrange::combine(rw, CombiningKind::Mul, operands[0], operands[1]);
-            vec![rearrange::combine(rw, CombiningKind::Add, operands[2], product)]
+            let product = build::combine(rw, CombiningKind::Mul, operands[0], operands[1]);
+            vec![build::combine(rw, CombiningKind::Add, operands[2], product)]
         },
         vector::Scan(scan) => prefix_sums(rw, scan),
         vector::ToElements(_) => {
@@ -176,7 +175,7 @@ fn scalar_place(rw: &mut Rewriter, place: &[Value]) -> (Value, Vec<Value>) {
 
 fn read(rw: &mut Rewriter, ty: Type, place: &[Value], mask: Option<Value>) -> Value {
     let (buffer, indices) = scalar_place(rw, place);
-    let (inner, padding) = (fitted(ty, indices.len()), rearrange::poison(rw, ty.element()));
+    let (inner, padding) = (fitted(ty, indices.len()), build::poison(rw, ty.element()));
     let mask = mask.map(|mask| rearrange::reshape(rw, mask, inner.shape()));
     let (map, in_bounds) =
         (AffineMap::minor_identity(indices.len(), inner.rank()), vec![true; inner.rank()]);
@@ -219,7 +218,7 @@ fn reduce(
         source = rearrange::select(rw, mask, source, neutral);
     }
     if dims.is_empty() {
-        return rearrange::combine(rw, kind, start, source);
+        return build::combine(rw, kind, start, source);
     }
     vector::MultiDimReduction::build(rw, rw.ty(start), source, start, kind, dims).dest(rw)
 }
@@ -302,7 +301,7 @@ fn contract(rw: &mut Rewriter, contraction: vector::Contraction, mask: Option<Va
             &shape,
         )),
     });
-    let product = rearrange::combine(rw, CombiningKind::Mul, lhs, rhs);
+    let product = build::combine(rw, CombiningKind::Mul, lhs, rhs);
     let dims: Vec<_> = (maps[2].results().len() as i64..loops.len() as i64).collect();
     reduce(rw, contraction.0, contraction.kind(rw), product, operands[2], &dims, mask)
 }
@@ -310,8 +309,8 @@ fn contract(rw: &mut Rewriter, contraction: vector::Contraction, mask: Option<Va
 fn outer_product(rw: &mut Rewriter, outer: vector::OuterProduct, mask: Option<Value>) -> Value {
     let ty = rw.ty(outer.result(rw));
     let lhs = rearrange::spread(rw, outer.lhs(rw), &[Some(0), None][..ty.rank()], ty.shape());
-    let rhs = rearrange::broadcast(rw, outer.rhs(rw), ty);
-    let product = rearrange::combine(rw, CombiningKind::Mul, lhs, rhs);
+    let rhs = build::broadcast(rw, outer.rhs(rw), ty);
+    let product = build::combine(rw, CombiningKind::Mul, lhs, rhs);
     match outer.acc(rw) {
         Some(start) => reduce(rw, outer.0, outer.kind(rw), product, start, &[], mask),
         None => product,
@@ -340,9 +339,9 @@ fn prefix_sums(rw: &mut Rewriter, scan: vector::Scan) -> Vec<Value> {
         .result(rw);
         sum = match (scan.inclusive(rw), previous.replace(layer)) {
             (true, None) => layer,
-            (true, Some(_)) => rearrange::combine(rw, kind, sum, layer),
+            (true, Some(_)) => build::combine(rw, kind, sum, layer),
             (false, None) => sum,
-            (false, Some(earlier)) => rearrange::combine(rw, kind, sum, earlier),
+            (false, Some(earlier)) => build::combine(rw, kind, sum, earlier),
         };
         result =
             vector::InsertStridedSlice::build(rw, ty, sum, result, &first, &strides).result(rw);

@@ -6,6 +6,7 @@ use super::{Pieces, is_vector, memory};
 use crate::emit;
 use crate::lower::access::Access;
 use crate::lower::{checks, masks, rearrange};
+use crate::vector::build;
 use tilewright_ir::dialects::arith::{self, CmpIPredicate};
 use tilewright_ir::dialects::vector;
 use tilewright_ir::interfaces::constant_attr;
@@ -46,7 +47,7 @@ impl Pieces {
             return made;
         }
         let made = if !is_vector(rw, value) {
-            rearrange::broadcast(rw, value, piece.ty(rw.ty(value)))
+            build::broadcast(rw, value, piece.ty(rw.ty(value)))
         } else if let Some(&buffer) = self.in_buffer.get(&value) {
             self.load(rw, value, &memory::whole(rw, buffer), None, piece)
         } else if self.held.contains_key(&value) {
@@ -89,7 +90,7 @@ impl Pieces {
         } else if rw.is::<vector::Step>(op) {
             let lanes = counting(rw, piece.at[0].offset, ty);
             let Some(base) = piece.at[0].base else { return lanes };
-            let base = rearrange::broadcast(rw, base, ty);
+            let base = build::broadcast(rw, base, ty);
             emit::arithmetic(rw, arith::AddI::KIND, &[base, lanes])
         } else if rw.is::<vector::BitCast>(op) {
             self.bitcast_piece(rw, op, piece)
@@ -141,7 +142,7 @@ impl Pieces {
         piece: &Piece,
     ) -> Value {
         let (shape, ty) = (rw.ty(value).shape(), piece.ty(rw.ty(value).element()));
-        let Some(dense) = constant.as_dense() else { return rearrange::poison(rw, ty) };
+        let Some(dense) = constant.as_dense() else { return build::poison(rw, ty) };
         let element = |lane| {
             let position =
                 if dense.is_splat() { 0 } else { origin::linear(&piece.lane(lane).at, shape)? };

@@ -6,6 +6,7 @@ use super::geometry::{Piece, last_long_dim};
 use crate::emit;
 use crate::lower::access::Access;
 use crate::lower::{buffers, masks, rearrange};
+use crate::vector::build;
 use tilewright_ir::dialects::arith::{self, CmpIPredicate};
 use tilewright_ir::dialects::{memref, ub, vector};
 use tilewright_ir::{Attr, Ir, Mixed, Op, Rewriter, Type, Value};
@@ -32,7 +33,7 @@ impl Lanes {
             emit::constant(rw, if ty.is_vector() { Attr::dense(&flags, ty) } else { flags[0] })
         });
         if let Some(guard) = self.guard {
-            let guard = rearrange::broadcast(rw, guard, ty);
+            let guard = build::broadcast(rw, guard, ty);
             mask = emit::arithmetic(rw, arith::AndI::KIND, &[mask, guard]);
         }
         mask
@@ -110,7 +111,7 @@ impl Pieces {
                     let room = emit::value(rw, room);
                     let room = arith::IndexCast::build(rw, narrow.element(), room).out(rw);
                     let (room, steps) =
-                        (rearrange::broadcast(rw, room, narrow), counting(rw, 0, narrow));
+                        (build::broadcast(rw, room, narrow), counting(rw, 0, narrow));
                     lanes.each = Some(
                         arith::CmpI::build(
                             rw,
@@ -194,7 +195,7 @@ impl Pieces {
         let padding = padding
             .filter(|&padding| !is_complete && rw.defined_by::<ub::Poison>(padding).is_none());
         let otherwise = match padding {
-            Some(padding) => rearrange::broadcast(rw, padding, ty),
+            Some(padding) => build::broadcast(rw, padding, ty),
             None if is_complete => buffer,
             None => emit::zero(rw, ty),
         };

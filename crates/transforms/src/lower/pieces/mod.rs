@@ -22,7 +22,7 @@ mod prefetch;
 mod reduce;
 
 use super::access::Access;
-use super::rearrange;
+use crate::vector::build;
 use geometry::{Grid, Piece};
 use rustc_hash::FxHashMap;
 use tilewright_ir::dialects::vector;
@@ -209,6 +209,6 @@ impl Pieces {
     fn refuse(&mut self, rw: &mut Rewriter, op: Op, ty: Type, why: &str) -> Value {
         let message = format!("`{}` {why} in compiled code", rw.name(op));
         self.failure.get_or_insert(Diagnostic::error(rw.loc(op), message));
-        rearrange::poison(rw, ty)
+        build::poison(rw, ty)
     }
 }

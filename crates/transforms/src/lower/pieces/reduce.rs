@@ -4,6 +4,7 @@
 use super::Pieces;
 use super::geometry::{Coord, Grid, PIECES_PER_STEP, Piece, last_long_dim};
 use crate::lower::rearrange;
+use crate::vector::build;
 use tilewright_ir::dialects::vector::{self, CombiningKind};
 use tilewright_ir::{Rewriter, Type, Value};
 
@@ -88,7 +89,7 @@ impl Pieces {
                 for term in terms {
                     for (total, piece) in sums.iter_mut().zip(group) {
                         let addend = self.get(rw, sum.source, &sum.addend(piece, term));
-                        *total = rearrange::combine(rw, sum.kind, *total, addend);
+                        *total = build::combine(rw, sum.kind, *total, addend);
                     }
                 }
                 sums
@@ -111,7 +112,7 @@ impl Pieces {
                 true => vector::Reduction::build(rw, scalar, lanes, None, sum.kind).dest(rw),
                 false => lanes,
             };
-            rearrange::combine(rw, sum.kind, total, lanes)
+            build::combine(rw, sum.kind, total, lanes)
         };
         let full = Type::vector(&[terms.width], scalar);
         let whole_pieces = terms.lane.map_or(0, |dim| terms.shape[dim] / terms.width);
@@ -131,7 +132,7 @@ impl Pieces {
                     let addend = self.get(rw, sum.source, &sum.addend(element, term));
                     if rw.ty(addend) == full {
                         let partial = 1 + number % partials;
-                        sums[partial] = rearrange::combine(rw, sum.kind, sums[partial], addend);
+                        sums[partial] = build::combine(rw, sum.kind, sums[partial], addend);
                     } else {
                         sums[0] = collapse(rw, sums[0], addend);
                     }
@@ -140,8 +141,7 @@ impl Pieces {
             sums
         });
         let total = |sums: &[Value]| {
-            let lanes =
-                sums[1..].iter().copied().reduce(|a, b| rearrange::combine(rw, sum.kind, a, b));
+            let lanes = sums[1..].iter().copied().reduce(|a, b| build::combine(rw, sum.kind, a, b));
             lanes.map_or(sums[0], |lanes| collapse(rw, sums[0], lanes))
         };
         sums.chunks(1 + partials).map(total).collect()

@@ -69,8 +69,10 @@ fn unless_empty(rw: &mut Rewriter, lanes: &Lanes) -> Option<Value> {
 /// is a constant. Values from outside the body have no entry.
 fn steps_along(ir: &Ir, lanes: &Lanes, dim: usize) -> FxHashMap<Value, Option<i64>> {
     let body = lanes.target.body(ir);
+    let step = |map: AffineMap| (lanes.options.steady_inputs && !map.uses_dim(dim)).then_some(0);
+    let steps = lanes.target.maps(ir).into_iter().take(lanes.target.inputs(ir).len()).map(step);
     let mut known: FxHashMap<Value, Option<i64>> =
-        ir.arguments(body).iter().map(|&argument| (argument, None)).collect();
+        ir.arguments(body).iter().copied().zip(steps.chain(std::iter::repeat(None))).collect();
     for op in ir.ops(body) {
         let steps: Option<Vec<i64>> = ir
             .operands(op)

@@ -34,6 +34,9 @@ pub struct Options {
     pub sizes: Vec<VectorSize>,
     /// Take `tensor.extract` with more than one index.
     pub nd_extract: bool,
+    /// An index that comes from an input is the same in all lanes where the input's map says so.
+    /// MLIR gathers then.
+    pub steady_inputs: bool,
     /// Dynamic sizes equal the vector's, and need no masks.
     pub dynamic_sizes_match: bool,
     /// A named contraction becomes a `vector.contract` at once.

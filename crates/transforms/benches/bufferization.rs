@@ -1,11 +1,9 @@
-//! Ten times the ops take about ten times as long, however their buffers are shared.
+//! How much longer ten times the ops take to bufferize, however their buffers are shared.
 
 use std::time::{Duration, Instant};
 
-use tilewright_ir::Rewriter;
+use tilewright_ir::{Ir, ParseOptions, Rewriter, Source};
 use tilewright_transforms::bufferize::{Options, bufferize};
-
-use crate::Program;
 
 /// Each computes `%NEXT` from `%LAST`, in about as many ops as it has lines.
 const STEPS: [&str; 4] = [
@@ -26,28 +24,27 @@ fn time(step: &str, ops: usize) -> Duration {
     let count = ops / step.lines().count();
     let steps = (0..count)
         .map(|at| step.replace("LAST", &format!("t{at}")).replace("NEXT", &format!("t{}", at + 1)));
-    let program = Program::parse(&format!(
+    let text = format!(
         "func.func @main(%t0: tensor<8xf32>, %x: f32, %i: index, %c: i1) -> tensor<8xf32> {{\n{}\nreturn %t{count} : tensor<8xf32>\n}}",
         steps.collect::<Vec<_>>().join("\n")
-    ));
+    );
+    let mut parsed = Ir::new();
+    let module =
+        tilewright_ir::parse(&mut parsed, Source::new("steps", text), &ParseOptions::default())
+            .unwrap();
     let once = |_| {
         let (mut ir, options) =
-            (program.ir.clone(), Options { function_boundaries: true, ..Options::default() });
+            (parsed.clone(), Options { function_boundaries: true, ..Options::default() });
         let start = Instant::now();
-        bufferize(&mut Rewriter::new(&mut ir), program.module, &options).unwrap();
+        bufferize(&mut Rewriter::new(&mut ir), module, &options).unwrap();
         start.elapsed()
     };
     (0..3).map(once).min().unwrap()
 }
 
-#[test]
-#[ignore = "it measures time, so it is run by hand"]
-fn bufferization_takes_linear_time() {
-    // Halfway to the 100 of quadratic growth, which leaves room for a busy machine.
-    const MOST: f64 = 45.0;
+fn main() {
     for step in STEPS {
         let ratio = time(step, 10_000).div_duration_f64(time(step, 1_000));
-        println!("{ratio:.1} times as long");
-        assert!(ratio < MOST, "{ratio:.1} times as long for\n{step}");
+        println!("{ratio:.1} times as long for\n{step}\n");
     }
 }

@@ -3,6 +3,8 @@
 //!
 //! `SEEDS=0..2000 cargo test --release --test automatic` tries more.
 
+mod networks;
+
 use fastrand::Rng;
 use std::fmt::Write;
 use tilewright_driver::{Choices, Options, Schedule, Text, compile, script_writer};
@@ -209,7 +211,7 @@ fn results(text: &Text, options: &Options) -> Result<Vec<Array>, String> {
     if warnings.is_empty() { Ok(results) } else { Err(warnings) }
 }
 
-fn check(seed: u64, text: &Text) -> Result<(), String> {
+fn check(seed: u64, text: &Text) -> Result<String, String> {
     let mut rng = Rng::with_seed(seed);
     let cpu = (cfg!(target_arch = "x86_64") && rng.f32() < 0.25).then(|| "x86-64".to_owned());
     let options = Options { threads: Some(1 + rng.usize(..4)), cpu, ..Options::default() };
@@ -225,7 +227,6 @@ fn check(seed: u64, text: &Text) -> Result<(), String> {
         }
         script = writer.write(&mut choices);
     }
-    assert!(script.contains("transform.tw.vectorize"), "{script}");
     let schedule = Schedule::Script(Text::Given { name: "script".into(), text: script.clone() });
     let found = results(text, &Options { schedule, ..options })
         .map_err(|error| format!("{error}\n{script}"))?;
@@ -233,18 +234,48 @@ fn check(seed: u64, text: &Text) -> Result<(), String> {
         .iter()
         .zip(&expected)
         .filter_map(|(a, b)| a.difference(b, Tolerance::of(b.element())));
-    differences.next().map_or(Ok(()), |difference| Err(format!("{difference}\n{script}")))
+    differences
+        .next()
+        .map_or(Ok(script.clone()), |difference| Err(format!("{difference}\n{script}")))
+}
+
+/// The scripts of the programs that `SEEDS` picks.
+fn check_all(program: fn(u64) -> String, default_seeds: &str) -> Vec<String> {
+    let seeds = std::env::var("SEEDS").unwrap_or(default_seeds.into());
+    let (first, end) = seeds.split_once("..").expect("a range such as 0..100");
+    let (mut scripts, mut failed) = (Vec::new(), Vec::new());
+    for seed in first.parse().unwrap()..end.parse().unwrap() {
+        let text = program(seed);
+        match check(seed, &Text::Given { name: "random.mlir".into(), text: text.clone() }) {
+            Ok(script) => scripts.push(script),
+            Err(why) => {
+                println!("=== seed {seed}: {why}\n{text}");
+                failed.push(seed);
+            }
+        }
+    }
+    assert!(failed.is_empty(), "seeds {failed:?} failed");
+    scripts
+}
+
+fn count(scripts: &[String], step: &str) -> usize {
+    scripts.iter().filter(|script| script.contains(step)).count()
 }
 
 #[test]
 fn automatic_schedules_keep_results() {
-    let seeds = std::env::var("SEEDS").unwrap_or("0..40".into());
-    let (first, end) = seeds.split_once("..").expect("a range such as 0..100");
-    let fails = |&seed: &u64| {
-        let text = program(seed);
-        let outcome = check(seed, &Text::Given { name: "random.mlir".into(), text: text.clone() });
-        outcome.inspect_err(|why| println!("=== seed {seed}: {why}\n{text}")).is_err()
-    };
-    let failed: Vec<_> = (first.parse().unwrap()..end.parse().unwrap()).filter(fails).collect();
-    assert!(failed.is_empty(), "seeds {failed:?} failed");
+    let scripts = check_all(program, "0..40");
+    assert_eq!(count(&scripts, "transform.tw.vectorize"), scripts.len());
+}
+
+#[test]
+fn arranged_networks_keep_results() {
+    let scripts = check_all(networks::program, "0..24");
+    let [arranged, winograd] =
+        ["arrange", "winograd"].map(|step| count(&scripts, &format!("tw.{step}")));
+    println!(
+        "of {} networks, {arranged} were arranged and {winograd} used Winograd",
+        scripts.len()
+    );
+    assert!(2 * arranged > scripts.len() && winograd > 0);
 }
