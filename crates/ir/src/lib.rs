@@ -6,8 +6,8 @@
 
 #[macro_use]
 mod intern;
-#[macro_use]
 pub mod conventions;
+#[macro_use]
 pub mod define;
 #[macro_use]
 mod enums;

@@ -30,6 +30,7 @@ fn vectorize(cx: &mut Interpreter, step: structured::Vectorize) -> Outcome {
     let options = Options {
         sizes: given.iter().enumerate().map(size).collect::<Outcome<_>>()?,
         nd_extract: step.vectorize_nd_extract(cx),
+        steady_inputs: false,
         dynamic_sizes_match: step.assume_dynamic_dims_match_vec_sizes(cx),
         named_contraction: step.create_named_contraction(cx),
         flatten_depthwise: false,

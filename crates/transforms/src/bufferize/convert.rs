@@ -3,8 +3,9 @@
 //! A converted result is wrapped in `bufferization.to_tensor`, which the op's users then look
 //! through. So the IR is valid after each op, and whatever stays on tensors needs no special case.
 
+use crate::emit::standing_place;
 use rustc_hash::{FxHashMap, FxHashSet};
-use tilewright_ir::dialects::{bufferization, func, memref, vector};
+use tilewright_ir::dialects::{bufferization, func, memref};
 use tilewright_ir::{
     Attr, Block, Diagnostic, InsertPoint, Ir, Mixed, NewOp, Op, Region, Rewriter, Type, TypeKind,
     Use, Value,
@@ -339,14 +340,6 @@ pub(crate) fn take_over_regions(rw: &mut Rewriter, op: Op, mut new: NewOp) -> Op
         new.regions.push(moved);
     }
     rw.before(op).create(new)
-}
-
-/// `op`, or the op around it if the region of that may hold nothing new.
-pub(super) fn standing_place(ir: &Ir, op: Op) -> Op {
-    let is_closed = |&parent: &Op| {
-        ir.is::<vector::Mask>(parent) || ir.is::<tilewright_ir::dialects::scf::InParallel>(parent)
-    };
-    ir.parent_op(op).filter(is_closed).unwrap_or(op)
 }
 
 /// Each block after those that dominate it, and the unreachable ones last.

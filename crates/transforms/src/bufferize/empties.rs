@@ -4,12 +4,12 @@
 //!
 //! The contents of an empty tensor do not matter, so any tensor of its shape may stand for it.
 
+use crate::emit::standing_place;
 use tilewright_ir::dialects::{bufferization, tensor, vector};
 use tilewright_ir::interfaces::{Slice, is_speculatable};
 use tilewright_ir::{Ir, Mapping, Mixed, Op, Rewriter, Use, Value};
 
 use super::Options;
-use super::convert::standing_place;
 use super::interface::{Access, Query, Relation};
 use super::ops::{rule_of, window_of};
 use crate::emit;

@@ -3,12 +3,12 @@
 //! The entry's tensor arguments become dense buffers that are never written. Each static tensor
 //! result becomes one more argument, in which the result is computed wherever that is possible.
 
+use crate::emit::standing_place;
 use tilewright_ir::dialects::{arith, bufferization, func, memref, tensor};
 use tilewright_ir::interfaces::{inits, only_reads, symbol_name};
 use tilewright_ir::{Attr, Diagnostic, Ir, Mapping, Mixed, Op, Rewriter, Type, Use, Value};
 
 use super::buffers::before_reshapes;
-use super::convert::standing_place;
 use super::decompose::{Style, into_destination_style};
 use super::report::{Reason, Report};
 use super::{Calls, Layout, Options, empties};

@@ -1,12 +1,13 @@
 //! Gives one op a buffer of its own, ahead of the bufferization of everything else.
 
+use crate::emit::standing_place;
 use rustc_hash::FxHashSet;
 use tilewright_ir::dialects::{bufferization, memref, tensor, vector};
 use tilewright_ir::interfaces::Structured;
 use tilewright_ir::{Attr, Diagnostic, Ir, Mixed, Op, Rewriter, Trait, Type, Use, Value};
 
 use super::buffers::buffer_type;
-use super::convert::{Converter, standing_place};
+use super::convert::Converter;
 use super::decompose::{map_region, padded_layout, uniform_padding};
 use super::empties::access_of;
 use super::ops::touches_tensors;

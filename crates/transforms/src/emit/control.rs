@@ -1,9 +1,9 @@
 //! Loops and branches. Each builder calls `body` with the insertion point inside the new op.
 
 use super::{Window, fit, value};
-use tilewright_ir::dialects::{scf, tensor};
+use tilewright_ir::dialects::{scf, tensor, vector};
 use tilewright_ir::interfaces;
-use tilewright_ir::{Block, InsertPoint, Mixed, Op, Region, Rewriter, Type, Value};
+use tilewright_ir::{Block, InsertPoint, Ir, Mixed, Op, Region, Rewriter, Type, Value};
 
 /// The bounds of one loop.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -163,4 +163,11 @@ pub fn if_else(
     branch(rw, choice.then_region(rw), then);
     branch(rw, choice.else_region(rw), otherwise);
     choice
+}
+
+/// `op`, or the op around it if the region of that may hold nothing new.
+pub fn standing_place(ir: &Ir, op: Op) -> Op {
+    let is_closed =
+        |&parent: &Op| ir.is::<vector::Mask>(parent) || ir.is::<scf::InParallel>(parent);
+    ir.parent_op(op).filter(is_closed).unwrap_or(op)
 }

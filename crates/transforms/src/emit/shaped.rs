@@ -66,15 +66,19 @@ impl Window {
         operands: &[Value],
         result: Option<Type>,
     ) -> Op {
-        // An empty window may start at the end, which only verifies if the offset is a value.
-        let (shape, mut offsets) =
-            (rw.ty(operands[operands.len() - 1]).shape(), self.offsets.clone());
+        let offsets = self.offsets_within(rw, operands[operands.len() - 1]);
+        Slice::create(rw, kind, operands, result, [&offsets, &self.sizes, &self.strides])
+    }
+
+    /// An empty window may start at the end, which only verifies if the offset is a value.
+    fn offsets_within(&self, rw: &mut Rewriter, whole: Value) -> Vec<Mixed> {
+        let (shape, mut offsets) = (rw.ty(whole).shape(), self.offsets.clone());
         for (offset, &extent) in offsets.iter_mut().zip(shape).filter(|entry| *entry.1 != DYNAMIC) {
             if let Some(start) = offset.as_const().filter(|&start| start >= extent) {
                 *offset = index(rw, start).into();
             }
         }
-        Slice::create(rw, kind, operands, result, [&offsets, &self.sizes, &self.strides])
+        offsets
     }
 }
 
@@ -172,6 +176,7 @@ pub fn slice_dropping(
     dropped: &[bool],
 ) -> Value {
     let whole = rw.ty(source);
+    let window = Window { offsets: window.offsets_within(rw, source), ..window.clone() };
     let (kind, full) =
         match interfaces::subview_type(whole, &window.offsets, &window.sizes, &window.strides) {
             Some(view) => (memref::Subview::KIND, view),

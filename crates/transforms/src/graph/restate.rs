@@ -94,10 +94,11 @@ impl Loops {
                 let runs = view.split(dim, &self.factors[old])?.into_iter().enumerate();
                 indices.extend(runs.map(|(position, run)| (run, self.dim(old, position))));
             } else if size > 1 {
-                indices.push((
-                    view.split(dim, &[size])?[0],
-                    index.replace(&positions, &[]).simplify(),
-                ));
+                let index = index.replace(&positions, &[]).simplify();
+                // A loop that is an index by itself must walk all of the dimension.
+                let extent = |part: Part| self.factors[part.of][part.position];
+                index.as_dim().is_none_or(|new| extent(self.order[new]) == size).then_some(())?;
+                indices.push((view.split(dim, &[size])?[0], index));
             }
         }
         Some(indices)

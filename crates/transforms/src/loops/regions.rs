@@ -11,8 +11,7 @@ use tilewright_ir::{Attr, Ir, Mapping, Op, Rewriter, Trait, Type, Value};
 /// Moves `op` into a new function, named `name` or `name_N`. Returns the function and its call.
 pub fn outline(rw: &mut Rewriter, op: Op, name: &str) -> Refusable<(Op, Op)> {
     let caller = rw.ancestors(op).skip(1).find(|&around| rw.is::<func::Func>(around));
-    let movable = !rw.has_trait(op, Trait::Terminator)
-        && !rw.parent_op(op).is_some_and(|parent| rw.is::<scf::InParallel>(parent));
+    let movable = !rw.has_trait(op, Trait::Terminator) && emit::standing_place(rw, op) == op;
     let Some((caller, module)) =
         caller.filter(|_| movable).and_then(|caller| Some((caller, rw.parent_op(caller)?)))
     else {

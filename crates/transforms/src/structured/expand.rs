@@ -6,7 +6,7 @@ use super::rebuild::{expect_on_tensors, loop_index, with_operands};
 use super::{Refusable, refuse};
 use crate::emit::{self, Window};
 use tilewright_ir::dialects::linalg::IteratorType::{Parallel, Reduction};
-use tilewright_ir::dialects::{arith, bufferization, linalg, math, memref, scf, tensor};
+use tilewright_ir::dialects::{arith, bufferization, linalg, math, memref, tensor};
 use tilewright_ir::interfaces::{Slice, permuted};
 use tilewright_ir::{AffineMap, Attr, Mapping, Mixed, Op, Rewriter, Type, Value, match_op};
 
@@ -170,7 +170,7 @@ pub fn insert_slice_to_copy(rw: &mut Rewriter, op: Op) -> Refusable<Op> {
     if let Some(copy) = rw.defined_by::<linalg::Copy>(slice.part) {
         return Ok(copy.0);
     }
-    let site = rw.parent_op(op).filter(|&parent| rw.is::<scf::InParallel>(parent)).unwrap_or(op);
+    let site = emit::standing_place(rw, op);
     let place = slice.build(rw.before(site), tensor::ExtractSlice::KIND);
     let copy = emit::copy(rw, slice.part, rw.result(place, 0));
     rw.set_operand(op, 0, rw.result(copy, 0));

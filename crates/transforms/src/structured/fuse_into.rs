@@ -109,11 +109,7 @@ fn fuse_one_use(
         );
     };
     check_movable(rw, producer, safety)?;
-    // Nothing but insertions may stand in an `scf.forall.in_parallel`.
-    let site = rw
-        .parent_op(inner.op)
-        .filter(|&parent| rw.is::<scf::InParallel>(parent))
-        .unwrap_or(inner.op);
+    let site = emit::standing_place(rw, inner.op);
     let mut mapping = Mapping::new();
     fused.ops.push(rw.before(site).clone_op(producer, &mut mapping));
     rw.set_operand(inner.op, inner.operand, mapping.get(rw.operand(inner.op, inner.operand)));
