@@ -1,0 +1,243 @@
+//! Types and attributes. Most are made from text, so that the parser is their one validator.
+
+use crate::guard::{error, on_deep_stack, rendered};
+use pyo3::IntoPyObjectExt;
+use pyo3::prelude::*;
+use pyo3::types::PyBytes;
+use std::sync::Arc;
+use tilewright_ir::limits::MAX_NESTING;
+use tilewright_ir::{self as ir, AttrKind, Ir, Signedness, TypeKind};
+
+#[pyclass(frozen, eq, hash, from_py_object, module = "tilewright._core")]
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub struct Type(pub ir::Type);
+
+pub fn types(all: &[ir::Type]) -> Vec<Type> {
+    all.iter().copied().map(Type).collect()
+}
+
+fn attributes(all: &[ir::Attr]) -> Vec<Attribute> {
+    all.iter().copied().map(Attribute::of).collect()
+}
+
+#[pymethods]
+impl Type {
+    #[new]
+    fn parse(text: &str) -> PyResult<Self> {
+        let mut ir = Ir::new();
+        let parsed = on_deep_stack(|| ir::parse_type(&mut ir, text));
+        parsed.map(Self).map_err(|fault| rendered(&fault, &ir.sources))
+    }
+
+    fn __str__(&self) -> String {
+        on_deep_stack(|| self.0.to_string())
+    }
+
+    /// A word for its kind, then that kind's fields.
+    fn parts<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyAny>> {
+        let (ty, optional) = (self.0, |attr: Option<ir::Attr>| attr.map(Attribute::of));
+        let (element, shape) = (Self(ty.element()), ty.shape());
+        match ty.kind() {
+            TypeKind::Int { bits, signedness } => {
+                let prefix = match signedness {
+                    Signedness::Signless => "",
+                    Signedness::Signed => "s",
+                    Signedness::Unsigned => "u",
+                };
+                ("integer", bits, prefix).into_bound_py_any(py)
+            }
+            TypeKind::Index => ("index",).into_bound_py_any(py),
+            TypeKind::Float(kind) => (kind.name(), kind.bits()).into_bound_py_any(py),
+            TypeKind::None => ("none",).into_bound_py_any(py),
+            TypeKind::Complex(part) => ("complex", Self(*part)).into_bound_py_any(py),
+            TypeKind::Tuple(all) => ("tuple", types(all)).into_bound_py_any(py),
+            TypeKind::Function { inputs, results } => {
+                ("function", types(inputs), types(results)).into_bound_py_any(py)
+            }
+            TypeKind::Vector { scalable, .. } => {
+                ("vector", element, shape, scalable).into_bound_py_any(py)
+            }
+            TypeKind::Tensor { encoding, .. } => {
+                ("tensor", element, shape, optional(*encoding)).into_bound_py_any(py)
+            }
+            TypeKind::UnrankedTensor { .. } => ("tensor*", element).into_bound_py_any(py),
+            TypeKind::MemRef { layout, space, .. } => {
+                let strides = ty.strides_and_offset();
+                ("memref", element, shape, optional(*layout), optional(*space), strides)
+                    .into_bound_py_any(py)
+            }
+            TypeKind::UnrankedMemRef { space, .. } => {
+                ("memref*", element, optional(*space)).into_bound_py_any(py)
+            }
+            TypeKind::Dialect { name, parameters } => {
+                (name, attributes(parameters)).into_bound_py_any(py)
+            }
+            _ => ("opaque",).into_bound_py_any(py),
+        }
+    }
+}
+
+#[pyclass(frozen, eq, hash, from_py_object, module = "tilewright._core")]
+#[derive(Clone)]
+pub struct Attribute {
+    pub attr: ir::Attr,
+    /// The constants within it. Large ones live only while something holds their data.
+    pub data: Vec<Arc<Vec<u8>>>,
+    depth: usize,
+}
+
+impl PartialEq for Attribute {
+    fn eq(&self, other: &Self) -> bool {
+        let same_elements = |(a, b): (&ir::Dense, &ir::Dense)| {
+            (a.ty(), a.resource(), a.bytes()) == (b.ty(), b.resource(), b.bytes())
+        };
+        self.attr == other.attr
+            || self.attr.as_dense().zip(other.attr.as_dense()).is_some_and(same_elements)
+    }
+}
+
+impl std::hash::Hash for Attribute {
+    fn hash<H: std::hash::Hasher>(&self, state: &mut H) {
+        match self.attr.as_dense() {
+            Some(dense) => dense.ty().hash(state),
+            None => self.attr.hash(state),
+        }
+    }
+}
+
+impl Attribute {
+    pub fn of(attr: ir::Attr) -> Self {
+        let (mut found, mut pending) = (Self { attr, data: Vec::new(), depth: 0 }, vec![(attr, 0)]);
+        while let Some((attr, depth)) = pending.pop() {
+            found.depth = found.depth.max(depth);
+            match attr.kind() {
+                AttrKind::Dense(dense) => found.data.push(dense.bytes()),
+                AttrKind::Array(items) => pending.extend(items.iter().map(|&a| (a, depth + 1))),
+                AttrKind::Dict(items) => pending.extend(items.iter().map(|a| (a.1, depth + 1))),
+                _ => {}
+            }
+        }
+        found
+    }
+
+    fn nested(attr: ir::Attr) -> PyResult<Self> {
+        Some(Self::of(attr)).filter(|made| made.depth < MAX_NESTING).ok_or_else(|| {
+            error(format!("the attribute is nested {MAX_NESTING} deep, which is the limit"))
+        })
+    }
+}
+
+#[pymethods]
+impl Attribute {
+    #[new]
+    fn parse(text: &str) -> PyResult<Self> {
+        let mut ir = Ir::new();
+        let parsed = on_deep_stack(|| ir::parse_attr(&mut ir, text, None));
+        parsed.map(Self::of).map_err(|fault| rendered(&fault, &ir.sources))
+    }
+
+    #[staticmethod]
+    fn string(text: &str) -> Self {
+        Self::of(ir::Attr::string(text))
+    }
+
+    #[staticmethod]
+    fn float(value: f64, ty: Type) -> PyResult<Self> {
+        if !ty.0.is_float() {
+            return Err(error(format!("`{}` is not a floating-point type", ty.0)));
+        }
+        Ok(Self::of(ir::Attr::float(value, ty.0)))
+    }
+
+    #[staticmethod]
+    fn array(items: Vec<Self>) -> PyResult<Self> {
+        Self::nested(ir::Attr::array(items.iter().map(|item| item.attr)))
+    }
+
+    #[staticmethod]
+    fn dictionary(entries: Vec<(String, Self)>) -> PyResult<Self> {
+        let entry = |(name, value): &(String, Self)| (ir::intern_str(name), value.attr);
+        Self::nested(ir::Attr::dict(entries.iter().map(entry).collect()))
+    }
+
+    /// `bytes` holds all elements, or one for all.
+    #[staticmethod]
+    fn dense(ty: Type, bytes: &[u8]) -> PyResult<Self> {
+        let (Type(ty), given) = (ty, bytes.len());
+        let width = ty.element().bytes().filter(|_| ty.is_tensor() || ty.is_vector());
+        let fits = |(width, count): (usize, i64)| {
+            given == width || Some(given) == width.checked_mul(count as usize)
+        };
+        if !width.zip(ty.element_count()).is_some_and(fits) {
+            return Err(error(format!("{given} bytes are not the elements of a `{ty}`")));
+        }
+        let mut owner = Ir::new();
+        Ok(Self::of(owner.dense(ty, bytes.to_vec(), None)))
+    }
+
+    fn __str__(&self) -> String {
+        on_deep_stack(|| self.attr.to_string())
+    }
+
+    fn r#type(&self) -> Option<Type> {
+        self.attr.ty().map(Type)
+    }
+
+    /// A word for its kind, then that kind's fields.
+    fn parts<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyAny>> {
+        let attr = self.attr;
+        match attr.kind() {
+            AttrKind::Unit => ("unit",).into_bound_py_any(py),
+            AttrKind::Int { value, ty } if *ty == ir::Type::bool() => {
+                ("bool", *value != 0).into_bound_py_any(py)
+            }
+            AttrKind::Int { value, .. } => ("integer", value).into_bound_py_any(py),
+            AttrKind::Float { .. } => ("float", attr.as_float()).into_bound_py_any(py),
+            AttrKind::String(text) => ("string", text).into_bound_py_any(py),
+            AttrKind::Type(ty) => ("type", Type(*ty)).into_bound_py_any(py),
+            AttrKind::Array(items) => ("array", attributes(items)).into_bound_py_any(py),
+            AttrKind::Dict(entries) => {
+                let entries: Vec<_> = entries.iter().map(|e| (e.0, Self::of(e.1))).collect();
+                ("dictionary", entries).into_bound_py_any(py)
+            }
+            AttrKind::Symbol(path) => {
+                (if path.len() == 1 { "symbol" } else { "symbols" }, path).into_bound_py_any(py)
+            }
+            AttrKind::Map(map) => {
+                let results: Vec<_> = map.results().iter().map(ToString::to_string).collect();
+                let is_projection = map.is_projected_permutation();
+                ("map", map.dims(), map.symbols(), results, is_projection).into_bound_py_any(py)
+            }
+            AttrKind::DenseArray { element, values } => {
+                let kind = format!("array<{element}>");
+                match element.float_kind() {
+                    Some(float) => {
+                        let decoded = values.iter().map(|&bits| float.decode(bits as u64));
+                        (kind, decoded.collect::<Vec<_>>()).into_bound_py_any(py)
+                    }
+                    None => (kind, values).into_bound_py_any(py),
+                }
+            }
+            AttrKind::Dense(dense) => {
+                let kind = if dense.ty().element().is_float() { "floats" } else { "integers" };
+                (kind, dense.is_splat()).into_bound_py_any(py)
+            }
+            AttrKind::Strided { strides, offset } => {
+                ("strided", strides, offset).into_bound_py_any(py)
+            }
+            AttrKind::Dialect { name, parameters } => {
+                (name, attributes(parameters)).into_bound_py_any(py)
+            }
+            _ => ("opaque",).into_bound_py_any(py),
+        }
+    }
+
+    /// The stored elements of a constant.
+    fn bytes<'py>(&self, py: Python<'py>) -> Option<Bound<'py, PyBytes>> {
+        Some(PyBytes::new(py, &self.attr.as_dense()?.bytes()))
+    }
+
+    fn element(&self, position: usize) -> Option<Self> {
+        self.attr.as_dense()?.get(position).map(Self::of)
+    }
+}

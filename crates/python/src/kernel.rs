@@ -1,0 +1,211 @@
+//! A compiled function, and the short way from a Python call to its code.
+//!
+//! NumPy arrays that fit as they are never leave Rust. Anything else goes to the subclass's
+//! `_call_converted`, which raises or comes back through `_run`.
+
+#![allow(unsafe_code)]
+
+use crate::arrays::{Buffer, Memory};
+use crate::constants::{Type, types};
+use crate::guard::{ArgumentError, error, on_deep_stack, raised, without_gil};
+use crate::request::Request;
+use pyo3::prelude::*;
+use pyo3::types::PyTuple;
+use smallvec::SmallVec;
+use tilewright_codegen::element_of;
+use tilewright_driver::{self as driver, Engine, Results};
+use tilewright_runtime::Element;
+
+type Shape = SmallVec<[usize; 6]>;
+type Buffers<'py> = SmallVec<[Buffer<'py>; 6]>;
+
+#[pyclass(frozen, subclass, module = "tilewright._core")]
+pub struct Kernel {
+    inner: driver::Kernel,
+    #[pyo3(get, name = "_messages")]
+    messages: Vec<String>,
+    is_interpreted: bool,
+    /// The elements of the parameters, then those of the results.
+    elements: Vec<Element>,
+    ndarray: Py<PyAny>,
+    /// The NumPy type that stores each result.
+    dtypes: Vec<Py<PyAny>>,
+    /// Whether those arrays are what the caller gets.
+    has_plain_results: bool,
+}
+
+/// Where one result goes.
+enum Target {
+    Given(usize, Shape),
+    Fresh(Option<(Memory, Shape)>),
+}
+
+struct Targets {
+    all: SmallVec<[Target; 2]>,
+    misfit: bool,
+}
+
+// SAFETY: a given array is lent for the whole call and has the shape and the element's size that
+// are asked for. Fresh memory is held until then.
+unsafe impl Results for Targets {
+    fn place(&mut self, at: usize, element: Element, shape: &[usize]) -> Result<*mut u8, String> {
+        match &mut self.all[at] {
+            Target::Given(address, given) if given[..] == *shape => {
+                Ok(std::ptr::with_exposed_provenance_mut(*address))
+            }
+            Target::Given(_, given) => {
+                self.misfit = true;
+                Err(format!("result {} has the shape {shape:?}, but `out` has {given:?}", at + 1))
+            }
+            Target::Fresh(slot) => {
+                Ok(slot.insert((Memory::new(element, shape)?, shape.into())).0.address())
+            }
+        }
+    }
+}
+
+fn storage_code(element: Element, is_unsigned: bool) -> String {
+    let kind = match element {
+        Element::Int(1) => 'b',
+        Element::F16 | Element::F32 | Element::F64 => 'f',
+        _ if is_unsigned => 'u',
+        _ => 'i',
+    };
+    format!("{kind}{}", element.size())
+}
+
+impl Kernel {
+    /// The memory of the arguments and then of `out`, if the code can use all of it as it is.
+    fn buffers<'py>(
+        &self,
+        objects: impl Iterator<Item = Bound<'py, PyAny>>,
+        fits: impl Fn(&Buffer, Element) -> bool,
+    ) -> Option<Buffers<'py>> {
+        let buffer = |(at, object)| {
+            let element = *self.elements.get(at)?;
+            Buffer::of(&object).filter(|buffer| fits(buffer, element))
+        };
+        let buffers: Buffers = objects.enumerate().map(buffer).collect::<Option<_>>()?;
+        let is_written = |&at: &usize| self.inner.signature.updated.get(at) != Some(&false);
+        let is_alone = |at: usize| {
+            let own = buffers[at].span();
+            let is_apart = |(other, span): (usize, std::ops::Range<usize>)| {
+                other == at || own.end.min(span.end) <= own.start.max(span.start)
+            };
+            buffers[at].is_writable() && buffers.iter().map(Buffer::span).enumerate().all(is_apart)
+        };
+        (0..buffers.len()).filter(is_written).all(is_alone).then_some(buffers)
+    }
+
+    /// `buffers` come from [`Self::buffers`], with all arguments, and all of `out` or none. Gives
+    /// the results that were not given.
+    fn run<'py>(
+        &self,
+        py: Python<'py>,
+        buffers: &[Buffer],
+    ) -> PyResult<SmallVec<[Bound<'py, PyAny>; 2]>> {
+        let (arguments, out) = buffers.split_at(self.inner.signature.parameters.len());
+        // SAFETY: `buffers` has checked the sizes, and what is written.
+        let lend = |(buffer, &element)| unsafe { Buffer::lend(buffer, element) };
+        let arguments: SmallVec<[_; 6]> = arguments.iter().zip(&self.elements).map(lend).collect();
+        let target = |at| match out.get(at) {
+            Some(given) => {
+                Target::Given(Buffer::address(given).expose_provenance(), given.shape().into())
+            }
+            None => Target::Fresh(None),
+        };
+        let mut targets =
+            Targets { all: (0..self.dtypes.len()).map(target).collect(), misfit: false };
+        let mut call = || self.inner.call_borrowed(&arguments, &mut targets);
+        let called =
+            without_gil(py, || if self.is_interpreted { on_deep_stack(call) } else { call() });
+        if let Err(failure) = called {
+            let is_misuse = targets.misfit || self.inner.signature.check(&arguments).is_err();
+            return Err(match is_misuse {
+                true => ArgumentError::new_err(failure.to_string()),
+                false => raised(failure),
+            });
+        }
+        let fresh = targets.all.into_iter().zip(&self.dtypes).filter_map(|entry| match entry {
+            (Target::Fresh(made), dtype) => Some((made?, dtype)),
+            _ => None,
+        });
+        let array = |((memory, shape), dtype): ((Memory, Shape), _)| {
+            self.ndarray.bind(py).call1((PyTuple::new(py, shape)?, dtype, memory))
+        };
+        fresh.map(array).collect()
+    }
+}
+
+#[pymethods]
+impl Kernel {
+    #[new]
+    fn new(py: Python, request: &Request) -> PyResult<Self> {
+        let mut messages = Vec::new();
+        let inner = without_gil(py, || {
+            let report = &mut |message: &str| messages.push(message.to_owned());
+            driver::compile(request.program.clone(), &request.options, report)
+        });
+        let (inner, numpy) = (inner.map_err(raised)?, py.import("numpy")?);
+        let (parameters, results) = (inner.signature.parameters, inner.signature.results);
+        let elements = parameters.iter().chain(results).map(|ty| element_of(ty.element()));
+        let elements: Vec<_> = elements.flatten().collect();
+        let (mut dtypes, mut has_plain_results) = (Vec::new(), true);
+        for (ty, &element) in results.iter().zip(&elements[parameters.len()..]) {
+            let code = storage_code(element, ty.element().is_unsigned());
+            dtypes.push(numpy.call_method1("dtype", (code,))?.unbind());
+            let is_whole =
+                element == Element::Int(1) || element.width() as usize == 8 * element.size();
+            has_plain_results &= ty.is_shaped() && is_whole && element != Element::BF16;
+        }
+        let is_interpreted = request.options.engine == Engine::Interp;
+        let ndarray = numpy.getattr("ndarray")?.unbind();
+        Ok(Self { inner, messages, is_interpreted, elements, ndarray, dtypes, has_plain_results })
+    }
+
+    #[pyo3(signature = (*arguments, out=None))]
+    fn __call__<'py>(
+        this: &Bound<'py, Self>,
+        arguments: &Bound<'py, PyTuple>,
+        out: Option<Bound<'py, PyAny>>,
+    ) -> PyResult<Bound<'py, PyAny>> {
+        let (py, kernel) = (this.py(), this.get());
+        let objects = || arguments.iter().chain(out.clone());
+        let is_direct = kernel.has_plain_results
+            && arguments.len() == kernel.inner.signature.parameters.len()
+            && (out.is_none() || kernel.dtypes.len() == 1)
+            && objects().all(|object| object.get_type_ptr().cast() == kernel.ndarray.as_ptr());
+        let holds = |buffer: &Buffer, element| buffer.holds(element);
+        let Some(buffers) = is_direct.then(|| kernel.buffers(objects(), holds)).flatten() else {
+            return this.call_method1(pyo3::intern!(py, "_call_converted"), (arguments, out));
+        };
+        let mut results = kernel.run(py, &buffers)?;
+        Ok(match (out, results.len()) {
+            (Some(out), _) => out,
+            (None, 0) => py.None().into_bound(py),
+            (None, 1) => results.remove(0),
+            (None, _) => PyTuple::new(py, results)?.into_any(),
+        })
+    }
+
+    /// Takes the arrays' bits as they are. `arrays` are the arguments, then all of `out` or none.
+    fn _run<'py>(
+        &self,
+        py: Python<'py>,
+        arrays: Vec<Bound<'py, PyAny>>,
+    ) -> PyResult<Vec<Bound<'py, PyAny>>> {
+        let counts = [self.inner.signature.parameters.len(), self.elements.len()];
+        let buffers = counts.contains(&arrays.len()).then(|| {
+            self.buffers(arrays.into_iter(), |buffer, element| buffer.has_size_of(element))
+        });
+        let buffers = buffers.flatten().ok_or_else(|| error("the arrays cannot be passed"))?;
+        self.run(py, &buffers).map(SmallVec::into_vec)
+    }
+
+    /// The name, the parameters, which of them a call may update, and the results.
+    fn _signature(&self) -> (&str, Vec<Type>, Vec<bool>, Vec<Type>) {
+        let signature = &self.inner.signature;
+        let updated = signature.updated.clone();
+        (signature.name, types(signature.parameters), updated, types(signature.results))
+    }
+}

@@ -1,0 +1,57 @@
+//! `tilewright._core`: the native half of the Python package, and no public API.
+//!
+//! It hands out small handles that check themselves, so that no call from Python can crash. The
+//! classes that users see, with upstream's names and signatures, are under `python/tilewright`.
+
+mod arrays;
+mod constants;
+mod create;
+mod guard;
+mod handles;
+mod kernel;
+mod op;
+mod request;
+mod store;
+mod table;
+mod tune;
+
+use pyo3::prelude::*;
+use std::ffi::OsString;
+use std::io::Write;
+use std::path::PathBuf;
+use std::process::ExitCode;
+
+/// Runs the command line, and gives its exit status.
+#[pyfunction]
+fn main(py: Python, arguments: Vec<OsString>) -> u8 {
+    let status = py.detach(|| tilewright::cli::main(arguments));
+    let _ = std::io::stdout().flush();
+    (0..=2).find(|&number| ExitCode::from(number) == status).unwrap_or(1)
+}
+
+#[pyfunction]
+fn look_for_llvm_in(root: PathBuf) {
+    tilewright_codegen::look_for_llvm_in(root);
+}
+
+#[pymodule(gil_used = true)]
+mod _core {
+    #[pymodule_export]
+    use super::{
+        constants::{Attribute, Type},
+        guard::{after_fork, before_fork},
+        handles::{Block, Region, Value},
+        kernel::Kernel,
+        look_for_llvm_in, main,
+        op::Op,
+        request::{Program, Request, read_text},
+        store::Store,
+        table::{Row, rows},
+        tune::{Candidate, Judge, Search},
+    };
+
+    #[pymodule_export]
+    const VERSION: &str = env!("CARGO_PKG_VERSION");
+    #[pymodule_export]
+    const WINNING_RATIO: f64 = tilewright_inspect::WINNING_RATIO;
+}

@@ -1,0 +1,77 @@
+import contextlib
+import os
+import shutil
+import subprocess
+import sys
+import textwrap
+from pathlib import Path
+
+import pytest
+from tilewright import ir
+from tilewright.dialects import transform
+
+ROOT = Path(__file__).parents[2]
+
+
+def matmul(m, n, k, element="f32"):
+    """A product of two matrices. A size may be `?`."""
+    a, b, c = (f"tensor<{rows}x{columns}x{element}>" for rows, columns in [(m, k), (k, n), (m, n)])
+    sizes = ", ".join(name for name, size in [("%m", m), ("%n", n)] if size == "?")
+    return f"""
+    func.func @main(%a: {a}, %b: {b}) -> {c} {{
+      %zero = arith.constant {"0.0" if "f" in element else 0} : {element}
+      %c0 = arith.constant 0 : index
+      %c1 = arith.constant 1 : index
+      %m = tensor.dim %a, %c0 : {a}
+      %n = tensor.dim %b, %c1 : {b}
+      %empty = tensor.empty({sizes}) : {c}
+      %zeros = linalg.fill ins(%zero : {element}) outs(%empty : {c}) -> {c}
+      %c = linalg.matmul ins(%a, %b : {a}, {b}) outs(%zeros : {c}) -> {c}
+      return %c : {c}
+    }}"""
+
+
+def tool(name):
+    """The path of one of MLIR's own tools. CI has them all."""
+    path = shutil.which(name)
+    if path is None and not os.environ.get("TILEWRIGHT_TEST_TOOLS"):
+        pytest.skip(f"{name} is not installed")
+    assert path, f"{name} is not installed"
+    return path
+
+
+def upstream_reads(module):
+    """What `mlir-opt` prints for a module, in the generic form."""
+    command = [tool("mlir-opt-22"), "--mlir-print-op-generic"]
+    done = subprocess.run(command, input=str(module), capture_output=True, text=True, check=False)
+    assert done.returncode == 0, done.stderr
+    return done.stdout
+
+
+def run_python(code, **environment):
+    """Runs code in a process of its own, and gives what it prints."""
+    command = [sys.executable, "-c", textwrap.dedent(code)]
+    done = subprocess.run(
+        command, capture_output=True, text=True, timeout=300, env=os.environ | environment, check=False
+    )
+    assert done.returncode == 0, done.stderr
+    return done.stdout
+
+
+@contextlib.contextmanager
+def script():
+    """Gives a module and the root's handle, and puts the steps that are built meanwhile in its main sequence."""
+    module = ir.Module.create()
+    module.operation.attributes["transform.with_named_sequence"] = ir.UnitAttr.get()
+    with ir.InsertionPoint(module.body):
+        consumed = [{"transform.consumed": ir.UnitAttr.get()}]
+        main = transform.NamedSequenceOp("__transform_main", [transform.AnyOpType.get()], [], arg_attrs=consumed)
+    with ir.InsertionPoint(main.body):
+        yield module, main.bodyTarget
+        transform.YieldOp()
+
+
+@pytest.fixture(autouse=True)
+def context():
+    with ir.Context() as entered, ir.Location.unknown():
+        yield entered

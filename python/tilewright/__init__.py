@@ -1,0 +1,24 @@
+"""Tilewright, a tensor compiler.
+
+`compile` makes a kernel of a program in MLIR, and `einsum` needs no MLIR at all. `ir` and `dialects` build programs and
+schedules as MLIR's own bindings do.
+"""
+
+import os
+from pathlib import Path
+
+from . import _core
+from ._einsum import einsum
+from ._errors import ArgumentError, CompileWarning, Error
+from ._kernel import Kernel, compile
+from ._tune import tune
+
+__all__ = ["ArgumentError", "CompileWarning", "Error", "Kernel", "compile", "einsum", "tune"]
+__version__: str = _core.VERSION
+
+_core.look_for_llvm_in(Path(__file__).with_name("_llvm"))
+os.register_at_fork(
+    before=_core.before_fork,
+    after_in_parent=lambda: _core.after_fork(False),
+    after_in_child=lambda: _core.after_fork(True),
+)

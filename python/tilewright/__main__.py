@@ -1,0 +1,16 @@
+"""The `tilewright` command."""
+
+import signal
+import sys
+
+from . import _core
+
+
+def main() -> int:
+    # Python's own handler would wait for the command to end.
+    signal.signal(signal.SIGINT, signal.SIG_DFL)
+    return _core.main(["tilewright", *sys.argv[1:]])
+
+
+if __name__ == "__main__":
+    sys.exit(main())

@@ -1,0 +1,135 @@
+"""Other libraries' arrays as NumPy arrays over the same memory, and elements as the bits that kernels read."""
+
+import sys
+from typing import Any, TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ._errors import misuse
+from .ir import BF16Type, FloatType, IntegerType, ShapedType, Type
+
+Array: TypeAlias = NDArray[Any]
+
+# Stands for bfloat16 within this package, since NumPy has no such type.
+BFLOAT16 = np.dtype([("bfloat16", "i2")])
+
+
+def is_torch(value: object) -> bool:
+    return isinstance(value, getattr(sys.modules.get("torch"), "Tensor", ()))
+
+
+def as_numpy(value: Any, what: str) -> Array:
+    """Shares the memory of `value` wherever it has any."""
+    if is_torch(value):
+        torch = sys.modules["torch"]
+        if value.device.type != "cpu" or value.layout != torch.strided:
+            raise misuse(f"{what} must be a dense tensor on the CPU, but is {value.layout} on {value.device}")
+        if value.requires_grad and torch.is_grad_enabled():
+            raise misuse(f"{what} requires a gradient, which a kernel lacks\nhelp: use .detach() or torch.no_grad()")
+        value = value.detach().resolve_conj().resolve_neg()
+        if value.dtype == torch.bfloat16:
+            return np.from_dlpack(value.view(torch.int16)).view(BFLOAT16)
+        return value.numpy()  # type: ignore[no-any-return]
+    try:
+        speaks_only_dlpack = hasattr(value, "__dlpack__") and not hasattr(value, "__array__")
+        array = np.from_dlpack(value) if speaks_only_dlpack else np.asarray(value)
+    except (BufferError, RuntimeError, TypeError, ValueError) as cause:
+        raise misuse(f"{what} is not an array on the CPU: {cause}") from None
+    return array.view(BFLOAT16) if array.dtype.name == "bfloat16" else array
+
+
+def dtype_name(dtype: np.dtype[Any]) -> str:
+    return "bfloat16" if dtype == BFLOAT16 else dtype.name
+
+
+def element_of(of: Type) -> Type:
+    return of.element_type if isinstance(of, ShapedType) else of
+
+
+def dtype_of(of: Type) -> np.dtype[Any]:
+    element = element_of(of)
+    if isinstance(element, BF16Type):
+        return BFLOAT16
+    if isinstance(element, FloatType):
+        return np.dtype(f"f{element.width // 8}")
+    if not isinstance(element, IntegerType):
+        return np.dtype("i8")
+    size = next(size for size in (1, 2, 4, 8) if 8 * size >= element.width)
+    return np.dtype(bool if element.width == 1 else f"{'u' if element.is_unsigned else 'i'}{size}")
+
+
+def _spare_bits(of: Type) -> int:
+    """How many bits of its storage an integer such as `i4` leaves unused."""
+    element = element_of(of)
+    return 8 * dtype_of(of).itemsize - element.width if isinstance(element, IntegerType) and element.width > 1 else 0
+
+
+def _from_python(value: Any, of: Type, what: str) -> Array:
+    """Numbers and lists have no element type of their own, so they take that of the parameter."""
+    array, wanted = as_numpy(value, what), dtype_of(of)
+    if array.dtype.kind not in {"b": "b", "i": "biu", "u": "biu"}.get(wanted.kind, "biuf") and array.size:
+        return array
+    if wanted == BFLOAT16:
+        bits = array.astype("f4").view("u4").astype("u8")
+        return np.asarray((bits + 0x7FFF + (bits >> 16 & 1)) >> 16).astype("u2").view(BFLOAT16)
+    width = 8 * wanted.itemsize
+    if (
+        wanted.kind in "iu"
+        and array.size
+        and not -(1 << width - 1) <= int(array.min()) <= int(array.max()) < 1 << width
+    ):
+        raise misuse(f"{what} does not fit `{of}`")
+    return array.astype(wanted)
+
+
+def typed(value: Any, of: Type, what: str, *, is_written: bool = False) -> Array:
+    """`value` as an array with the elements of the type `of`. An integer's sign is the program's business."""
+    is_literal = type(value) in (bool, int, float, list, tuple)
+    array, wanted = _from_python(value, of, what) if is_literal else as_numpy(value, what), dtype_of(of)
+    both_integers = {array.dtype.kind, wanted.kind} <= {"i", "u"} and array.itemsize == wanted.itemsize
+    if not both_integers and array.dtype.newbyteorder("=") != wanted:
+        raise misuse(
+            f"{what} must be `{of}`, but the array holds {dtype_name(array.dtype)}\n"
+            f"help: convert it to {dtype_name(wanted)}"
+        )
+    if is_written and (is_literal or not array.flags.writeable):
+        raise misuse(f"{what} is written to, so it must be a writable array")
+    return array
+
+
+def is_dense(array: Array, of: Type) -> bool:
+    """Whether a kernel can use the memory of `array` as it is."""
+    is_aligned = array.ctypes.data % array.itemsize == 0
+    return array.flags.c_contiguous and is_aligned and array.dtype.isnative and not _spare_bits(of)
+
+
+def dense_copy(array: Array, of: Type, what: str) -> Array:
+    copy = array.astype(array.dtype.newbyteorder("="), order="C")
+    if spare := _spare_bits(of):
+        width = 8 * copy.itemsize - spare
+        if copy.size and not -(1 << width - 1) <= int(copy.min()) <= int(copy.max()) < 1 << width:
+            raise misuse(f"{what} has a value that does not fit `{of}`")
+        copy &= (1 << width) - 1
+    return copy
+
+
+def decoded(stored: Array, of: Type) -> Array:
+    """What a kernel has written, as elements of the type `of`."""
+    array, spare = stored.view(dtype_of(of)), _spare_bits(of)
+    return np.asarray(array << spare >> spare) if spare else array
+
+
+def exported(array: Array, to_torch: bool) -> Any:
+    if to_torch:
+        torch = sys.modules["torch"]
+        if array.dtype == BFLOAT16:
+            return torch.from_numpy(array.view("i2")).view(torch.bfloat16)
+        return torch.from_numpy(array)
+    if array.dtype != BFLOAT16:
+        return array
+    try:
+        import ml_dtypes
+    except ImportError:
+        raise misuse("NumPy has no bfloat16 for the result\nhelp: install ml_dtypes, or pass torch tensors") from None
+    return array.view(ml_dtypes.bfloat16)

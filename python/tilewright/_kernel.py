@@ -1,0 +1,128 @@
+"""Compiling a program, and calling it with anything that is not already a fitting NumPy array."""
+
+from collections.abc import Sequence
+from typing import Any, Literal, Self
+
+import numpy as np
+
+from . import _arrays, _core
+from ._arrays import Array
+from ._errors import misuse, report
+from ._request import Request, Source
+from .ir import FunctionType, MemRefType, ShapedType, Type, UnrankedMemRefType
+
+
+class Kernel(_core.Kernel):
+    """A compiled function, made by `compile`. Call it with its arguments, and perhaps `out=`.
+
+    It gives `None`, its one result, or a tuple of them. It never changes a tensor argument, and updates memref arguments
+    in place. Several threads may call it at once. A pickle holds its text and options, and compiles again when loaded.
+    """
+
+    name: str
+    parameters: list[Type]
+    results: list[Type]
+    _updated: list[bool]
+    _request: Request
+
+    def __new__(cls, request: Request) -> Self:
+        kernel = super().__new__(cls, request.native())
+        kernel.name, parameters, kernel._updated, results = kernel._signature()
+        kernel.parameters, kernel.results = list(map(Type._of, parameters)), list(map(Type._of, results))
+        kernel._request = request
+        return kernel
+
+    def __repr__(self) -> str:
+        return f"<tilewright.Kernel @{self.name}{FunctionType.get(self.parameters, self.results)}>"
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return _restore, (self._request.stored(),)
+
+    def _labels(self, arguments: Sequence[Any]) -> list[str]:
+        if (wanted := len(self.parameters)) != len(arguments):
+            raise misuse(f"`@{self.name}` takes {wanted} input{'s' * (wanted != 1)}, but was given {len(arguments)}")
+        return [f"input {number + 1} of `@{self.name}`" for number in range(wanted)]
+
+    def _owned(self, arguments: Sequence[Any]) -> list[tuple[Array, str]]:
+        """Copies of the arguments, each with its type."""
+        fields = zip(arguments, self.parameters, self._labels(arguments), strict=True)
+        return [(_arrays.dense_copy(_arrays.typed(value, of, what), of, what), str(of)) for value, of, what in fields]
+
+    def _call_converted(self, arguments: tuple[Any, ...], out: Any) -> Any:
+        outputs = [] if out is None else list(out) if isinstance(out, tuple | list) else [out]
+        if out is not None and len(outputs) != len(self.results):
+            raise misuse(f"`@{self.name}` has {len(self.results)} result(s), but `out` has {len(outputs)}")
+        labels = self._labels(arguments) + [f"`out` for result {number + 1}" for number in range(len(outputs))]
+        types, written = (self.parameters + self.results)[: len(labels)], self._updated + [True] * len(outputs)
+        arrays = [
+            _arrays.typed(value, of, what, is_written=is_written)
+            for value, of, what, is_written in zip([*arguments, *outputs], types, labels, written, strict=True)
+        ]
+        passed = []
+        for at, (array, of, what) in enumerate(zip(arrays, types, labels, strict=True)):
+            shared = [n for n, other in enumerate(arrays) if written[at] and n != at and _overlap(array, other)]
+            for other in shared:
+                # A tensor is a value, so a copy changes nothing. Buffers would have to see each other's updates.
+                if written[other] or isinstance(types[other], MemRefType | UnrankedMemRefType) and at < len(arguments):
+                    raise misuse(f"{what} is written to, so it must not overlap {labels[other]}")
+            if not shared and _arrays.is_dense(array, of):
+                passed.append(array)
+            elif at < len(arguments):
+                passed.append(_arrays.dense_copy(array, of, what))
+            else:
+                passed.append(np.empty(array.shape, _arrays.dtype_of(of)))
+        fresh = self._run(passed)
+        for array, used, of, is_written in zip(arrays, passed, types, written, strict=True):
+            if is_written and used is not array:
+                np.copyto(array, _arrays.decoded(used, of), casting="unsafe")
+        if out is None:
+            to_torch = any(map(_arrays.is_torch, arguments))
+            for stored, of in zip(fresh, self.results, strict=True):
+                result = _arrays.exported(_arrays.decoded(stored, of), to_torch)
+                outputs.append(result if isinstance(of, ShapedType) else result[()])
+        return None if not outputs else outputs[0] if len(outputs) == 1 else tuple(outputs)
+
+
+def _overlap(first: Array, second: Array) -> bool:
+    if not np.may_share_memory(first, second):
+        return False
+    try:
+        return np.shares_memory(first, second, max_work=10_000)  # type: ignore[arg-type]
+    except np.exceptions.TooHardError:
+        return True
+
+
+def _restore(stored: dict[str, Any]) -> Kernel:
+    """Pickles name this function, so it keeps its name and its module."""
+    return Kernel(Request.restored(stored))
+
+
+def compile(
+    program: Source,
+    schedule: Source | None = None,
+    *,
+    entry: str | None = None,
+    engine: Literal["jit", "interp"] = "jit",
+    threads: int | None = None,
+    unchecked: bool = False,
+    strict_float: bool = False,
+    cpu: str | None = None,
+) -> Kernel:
+    """Compiles a function of `program`, which is MLIR text, the path of a file, or a module.
+
+    `schedule` is a transform script in any of those forms, `"auto"`, or `"none"` for plain loops. By default it is the
+    script within the program, or else `"auto"`. The keywords are the command line's flags. A module is left unchanged.
+    """
+    request = Request.of(
+        program,
+        schedule,
+        entry=entry,
+        engine=engine,
+        threads=threads,
+        unchecked=unchecked,
+        strict_float=strict_float,
+        cpu=cpu,
+    )
+    kernel = Kernel(request)
+    report(kernel._messages)
+    return kernel

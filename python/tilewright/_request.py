@@ -1,0 +1,59 @@
+"""A program, its schedule and the options, in the form that is stored and sent to other machines."""
+
+import os
+from dataclasses import dataclass
+from typing import Any, TypeAlias
+
+from . import _core
+from ._errors import Error, misuse
+from .ir import Module, Operation, OpView
+
+Source: TypeAlias = str | os.PathLike[str] | Module | Operation | OpView
+
+# Pickles hold `Request.stored()`. Every later release must read each earlier format.
+FORMAT = 1
+
+
+def _program(source: Source, name: str) -> _core.Program:
+    if isinstance(source, Module | Operation | OpView):
+        return source.operation._raw.program()
+    is_file_name = isinstance(source, str) and source.endswith(".mlir") and "\n" not in source
+    if isinstance(source, os.PathLike) or is_file_name:
+        return _core.Program(os.fspath(source), _core.read_text(source))
+    if not isinstance(source, str):
+        raise misuse(f"the {name} must be MLIR text, a path or a module, not {type(source).__name__}")
+    return _core.Program(f"<{name}>", source)
+
+
+@dataclass(frozen=True)
+class Request:
+    program: _core.Program
+    schedule: _core.Program | str | None
+    options: dict[str, Any]
+
+    @staticmethod
+    def of(program: Source, schedule: Source | None, **options: Any) -> "Request":
+        if isinstance(program, Operation | OpView) and program.operation.name == "func.func":
+            options["entry"] = options["entry"] or program.attributes["sym_name"].value
+        if schedule is None or (isinstance(schedule, str) and schedule in ("auto", "none")):
+            return Request(_program(program, "program"), schedule, options)
+        return Request(_program(program, "program"), _program(schedule, "schedule"), options)
+
+    def native(self) -> _core.Request:
+        return _core.Request(self.program, self.schedule, **self.options)
+
+    def stored(self) -> dict[str, Any]:
+        """Only text, numbers and Python's own containers."""
+        schedule = self.schedule.stored() if isinstance(self.schedule, _core.Program) else self.schedule
+        return {"format": FORMAT, "program": self.program.stored(), "schedule": schedule, "options": self.options}
+
+    @staticmethod
+    def restored(stored: dict[str, Any]) -> "Request":
+        if stored["format"] > FORMAT:
+            raise Error(
+                f"error: this kernel was stored in format {stored['format']}, and Tilewright {_core.VERSION} reads up "
+                f"to {FORMAT}\nhelp: upgrade Tilewright"
+            )
+        schedule = stored["schedule"]
+        schedule = _core.Program(*schedule) if isinstance(schedule, tuple) else schedule
+        return Request(_core.Program(*stored["program"]), schedule, stored["options"])

@@ -1,0 +1,1 @@
+"""A module for each dialect, with a class and a function that build each of its ops."""

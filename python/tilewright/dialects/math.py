@@ -1,0 +1,5 @@
+"""The `math` dialect."""
+
+from . import _builders
+
+__getattr__ = _builders.add_builders(globals())

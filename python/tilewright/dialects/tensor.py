@@ -1,0 +1,40 @@
+"""The `tensor` dialect."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from .. import ir
+from . import _builders
+from ._ods_common import MixedInt, split_mixed
+
+
+class EmptyOp(ir.OpView):
+    """A tensor with undefined contents. A size is a number or an index value."""
+
+    OPERATION_NAME = "tensor.empty"
+
+    def __init__(
+        self,
+        sizes: Sequence[MixedInt],
+        element_type: ir.Type,
+        *,
+        encoding: ir.Attribute | None = None,
+        loc: Any = None,
+        ip: Any = None,
+    ) -> None:
+        shape, dynamic = split_mixed(sizes)
+        self._build([ir.RankedTensorType.get(shape, element_type, encoding)], loc, ip, dynamicSizes=dynamic)
+
+
+def empty(sizes: Sequence[MixedInt], element_type: ir.Type, **keywords: Any) -> ir.Value:
+    return EmptyOp(sizes, element_type, **keywords).result
+
+
+def generate(result: ir.RankedTensorType, dynamic_extents: Any, **keywords: Any) -> Any:
+    """A decorator for a function from the indices to the element."""
+    op = _generated("GenerateOp")(result, dynamic_extents, **keywords)
+    return _builders.with_body(op, [ir.IndexType.get()] * result.rank, _generated("YieldOp"))
+
+
+_generated = globals().__getitem__
+__getattr__ = _builders.add_builders(globals())

@@ -1,0 +1,26 @@
+"""The `vector` dialect."""
+
+from . import _builders, _linalg_enum_gen
+
+IteratorType = _linalg_enum_gen.IteratorType
+
+
+class CombiningKind(_builders.LowerCase):
+    """How a reduction combines two elements."""
+
+    ADD = 0
+    MUL = 1
+    MINUI = 2
+    MINSI = 3
+    MINNUMF = 4
+    MAXUI = 5
+    MAXSI = 6
+    MAXNUMF = 7
+    AND = 8
+    OR = 9
+    XOR = 10
+    MINIMUMF = 11
+    MAXIMUMF = 12
+
+
+__getattr__ = _builders.add_builders(globals())

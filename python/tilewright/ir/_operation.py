@@ -1,0 +1,361 @@
+"""Ops and modules."""
+
+import enum
+import os
+import sys
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from typing import IO, TYPE_CHECKING, Any, Literal
+
+from .. import _core
+from .._errors import misuse
+from ._attributes import Attribute, NamedAttribute, StringAttr, native
+from ._context import ROWS, Context, Location, current_context
+from ._structure import Block, Handle, InsertionPoint, Live, OpResult, Region, Value, view
+from ._types import Type
+
+if TYPE_CHECKING:
+    from ._views import OpView
+
+_SEGMENTS = "operandSegmentSizes"
+
+
+class WalkOrder(enum.Enum):
+    PRE_ORDER = 0
+    POST_ORDER = 1
+
+
+class WalkResult(enum.Enum):
+    ADVANCE = 0
+    INTERRUPT = 1
+    SKIP = 2
+
+
+class OpOperandList(Live[Value]):
+    def __init__(self, op: "OperationBase") -> None:
+        super().__init__(op._raw.operands, Value._of, op.context)
+        self._op = op._raw
+
+    def __setitem__(self, index: int, value: Value) -> None:
+        self._op.set_operand(range(len(self))[index], Value(value)._raw)
+
+
+class OpAttributeMap:
+    """An op's attributes, by name or by number."""
+
+    def __init__(self, op: _core.Op) -> None:
+        self._op = op
+
+    def __getitem__(self, key: str | int) -> Any:
+        return dict(self.items())[key] if isinstance(key, str) else NamedAttribute(*self.items()[key])
+
+    def __setitem__(self, name: str, value: Attribute) -> None:
+        self._op.set_attribute(name, native(value))
+
+    def __delitem__(self, name: str) -> None:
+        if name not in self:
+            raise KeyError(name)
+        self._op.set_attribute(name, None)
+
+    def __contains__(self, name: str) -> bool:
+        return name in self.keys()
+
+    def __len__(self) -> int:
+        return len(self.keys())
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self.keys())
+
+    def get(self, key: str, default: Any = None) -> Any:
+        return dict(self.items()).get(key, default)
+
+    def keys(self) -> list[str]:
+        return [name for name, _ in self._op.attributes()]
+
+    def values(self) -> list[Attribute]:
+        return [value for _, value in self.items()]
+
+    def items(self) -> list[tuple[str, Attribute]]:
+        return [(name, Attribute._of(raw)) for name, raw in self._op.attributes()]
+
+
+class OperationBase(Handle):
+    """What an `Operation` and its `OpView` share. The two are equal."""
+
+    _raw: _core.Op
+
+    @property
+    def operation(self) -> "Operation":
+        return Operation._of(self._raw, self.context)
+
+    @property
+    def opview(self) -> "OpView":
+        return view(self._raw, self.context)
+
+    @property
+    def name(self) -> Any:
+        return self._raw.name()
+
+    @property
+    def operands(self) -> OpOperandList:
+        return OpOperandList(self)
+
+    @property
+    def results(self) -> Live[OpResult]:
+        return Live(self._raw.results, Value._of, self.context)
+
+    @property
+    def result(self) -> OpResult:
+        if len(results := self.results) != 1:
+            raise misuse(f"'{self._raw.name()}' op has {len(results)} results, where one is needed")
+        return results[0]
+
+    @property
+    def regions(self) -> Live[Region]:
+        return Live(self._raw.regions, Region._of, self.context)
+
+    @property
+    def successors(self) -> Live[Block]:
+        return Live(self._raw.successors, Block._of, self.context)
+
+    @property
+    def attributes(self) -> OpAttributeMap:
+        return OpAttributeMap(self._raw)
+
+    @property
+    def parent(self) -> "Operation | None":
+        raw = self._raw.parent()
+        return raw and Operation._of(raw, self.context)
+
+    @property
+    def attached(self) -> bool:
+        return self._raw.block() is not None
+
+    @property
+    def location(self) -> Location:
+        written, place = self._raw.location()
+        if written:
+            return Location(written, self.context)
+        return Location.file(*place, self.context) if place else Location.unknown(self.context)
+
+    def verify(self) -> bool:
+        """Gives `True`, or raises `MLIRError`."""
+        self._raw.verify()
+        return True
+
+    def get_asm(
+        self,
+        binary: bool = False,
+        large_elements_limit: int | None = None,
+        large_resource_limit: int | None = None,
+        enable_debug_info: bool = False,
+        pretty_debug_info: bool = False,
+        print_generic_op_form: bool = False,
+        use_local_scope: bool = False,
+        use_name_loc_as_prefix: bool = False,
+        assume_verified: bool = False,
+        skip_regions: bool = False,
+    ) -> Any:
+        """The op's text. One that does not verify is in the generic form."""
+        text = self._raw.print(
+            print_generic_op_form, use_local_scope, enable_debug_info, skip_regions, large_elements_limit
+        )
+        text = text.removesuffix("\n") if self.attached or use_local_scope else text
+        return text.encode() if binary else text
+
+    def print(self, *, file: IO[Any] | None = None, **options: Any) -> None:
+        (file or sys.stdout).write(self.get_asm(**options))
+
+    def __str__(self) -> str:
+        return str(self.get_asm())
+
+    def __repr__(self) -> str:
+        return f"<{type(self).__name__} {'(erased)' if self._raw.is_erased() else self._raw.name()}>"
+
+    def walk(
+        self, callback: Callable[["Operation"], WalkResult | None], walk_order: WalkOrder = WalkOrder.POST_ORDER
+    ) -> None:
+        """Visits this op and all within it. The callback may erase ops, which are then left out."""
+        pending = [(self._raw, False)]
+        while pending:
+            raw, is_opened = pending.pop()
+            if raw.is_erased():
+                continue
+            if is_opened or walk_order == WalkOrder.PRE_ORDER:
+                outcome = callback(Operation._of(raw, self.context))
+                if outcome == WalkResult.INTERRUPT:
+                    return
+                if is_opened or outcome == WalkResult.SKIP or raw.is_erased():
+                    continue
+            else:
+                pending.append((raw, True))
+            pending += [(child, False) for child in reversed(raw.children())]
+
+    def erase(self) -> None:
+        self._raw.erase()
+
+    def clone(self, ip: InsertionPoint | Literal[False] | None = None) -> "OpView":
+        point = InsertionPoint.current if ip is None else ip
+        return view(self._raw.put(point._anchor._raw if point else None, True), self.context)
+
+    def detach_from_parent(self) -> "OpView":
+        return view(self._raw.put(None, False), self.context)
+
+    def move_before(self, other: "OperationBase") -> None:
+        self._raw.put(other._raw, False)
+
+    def move_after(self, other: "OperationBase") -> None:
+        self._raw.put(InsertionPoint.after(other)._anchor._raw, False)
+
+
+@dataclass
+class _Draft:
+    """What the native `create` reads."""
+
+    name: str
+    allow_unregistered: bool
+    operands: list[list[_core.Value]]
+    results: list[_core.Type] | None
+    attributes: list[tuple[str, _core.Attribute]]
+    regions: int
+    successors: list[_core.Block]
+    place: _core.Op | _core.Block | None
+    position: int
+    location: _core.Attribute | None
+
+
+def create(
+    name: str,
+    results: Iterable[Type] | None,
+    groups: Sequence[Sequence[Value]],
+    attributes: Mapping[str, Attribute],
+    successors: Iterable[Block],
+    regions: int,
+    loc: Location | None,
+    ip: InsertionPoint | Literal[False] | None,
+) -> "Operation":
+    """Creates an op from one list of operands for each field of its row. Without `results`, they are inferred."""
+    if not isinstance(loc, Location | None) or not (ip is False or isinstance(ip, InsertionPoint | None)):
+        raise misuse(f"`loc` must be a Location and `ip` an InsertionPoint, not {loc!r} and {ip!r}")
+    point, loc = InsertionPoint.current if ip is None else ip, loc or Location.current
+    anchor = point or next((Value(value) for group in groups for value in group), loc)
+    context = current_context(anchor.context if anchor else None)
+    draft = _Draft(
+        name,
+        context.allow_unregistered_dialects,
+        [[Value(value)._raw for value in group] for group in groups],
+        None if results is None else [Type(result)._raw for result in results],
+        [(key, native(value)) for key, value in attributes.items()],
+        regions,
+        [block._raw for block in successors],
+        point._anchor._raw if point else None,
+        context._position_of_caller(),
+        loc._raw if loc else None,
+    )
+    return Operation._of(context._store.create(draft), context)
+
+
+class Operation(OperationBase):
+    @staticmethod
+    def create(
+        name: str,
+        results: Iterable[Type] | None = None,
+        operands: Iterable[Value] | None = None,
+        attributes: Mapping[str, Attribute] | None = None,
+        successors: Iterable[Block] | None = None,
+        regions: int = 0,
+        loc: Location | None = None,
+        ip: InsertionPoint | Literal[False] | None = None,
+        infer_type: bool = False,
+    ) -> "OpView":
+        named, values = dict(attributes or {}), list(operands or ())
+        groups = [values]
+        if name in ROWS and _SEGMENTS in named:
+            sizes = list(named.pop(_SEGMENTS))  # type: ignore[call-overload]
+            if sum(sizes) != len(values) or min(sizes, default=0) < 0:
+                raise misuse(f"the segment sizes {sizes} do not add up to the {len(values)} operands")
+            groups = [values[sum(sizes[:at]) :][:size] for at, size in enumerate(sizes)]
+        types = None if infer_type else results or ()
+        return create(name, types, groups, named, successors or (), regions, loc, ip).opview
+
+    @staticmethod
+    def parse(source: str, *, source_name: str = "", context: Context | None = None) -> "OpView":
+        """The one op of `source`, in no block."""
+        module = Module._parse(source_name or "-", source, context)
+        is_wrapped = (
+            len(module.body.operations) == 1 and module.operation.location == module.body.operations[0].location
+        )
+        return module.body.operations[0].detach_from_parent() if is_wrapped else module.operation.opview
+
+    @property
+    def block(self) -> Block:
+        raw = self._raw.block()
+        if raw is None:
+            raise misuse("the op is in no block")
+        return Block._of(raw, self.context)
+
+
+class Module:
+    """A `builtin.module` that is in no block."""
+
+    def __init__(self, operation: Operation) -> None:
+        self.operation, self.context = operation, operation.context
+
+    @staticmethod
+    def create(loc: Location | None = None) -> "Module":
+        operation = create("builtin.module", (), [], {}, (), 1, loc, False)
+        operation.regions[0].blocks.append()
+        return Module(operation)
+
+    @staticmethod
+    def _parse(name: str, text: str, context: Context | None) -> "Module":
+        context = current_context(context)
+        return Module(Operation._of(context._store.parse(name, text, context.allow_unregistered_dialects), context))
+
+    @staticmethod
+    def parse(asm: str | bytes, context: Context | None = None) -> "Module":
+        return Module._parse("-", asm.decode() if isinstance(asm, bytes) else asm, context)
+
+    @staticmethod
+    def parseFile(path: str | os.PathLike[str], context: Context | None = None) -> "Module":
+        return Module._parse(os.fspath(path), _core.read_text(path), context)
+
+    @property
+    def body(self) -> Block:
+        return self.operation.regions[0].blocks[0]
+
+    def dump(self) -> None:
+        self.operation.dump()
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Module) and self.operation == other.operation
+
+    def __hash__(self) -> int:
+        return hash(self.operation)
+
+    def __str__(self) -> str:
+        return str(self.operation)
+
+
+class SymbolTable:
+    """The ops directly within a module, by their names."""
+
+    def __init__(self, operation: OperationBase) -> None:
+        self._block = operation.regions[0].blocks[0]
+
+    def _find(self, name: str) -> "OpView | None":
+        return next((op for op in self._block if op.attributes.get("sym_name") == StringAttr.get(name)), None)
+
+    def __contains__(self, name: str) -> bool:
+        return self._find(name) is not None
+
+    def __getitem__(self, name: str) -> "OpView":
+        if (found := self._find(name)) is None:
+            raise KeyError(name)
+        return found
+
+    def __delitem__(self, name: str) -> None:
+        self[name].erase()
+
+    def erase(self, operation: OperationBase) -> None:
+        operation.erase()
