@@ -9,6 +9,9 @@ use tilewright_runtime::{Array, jobs};
 use tilewright_transforms::graph::{Ahead, Recipe};
 use tilewright_transforms::{emit, simplify};
 
+/// The originals are freed each time that this much has been computed from them.
+const RELEASE_BYTES: usize = 8 << 20;
+
 /// Replaces those tensors of `entry` with constants. What fails here is left to fail in a call.
 pub fn fold(ir: &mut Ir, module: Op, entry: Op, options: &Options) {
     let (ahead, rw) = (Ahead::of(ir, entry), &mut Rewriter::new(ir));
@@ -30,29 +33,41 @@ pub fn fold(ir: &mut Ir, module: Op, entry: Op, options: &Options) {
         strict_float: options.strict_float,
         ..Options::default()
     };
-    let kernels = jobs::map(&distinct, |text| {
+    let mut kernels = jobs::map(&distinct, |text| {
         compile(Text::Given { name: "<weights>".into(), text: text.clone() }, &here, &mut |_| {})
             .ok()
     });
 
-    let mut folded = FxHashMap::<Value, Value>::default();
-    for ((&value, recipe), text) in ahead.values.iter().zip(&recipes).zip(&texts) {
-        let kernel = distinct.binary_search(text).ok().and_then(|at| kernels[at].as_ref());
+    let kinds: Vec<_> = texts.iter().filter_map(|text| distinct.binary_search(text).ok()).collect();
+    let last_uses: FxHashMap<_, _> = kinds.iter().copied().zip(0..).collect();
+    let (mut folded, mut unreleased) = (FxHashMap::<Value, Value>::default(), 0);
+    for (number, (&value, recipe)) in ahead.values.iter().zip(&recipes).enumerate() {
+        let kernel = &mut kernels[kinds[number]];
         let arguments = recipe.arguments.iter().map(|value| *folded.get(value).unwrap_or(value));
-        let Some(bytes) = kernel.and_then(|kernel| evaluate(rw, kernel, arguments)) else {
-            continue;
-        };
-        let ty = rw.ty(value);
+        let result = kernel.as_ref().and_then(|kernel| evaluate(rw, kernel, arguments));
+        // A kernel keeps its scratch memory, which is as large as its weights.
+        kernel.take_if(|_| last_uses[&kinds[number]] == number);
+        let Some(result) = result else { continue };
+        let (ty, bytes) = (rw.ty(value), result.bytes().to_vec());
+        unreleased += bytes.len();
         let data = rw.ir_mut().dense(ty, bytes, None);
         let constant = emit::constant(rw.after_value(value), data);
         rw.replace_uses(value, constant);
         folded.insert(value, constant);
+        if unreleased >= RELEASE_BYTES {
+            release_originals(rw, module, entry);
+            unreleased = 0;
+        }
     }
-    simplify::dce(rw, entry);
-    ir.release_unused_constants(module);
+    release_originals(rw, module, entry);
 }
 
-fn evaluate(ir: &Ir, kernel: &Kernel, arguments: impl Iterator<Item = Value>) -> Option<Vec<u8>> {
+fn release_originals(rw: &mut Rewriter, module: Op, entry: Op) {
+    simplify::dce(rw, entry);
+    rw.ir_mut().release_unused_constants(module);
+}
+
+fn evaluate(ir: &Ir, kernel: &Kernel, arguments: impl Iterator<Item = Value>) -> Option<Array> {
     let array = |value: Value| {
         let (data, ty) = (constant_attr(ir, value)?.as_dense()?, ir.ty(value));
         let shape: Vec<_> = ty.shape().iter().map(|&size| size as usize).collect();
@@ -61,5 +76,5 @@ fn evaluate(ir: &Ir, kernel: &Kernel, arguments: impl Iterator<Item = Value>) ->
     let (mut arguments, mut results) =
         (arguments.map(array).collect::<Option<Vec<_>>>()?, Vec::new());
     kernel.call(&mut arguments, &mut results).ok()?;
-    Some(results[0].bytes().to_vec())
+    results.pop()
 }

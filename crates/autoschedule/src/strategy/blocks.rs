@@ -33,7 +33,17 @@ impl Planner<'_> {
             return None;
         }
 
-        let order = self.graph.nodes[root].loop_order();
+        // A loop that every input follows, such as that over heads, is cut first: nothing is read twice.
+        let is_batch = |dim: usize| {
+            products.iter().all(|&id| {
+                let own = group.member(id).and_then(|member| member.loops[dim]);
+                own.is_some_and(|own| {
+                    self.graph.nodes[id].inputs().iter().all(|input| input.map.uses_dim(own))
+                })
+            })
+        };
+        let mut order = self.graph.nodes[root].loop_order();
+        order.sort_by_key(|&dim| !is_batch(dim));
         let extents_of = |id: Id, sizes: &[i64]| {
             group
                 .member(id)

@@ -14,10 +14,10 @@ use tilewright_ir::{AffineExpr, Ir, Mixed, Op, Rewriter, Value};
 
 /// A smaller operand is likely to be in a near cache still.
 const LEAST_BYTES: i64 = 256 << 10;
-/// Two panels must fit the second level of the cache, beside the other operands.
-const PANEL_BYTES: std::ops::RangeInclusive<i64> = 1024..=320 << 10;
-/// With less reuse, the machine's own prefetcher does as well.
-const MAX_LINES_PER_STEP: i64 = 4;
+/// A larger panel would have left the second level of the cache before its turn.
+const PANEL_BYTES: std::ops::RangeInclusive<i64> = 1024..=1 << 20;
+/// More at once would only wait for each other.
+const MAX_LINES_PER_STEP: i64 = 16;
 const SECOND_LEVEL: i64 = 2;
 
 /// A loop around a load, and how many elements the load moves with each of its steps.

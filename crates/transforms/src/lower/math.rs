@@ -206,7 +206,8 @@ impl Formula<'_, '_> {
     fn exp(&mut self, x: Value) -> Value {
         // Adding this rounds to a whole number, and leaves it in the low bits with twice the bias.
         const SHIFTER: f64 = (3 << 22) as f64 + 254.0;
-        let x = self.clamp(x, -104.0, 89.0);
+        // At the lower bound both scales are zero, so masked scores make no slow denormals.
+        let x = self.clamp(x, -176.0, 89.0);
         let shifted = self.mul_add(x, LOG2_E, SHIFTER);
         let n = self.add(shifted, -SHIFTER);
         let rough = self.mul_add(n, -LN_2_HIGH, x);
