@@ -45,6 +45,11 @@ pub enum AttrKind {
         name: &'static str,
         parameters: Vec<Attr>,
     },
+    /// An attribute of Tenstorrent's layouts, under the name that it was written with.
+    Tt {
+        name: &'static str,
+        fields: Box<crate::dialects::tt::Fields>,
+    },
     /// An attribute of an unknown dialect, as its text without the `#`.
     Opaque {
         text: String,

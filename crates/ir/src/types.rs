@@ -362,6 +362,19 @@ impl Type {
         }
     }
 
+    pub fn encoding(self) -> Option<Attr> {
+        match self.kind() {
+            TypeKind::Tensor { encoding, .. } => *encoding,
+            _ => None,
+        }
+    }
+
+    /// Other types than ranked tensors are returned as they are.
+    pub fn with_encoding(self, encoding: Option<Attr>) -> Type {
+        let TypeKind::Tensor { shape, element, .. } = self.kind() else { return self };
+        Self::new(TypeKind::Tensor { shape: shape.clone(), element: *element, encoding })
+    }
+
     pub fn layout(self) -> Option<Attr> {
         match self.kind() {
             TypeKind::MemRef { layout, .. } => *layout,

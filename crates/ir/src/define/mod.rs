@@ -109,6 +109,8 @@ pub enum Trait {
     ConstantLike,
     /// Is not in the table: nothing but its name is known.
     Unregistered,
+    /// Has no custom syntax.
+    GenericSyntax,
 
     /// The named operands, results and attributes have one type.
     SameType(&'static [&'static str]),
@@ -183,6 +185,8 @@ hooks! {
     computed_name: ComputeName,
     /// In a structured op's body, the printed name of the inits' arguments. The others are `%in`.
     init_argument_name: &'static str,
+    /// The printed names of its regions' blocks and of their arguments, before their numbers.
+    block_names: (&'static str, &'static str),
     /// The dialect that the names of the ops directly inside may leave out.
     default_dialect: &'static str,
 }

@@ -18,6 +18,7 @@ pub mod memref;
 pub mod scf;
 pub mod tensor;
 pub mod transform;
+pub mod tt;
 pub mod ub;
 pub mod vector;
 
@@ -47,6 +48,7 @@ pub fn all_ops() -> impl Iterator<Item = OpKind> {
         vector::OPS,
         linalg::OPS,
         linalg::rows::OPS,
+        tt::OPS,
         t::OPS,
         t::structured::OPS,
         t::matching::OPS,
@@ -133,5 +135,5 @@ pub(crate) fn named_enums() -> impl Iterator<Item = &'static EnumDef> {
         gpu::AddressSpace::DEF,
         &gpu::MEMORY_SPACE,
     ];
-    others.into_iter().chain(&gpu::LEVELS)
+    others.into_iter().chain(&gpu::LEVELS).chain(&tt::ENUMS)
 }

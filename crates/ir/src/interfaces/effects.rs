@@ -1,7 +1,7 @@
 //! What an op does besides computing its results, and which operands it updates.
 
 use super::Structured;
-use crate::dialects::{bufferization, linalg, scf, tensor, vector};
+use crate::dialects::{bufferization, linalg, scf, tensor, tt, vector};
 use crate::{Ir, Op, Trait, Value, ValueDef};
 use std::ops::Range;
 
@@ -16,6 +16,10 @@ fn has_only(ir: &Ir, op: Op, may_read: bool) -> bool {
     // A parallel insertion only says what the result of its `scf.forall` is.
     let harmless =
         |inner| ir.is::<tensor::ParallelInsertSlice>(inner) || has_only(ir, inner, may_read);
+    // What a `ttir.generic` does to its shards, it does to its operands.
+    if ir.is::<tt::Generic>(op) {
+        return on_values();
+    }
     ir.kind(op).traits.iter().any(allows) && ir.children(op).all(harmless)
 }
 
@@ -62,7 +66,7 @@ fn may_trap(ir: &Ir, op: Op) -> bool {
 /// The positions of the operands that an op in destination-passing style updates: on tensors, each
 /// has the result of the same number. Empty for other ops.
 pub fn inits(ir: &Ir, op: Op) -> Range<usize> {
-    if Structured::of(ir, op).is_some() {
+    if Structured::of(ir, op).is_some() || ir.is::<tt::Generic>(op) {
         return ir.operand_group_range(op, 1);
     }
     let second = [
@@ -79,7 +83,7 @@ pub fn inits(ir: &Ir, op: Op) -> Range<usize> {
     ];
     match_op!(ir, op, {
         scf::Forall(_) => ir.operand_group_range(op, 3),
-        _ => if second.contains(&ir.kind(op)) { 1..2 } else { 0..0 },
+        _ => if second.iter().chain(&tt::MOVES).any(|&kind| kind == ir.kind(op)) { 1..2 } else { 0..0 },
     })
 }
 

@@ -12,7 +12,9 @@ mod print;
 mod scanner;
 
 pub(crate) use parse::{Argument, Draft, Parser, Variables, add_attrs};
-pub use parse::{ParseOptions, parse, parse_attr, parse_part, parse_type};
+pub use parse::{
+    ParseOptions, parse, parse_aliased_type, parse_attr, parse_part, parse_type, survey_types,
+};
 pub use print::{PrintOptions, print, print_to};
 pub(crate) use print::{Printer, RegionStyle};
 pub(crate) use scanner::{Parsed, fail};
@@ -56,7 +58,8 @@ impl Format {
 mod tests {
     #[test]
     fn every_op_has_exactly_one_custom_syntax() {
-        for kind in crate::dialects::all_ops() {
+        let has_syntax = |kind: &crate::OpKind| !kind.traits.contains(&crate::Trait::GenericSyntax);
+        for kind in crate::dialects::all_ops().filter(has_syntax) {
             assert_ne!(kind.hooks.format.is_some(), kind.hooks.custom.is_some(), "{kind:?}");
             assert_eq!(
                 super::Format::of(kind).elements.is_empty(),

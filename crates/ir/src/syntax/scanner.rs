@@ -108,6 +108,10 @@ impl<'a> Scanner<'a> {
         self.at == self.text.len()
     }
 
+    pub fn whole_text(&self) -> &'a str {
+        self.text
+    }
+
     pub fn rest(&self) -> &'a str {
         &self.text[self.at..]
     }

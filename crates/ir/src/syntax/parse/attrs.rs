@@ -169,6 +169,9 @@ impl Parser<'_, '_> {
             }
             _ => {}
         }
+        if let Some(attr) = crate::dialects::tt::parse_attr(self, &name[1..])? {
+            return Ok(attr);
+        }
         for def in crate::dialects::named_enums() {
             match def.storage {
                 EnumStorage::Named(known) if known == &name[1..] => return self.case(def),

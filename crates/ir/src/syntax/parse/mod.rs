@@ -9,12 +9,14 @@ mod formatted;
 mod locations;
 mod ops;
 mod regions;
+mod survey;
 mod types;
 
 pub(crate) use affine::Variables;
 pub(crate) use formatted::Draft;
 pub(crate) use ops::add_attrs;
 pub(crate) use regions::Argument;
+pub use survey::{parse_aliased_type, survey_types};
 
 use super::Format;
 use super::scanner::{Parsed, Scanner, SyntaxError, fail};
@@ -311,7 +313,10 @@ impl<'a> Parser<'a, '_> {
         let is_upstream =
             ["llvm", "gpu", "dlti", "spirv", "quant", "sparse_tensor", "pdl", "complex", "ptr"]
                 .contains(&dialect);
-        if !self.options.allow_unregistered && !is_upstream {
+        if !self.options.allow_unregistered
+            && !is_upstream
+            && !crate::dialects::tt::is_dialect(dialect)
+        {
             let error = SyntaxError::new(
                 at,
                 format!("the {what} '{name}' belongs to the unregistered dialect '{dialect}'"),

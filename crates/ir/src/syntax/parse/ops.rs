@@ -87,7 +87,13 @@ impl Parser<'_, '_> {
     }
 
     fn custom_op(&mut self) -> Parsed<NewOp> {
-        let kind = self.op_name()?;
+        let (at, kind) = (self.at(), self.op_name()?);
+        if kind.traits.contains(&Trait::GenericSyntax) {
+            return fail(
+                at,
+                format!("'{}' is written in the generic form, with quotes", kind.name),
+            );
+        }
         let outer = std::mem::replace(
             &mut self.default_dialect,
             kind.hooks.default_dialect.unwrap_or_default(),
@@ -153,7 +159,7 @@ impl Parser<'_, '_> {
                     "unregistered operation '{name}' found in dialect ('{dialect}') that does not allow unknown operations"
                 ),
             ))
-        } else if self.options.allow_unregistered {
+        } else if self.options.allow_unregistered || dialects::tt::is_dialect(dialect) {
             Ok(dialects::unregistered(name))
         } else {
             Err(unknown_op(

@@ -81,6 +81,9 @@ impl Parser<'_, '_> {
                 .expect("an alias with `!` holds a type"));
         }
         let parameter = match name {
+            "!tt.tile" | "!ttcore.tile" => {
+                return crate::dialects::tt::parse_tile(self, &name[1..]);
+            }
             "!transform.op" => Some(Attr::string(&self.within("<>", |p| p.name_string())?)),
             "!transform.param" => Some(Attr::of_type(self.within("<>", Self::ty)?)),
             _ => None,
@@ -152,7 +155,7 @@ impl Parser<'_, '_> {
         Ok(Some(shape))
     }
 
-    pub(super) fn check_rank(&self, rank: usize) -> Parsed {
+    pub fn check_rank(&self, rank: usize) -> Parsed {
         if rank > MAX_RANK {
             fail(self.at(), format!("over {MAX_RANK} dimensions, which is the limit"))
         } else {
@@ -199,6 +202,7 @@ impl Parser<'_, '_> {
             let layout_rank = match attr.kind() {
                 AttrKind::Map(map) => Some(map.dims()),
                 AttrKind::Strided { strides, .. } => Some(strides.len()),
+                AttrKind::Tt { fields, .. } => fields.memref_rank(),
                 _ => None,
             };
             let is_space = matches!(

@@ -3,6 +3,7 @@
 use super::Printer;
 use crate::affine::{BinaryOp, ExprKind};
 use crate::define::Spelling;
+use crate::dialects::tt;
 use crate::syntax::decimal::decimal;
 use crate::syntax::scanner::is_word;
 use crate::{
@@ -58,6 +59,10 @@ impl Printer<'_> {
                 self.shaped("memref<", ty, &[*layout, *space])
             }
             TypeKind::UnrankedMemRef { space, .. } => self.shaped("memref<*x", ty, &[*space]),
+            TypeKind::Dialect { name, parameters } if tt::is_tile(ty) => {
+                tt::print_tile(self, name, parameters);
+                self
+            }
             TypeKind::Dialect { name, parameters } if parameters.is_empty() => {
                 self.put("!").put(name)
             }
@@ -130,9 +135,10 @@ impl Printer<'_> {
     }
 
     pub fn untyped_attr(&mut self, attr: Attr) -> &mut Self {
-        if !attr.is_location() && self.alias(attr) {
-            return self;
-        }
+        if !attr.is_location() && self.alias(attr) { self } else { self.spell_attr(attr) }
+    }
+
+    pub(super) fn spell_attr(&mut self, attr: Attr) -> &mut Self {
         match attr.kind() {
             AttrKind::Unit => self.put("unit"),
             AttrKind::Int { value, ty } => self.scalar(*value, *ty),
@@ -188,6 +194,10 @@ impl Printer<'_> {
                 [only] => self.put("#").put(name).put("<").brief_attr(only).put(">"),
                 _ => self.put("#").put(name),
             },
+            AttrKind::Tt { name, fields } => {
+                tt::print_attr(self, name, fields);
+                self
+            }
             AttrKind::Opaque { text, .. } => self.put("#").put(text),
             AttrKind::Verbatim { text, .. } => self.put(text),
         }

@@ -13,8 +13,10 @@ pub(crate) use attrs::quoted;
 pub(crate) use ops::RegionStyle;
 
 use super::Format;
+use crate::dialects::tt;
 use crate::{AffineExpr, AffineMap, Attr, AttrKind, Dense, Ir, Op, OpKind, Type};
 use rustc_hash::FxHashMap;
+use std::collections::BTreeMap;
 use std::fmt::{self, Display, Write as _};
 use std::io;
 use std::rc::Rc;
@@ -52,18 +54,20 @@ pub fn print_to(
     printer.op(op);
     printer.put("\n");
     let body = std::mem::take(&mut printer.text);
-    let [maps, sets, locations] = std::mem::take(&mut printer.aliases);
-    printer.options.local_scope = true;
-    printer.define_aliases(0, &maps);
-    printer.define_aliases(1, &sets);
-    out.write_all(std::mem::take(&mut printer.text).as_bytes())?;
+    let [layouts, leaves] = [Tier::Layouts, Tier::Leaves].map(|tier| printer.define_aliases(tier));
+    printer.write_with_constants(out, &(leaves + &layouts))?;
     printer.write_with_constants(out, &body)?;
-    printer.define_aliases(2, &locations);
-    out.write_all(printer.text.as_bytes())?;
+    out.write_all(printer.define_aliases(Tier::Locations).as_bytes())?;
     if ir.parent_block(op).is_none() { printer.write_resources(out) } else { Ok(()) }
 }
 
-const ALIAS_NAMES: [&str; 3] = ["#map", "#set", "#loc"];
+/// The groups in which aliases are defined, in order.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+enum Tier {
+    Leaves,
+    Layouts,
+    Locations,
+}
 
 pub(crate) struct Printer<'a> {
     pub ir: &'a Ir,
@@ -73,8 +77,8 @@ pub(crate) struct Printer<'a> {
     /// The dialect whose prefix op names leave out.
     default_dialect: &'static str,
     names: names::Names,
-    /// The number of each aliased attribute, for each of [`ALIAS_NAMES`].
-    aliases: [FxHashMap<Attr, usize>; 3],
+    /// The number of each aliased attribute, among those that share a name.
+    aliases: BTreeMap<(Tier, &'static str), FxHashMap<Attr, usize>>,
     known_types: FxHashMap<Type, String>,
     formats: FxHashMap<OpKind, Rc<Format>>,
     /// The constants that the text only marks, and the resources that it names.
@@ -136,8 +140,8 @@ impl<'a> Printer<'a> {
         self
     }
 
-    fn alias_name(&mut self, family: usize, number: usize) -> &mut Self {
-        self.put(ALIAS_NAMES[family]);
+    fn alias_name(&mut self, name: &str, number: usize) -> &mut Self {
+        self.put("#").put(name);
         if number > 0 { self.show(number) } else { self }
     }
 
@@ -145,23 +149,36 @@ impl<'a> Printer<'a> {
     fn alias(&mut self, attr: Attr) -> bool {
         let family = match attr.kind() {
             _ if self.options.local_scope => return false,
-            AttrKind::Map(_) => 0,
-            AttrKind::Set(_) => 1,
-            _ if attr.is_location() => 2,
-            _ => return false,
+            AttrKind::Map(_) => (Tier::Leaves, "map"),
+            AttrKind::Set(_) => (Tier::Leaves, "set"),
+            _ if attr.is_location() => (Tier::Locations, "loc"),
+            _ => match tt::alias(attr) {
+                Some((holds_others, name)) => {
+                    (if holds_others { Tier::Layouts } else { Tier::Leaves }, name)
+                }
+                None => return false,
+            },
         };
-        let next = self.aliases[family].len();
-        let number = *self.aliases[family].entry(attr).or_insert(next);
-        self.alias_name(family, number);
+        let numbers = self.aliases.entry(family).or_default();
+        let next = numbers.len();
+        let number = *numbers.entry(attr).or_insert(next);
+        self.alias_name(family.1, number);
         true
     }
 
-    fn define_aliases(&mut self, family: usize, aliases: &FxHashMap<Attr, usize>) {
-        let mut in_order: Vec<_> = aliases.iter().collect();
-        in_order.sort_by_key(|entry| entry.1);
-        for (&attr, &number) in in_order {
-            self.alias_name(family, number).put(" = ").attr(attr).put("\n");
+    /// The definitions of one tier, which may give aliases to the tiers before it.
+    fn define_aliases(&mut self, tier: Tier) -> String {
+        let families = self.aliases.iter().filter(|family| family.0.0 == tier);
+        let mut all: Vec<_> = families
+            .flat_map(|(&(_, name), numbers)| {
+                numbers.iter().map(move |(&attr, &number)| (name, number, attr))
+            })
+            .collect();
+        all.sort_by_key(|entry| (entry.0, entry.1));
+        for (name, number, attr) in all {
+            self.alias_name(name, number).put(" = ").spell_attr(attr).put("\n");
         }
+        std::mem::take(&mut self.text)
     }
 }
 

@@ -36,7 +36,7 @@ struct Counters {
 #[derive(Default)]
 pub(super) struct Names {
     pub values: Vec<Name>,
-    pub blocks: FxHashMap<Block, usize>,
+    pub blocks: FxHashMap<Block, (&'static str, usize)>,
     generic: bool,
     next: Counters,
     taken: FxHashSet<Rc<str>>,
@@ -62,7 +62,8 @@ impl Names {
         let (outer, outer_taken) = (self.next, self.taken_in_order.len());
         let mut inner = Vec::new();
         for (number, &block) in ir.blocks(region).iter().enumerate() {
-            self.blocks.insert(block, number);
+            let stem = self.block_names(ir, block).map_or("bb", |names| names.0);
+            self.blocks.insert(block, (stem, number));
             self.name_arguments(ir, block, number == 0);
             for op in ir.ops(block) {
                 self.name_results(ir, op);
@@ -78,6 +79,10 @@ impl Names {
         }
     }
 
+    fn block_names(&self, ir: &Ir, block: Block) -> Option<(&'static str, &'static str)> {
+        ir.kind(ir.block_owner(block).filter(|_| !self.generic)?).hooks.block_names
+    }
+
     fn name_arguments(&mut self, ir: &Ir, block: Block, is_entry: bool) {
         let owner = ir.block_owner(block).filter(|_| !self.generic);
         let roles = owner.and_then(|op| {
@@ -87,6 +92,9 @@ impl Names {
             let stem = match roles {
                 Some((init, inputs)) => {
                     self.fresh(Some(if position < inputs { "in" } else { init }.into()))
+                }
+                None if let Some((_, stem)) = self.block_names(ir, block) => {
+                    self.fresh(Some(format!("{stem}{position}").into()))
                 }
                 None if is_entry => Stem::Argument(post_increment(&mut self.next.argument)),
                 None => self.fresh(None),

@@ -73,7 +73,7 @@ impl Printer<'_> {
 
     pub fn block_name(&mut self, block: Block) -> &mut Self {
         match self.names.blocks.get(&block) {
-            Some(&number) => self.put("^bb").show(number),
+            Some(&(stem, number)) => self.put("^").put(stem).show(number),
             None => self.put("^INVALIDBLOCK"),
         }
     }
@@ -140,7 +140,8 @@ impl Printer<'_> {
     /// An op without the names of its results.
     pub fn unnamed_op(&mut self, op: Op) -> &mut Self {
         let kind = self.ir.kind(op);
-        if self.options.generic || kind.traits.contains(&Trait::Unregistered) {
+        let is_generic = |fact: &Trait| matches!(fact, Trait::Unregistered | Trait::GenericSyntax);
+        if self.options.generic || kind.traits.iter().any(is_generic) {
             return self.generic_op(op);
         }
         let short =
