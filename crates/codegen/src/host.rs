@@ -4,8 +4,10 @@
 
 #![allow(unsafe_code)]
 
+use std::borrow::Cow;
 use std::sync::{Mutex, MutexGuard, OnceLock, PoisonError};
 use tilewright_ir::{Diagnostic, Loc};
+use tilewright_layout::{Placement, convert};
 use tilewright_runtime::print::{self, Memref, MemrefStyle};
 use tilewright_runtime::scratch::Scratch;
 use tilewright_runtime::{Element, pool};
@@ -27,6 +29,7 @@ pub fn symbols() -> Vec<(String, usize)> {
         ("tw_fail", fail as *const ()),
         ("tw_print", print as *const ()),
         ("tw_clock", clock as *const ()),
+        ("tw_relayout", relayout as *const ()),
     ];
     table.map(|(name, function)| (name.to_owned(), function as usize)).into()
 }
@@ -48,12 +51,20 @@ pub enum Printed {
     Flops,
 }
 
+/// A change of layout, from the first placement to the second.
+#[derive(Debug)]
+pub struct Relayout {
+    pub loc: Loc,
+    pub sides: [Placement; 2],
+}
+
 /// What the code refers to by number, so that no text of the user's passes through LLVM.
 #[derive(Debug, Default)]
 pub struct Sites {
     /// Each way to fail. Where the flag is set, `{0}` and `{1}` stand for two reported numbers.
     pub failures: Vec<(Loc, String, bool)>,
     pub prints: Vec<Printed>,
+    pub relayouts: Vec<Relayout>,
 }
 
 /// What the threads of one call share.
@@ -133,6 +144,22 @@ extern "C" fn print(context: &Context, site: usize, words: *const u64) {
             print::emit(memref.text(style, &|position| element.load(bytes, position as usize)));
         }
     }
+}
+
+extern "C" fn relayout(context: &Context, site: usize, source: *const u8, target: *mut u8) -> bool {
+    let Relayout { loc, sides: [from, to] } = &context.call.sites.relayouts[site];
+    // SAFETY: both are dense buffers of the sizes that the site was checked against.
+    let mut read = Cow::Borrowed(unsafe { std::slice::from_raw_parts(source, from.bytes()) });
+    if source.addr() < target.addr() + to.bytes() && target.addr() < source.addr() + from.bytes() {
+        read.to_mut();
+    }
+    // SAFETY: as above, and a source that overlaps the target has been copied.
+    let written = unsafe { std::slice::from_raw_parts_mut(target, to.bytes()) };
+    let threads = if context.in_parallel_loop { 1 } else { context.call.scratch.len() };
+    let fail = |cause: tilewright_layout::Error| {
+        context.call.failure.get_or_init(|| Diagnostic::error(*loc, cause.message));
+    };
+    convert(from, &read, to, written, threads).map_err(fail).is_ok()
 }
 
 extern "C" fn clock() -> f64 {

@@ -10,7 +10,7 @@ use tilewright_codegen::{self as codegen, Executable, Target};
 use tilewright_ir::dialects::{builtin, func};
 use tilewright_ir::{Diagnostic, Ir, Loc, Op, PrintOptions, Rewriter, Severity};
 use tilewright_schedule::{self as schedule, Observer};
-use tilewright_transforms::{lower, structured};
+use tilewright_transforms::{lower, structured, tt};
 
 /// Parsing and rewriting recurse, up to the documented limits. Only what is used is ever mapped.
 const STACK_BYTES: usize = 256 << 20;
@@ -47,7 +47,7 @@ pub fn script_writer(
     report: &mut dyn FnMut(&str),
 ) -> Result<ScriptWriter, Error> {
     Pipeline::run(options, report, |pipeline| {
-        let module = pipeline.load(program)?;
+        let (module, _) = pipeline.load_program(program)?;
         let origin = match &options.schedule {
             Schedule::Script(text) => Origin::Given(pipeline.load(text.clone())?),
             Schedule::Default if scripts::has_knobs(&pipeline.ir, module) => Origin::Given(module),
@@ -93,6 +93,14 @@ impl<'a> Pipeline<'a> {
         Ok(module)
     }
 
+    /// The module and its entry, in plain types.
+    fn load_program(&mut self, program: Text) -> Result<(Op, Op), Diagnostic> {
+        let module = self.load(program)?;
+        let entry = find_entry(&self.ir, module, self.options.entry.as_deref())?;
+        tt::materialize(&mut Rewriter::new(&mut self.ir), module, entry)?;
+        Ok((module, entry))
+    }
+
     /// The module after its schedule, the entry in it, and the signature that the entry had before.
     fn scheduled(&mut self, program: Text) -> Result<(Op, Op, Signature), Diagnostic> {
         let (module, signature) = self.read(program)?;
@@ -102,8 +110,7 @@ impl<'a> Pipeline<'a> {
 
     pub fn read(&mut self, program: Text) -> Result<(Op, Signature), Diagnostic> {
         self.options.stage.set("reading");
-        let module = self.load(program)?;
-        let entry = find_entry(&self.ir, module, self.options.entry.as_deref())?;
+        let (module, entry) = self.load_program(program)?;
         if self.options.profile {
             self.source_ops = SourceOps::of(&self.ir, entry);
         }

@@ -13,4 +13,5 @@ pub mod lower;
 pub mod passes;
 pub mod simplify;
 pub mod structured;
+pub mod tt;
 pub mod vector;

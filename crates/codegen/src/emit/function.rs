@@ -63,6 +63,7 @@ impl<'u, 'ir> Function<'u, 'ir> {
             "scf" | "cf" => self.control_op(op),
             "func" => self.call_op(op),
             "memref" | "builtin" => self.memory_op(op),
+            "ttir" => self.relayout(op),
             "vector" => self.vector_op(op),
             _ => Err(self.unsupported(op)),
         }

@@ -11,6 +11,7 @@ mod control;
 mod function;
 mod memory;
 mod program;
+mod relayout;
 mod scalar;
 mod types;
 mod vector;

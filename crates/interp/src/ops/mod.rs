@@ -15,6 +15,7 @@ mod affine;
 mod buffers;
 mod control;
 mod elementwise;
+mod layouts;
 mod linalg;
 mod shaped;
 mod structured;
@@ -60,6 +61,7 @@ impl Action {
             affine::MEANINGS,
             buffers::MEANINGS,
             control::MEANINGS,
+            layouts::MEANINGS,
             linalg::MEANINGS,
             shaped::MEANINGS,
             tensor::MEANINGS,

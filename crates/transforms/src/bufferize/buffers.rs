@@ -1,6 +1,6 @@
 //! Questions about buffers and their types.
 
-use tilewright_ir::dialects::memref;
+use tilewright_ir::dialects::{memref, tt};
 use tilewright_ir::interfaces::{Slice, strided_type};
 use tilewright_ir::{Attr, DYNAMIC, Ir, Type, TypeKind, Value};
 
@@ -10,6 +10,9 @@ use crate::loops::viewed;
 
 /// The type of a buffer for a tensor, or another buffer, of type `ty`.
 pub(super) fn buffer_type(ty: Type, layout: Layout, space: Option<Attr>) -> Type {
+    if let Some(sharded) = tt::buffer_type(ty) {
+        return sharded;
+    }
     if ty.is_unranked() {
         return Type::new(TypeKind::UnrankedMemRef { element: ty.element(), space });
     }

@@ -49,6 +49,7 @@ pub fn bufferize(rw: &mut Rewriter, root: Op, options: &Options) -> Result<Repor
         let message = "function boundaries can only be bufferized in a whole module";
         return Err(Diagnostic::error(rw.loc(root), message).help("give the module as the target"));
     }
+    crate::tt::prepare_for_bufferization(rw, root)?;
     let calls = Calls::within(rw, root);
     let mut scopes = calls.callees_first(rw, root);
     scopes.extend(Some(root).filter(|&root| !rw.is::<func::Func>(root)));
@@ -76,6 +77,11 @@ pub fn bufferize(rw: &mut Rewriter, root: Op, options: &Options) -> Result<Repor
         converter.convert(scope)?;
     }
     Ok(converter.finish(root))
+}
+
+/// `entry`, and the functions that it may call.
+pub(crate) fn reachable_functions(ir: &Ir, module: Op, entry: Op) -> FxHashSet<Op> {
+    Calls::within(ir, module).reached_from(ir, [entry].into_iter()).into_iter().collect()
 }
 
 /// Which function each call, or reference to a function, means.

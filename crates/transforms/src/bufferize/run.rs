@@ -56,14 +56,14 @@ pub fn bufferize_for_run(
     empties::eliminate(rw, module, &options);
     let mut report = super::bufferize(rw, module, &options)?;
     let results = add_out_parameters(rw, entry, result_types, &mut report);
+    crate::tt::make_operands_dense(rw, module);
     Ok(Bufferized { results, report })
 }
 
 /// Erases the functions that `entry` cannot reach, and lets those that call it call a twin.
 fn isolate(rw: &mut Rewriter, module: Op, entry: Op) {
     let calls = Calls::within(rw, module);
-    let reached: rustc_hash::FxHashSet<Op> =
-        calls.reached_from(rw, [entry].into_iter()).into_iter().collect();
+    let reached = super::reachable_functions(rw, module, entry);
     for op in rw.preorder(module) {
         if rw.is::<func::Func>(op) && !reached.contains(&op) {
             rw.erase(op);

@@ -20,7 +20,7 @@ pub struct Pass {
 }
 
 pub fn all() -> impl Iterator<Item = &'static Pass> {
-    table::PASSES.iter().chain(crate::bufferize::PASSES)
+    table::PASSES.iter().chain(crate::bufferize::PASSES).chain(crate::tt::PASSES)
 }
 
 /// The pass called `name`, if it takes all of `options`.

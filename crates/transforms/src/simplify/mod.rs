@@ -50,6 +50,7 @@ pub fn fold_patterns() -> Vec<Pattern> {
         linalg::FOLDS,
         memref::FOLDS,
         crate::vector::FOLDS,
+        crate::tt::FOLDS,
     ]
     .concat()
 }
@@ -70,6 +71,7 @@ pub fn canonical_patterns() -> &'static [Pattern] {
             loops::CANONICAL,
             branches::CANONICAL,
             crate::vector::CANONICAL,
+            crate::tt::CANONICAL,
         ];
         [fold_patterns(), canonical.concat()].concat()
     });

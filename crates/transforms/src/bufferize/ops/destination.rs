@@ -74,13 +74,13 @@ pub(super) const MATERIALIZE: Rule = Rule {
 };
 
 /// An input is read. A destination is written, and read too if `keeps_contents`.
-fn updates(ir: &Ir, at: Use, keeps_contents: bool) -> Access {
+pub(super) fn updates(ir: &Ir, at: Use, keeps_contents: bool) -> Access {
     tied_result(ir, at.op, at.operand)
         .map_or_else(Access::read, |result| Access::update(result, keeps_contents))
 }
 
 /// The same op on the buffers of its operands. Each destination stands for its result.
-fn on_buffers(cx: &mut Converter, op: Op) -> Converted {
+pub(super) fn on_buffers(cx: &mut Converter, op: Op) -> Converted {
     let operands = cx.operands(op);
     let tied = inits(cx.rw, op).filter(|&at| cx.rw.ty(cx.rw.operand(op, at)).is_tensor());
     let destinations: Vec<_> = tied.map(|at| operands[at]).collect();

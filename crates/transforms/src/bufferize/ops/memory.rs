@@ -1,7 +1,7 @@
 //! Ops that make a new tensor, and those on the border between tensors and buffers.
 
 use rustc_hash::{FxHashMap, FxHashSet};
-use tilewright_ir::dialects::{arith, bufferization, builtin, memref};
+use tilewright_ir::dialects::{bufferization, builtin, memref};
 use tilewright_ir::interfaces::symbol_name;
 use tilewright_ir::{Attr, Diagnostic, Mixed, Op, Rewriter, Type};
 
@@ -95,8 +95,8 @@ fn allocate_result(cx: &mut Converter, op: Op, space: Option<Attr>) -> Converted
         return cx.replace(op, &[]);
     }
     let buffer = buffer_type(ty, Layout::Identity, space.or(cx.space_for(ty)));
-    let buffer =
-        cx.allocate(buffer, &Mixed::join(ty.shape(), cx.rw.operand_group(op, 0))).memref(cx.rw);
+    let dynamic = if ty.is_static() { &[] } else { cx.rw.operand_group(op, 0) };
+    let buffer = cx.allocate(buffer, &Mixed::join(ty.shape(), dynamic)).memref(cx.rw);
     cx.replace(op, &[buffer])
 }
 
@@ -145,7 +145,7 @@ impl Globals {
 }
 
 fn constant(cx: &mut Converter, op: Op) -> Converted {
-    let value = arith::Constant(op).value(cx.rw);
+    let value = cx.rw.attr(op, "value").unwrap_or_else(Attr::unit);
     let module = cx.rw.ancestors(op).find(|&outer| cx.rw.is::<builtin::Module>(outer));
     let module = module
         .ok_or_else(|| Diagnostic::error(cx.rw.loc, "a constant needs a module for its global"))?;

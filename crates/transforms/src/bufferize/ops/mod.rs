@@ -3,11 +3,12 @@
 mod control;
 mod destination;
 mod function;
+mod layouts;
 mod memory;
 mod views;
 
 use tilewright_ir::dialects::{
-    affine, arith, bufferization, cf, func, linalg, memref, scf, tensor, vector,
+    affine, arith, bufferization, cf, func, linalg, memref, scf, tensor, tt, vector,
 };
 use tilewright_ir::interfaces::{Loop, Structured, trip_count};
 use tilewright_ir::{Ir, Op, OpKind, Trait};
@@ -56,6 +57,10 @@ static RULES: &[(OpKind, Rule)] = &[
     (cf::Switch::KIND, control::BRANCH),
     (func::Func::KIND, function::FUNCTION),
     (func::Call::KIND, function::CALL),
+    (tt::Empty::KIND, memory::EMPTY),
+    (tt::D2mEmpty::KIND, memory::EMPTY),
+    (tt::Constant::KIND, memory::CONSTANT),
+    (tt::Generic::KIND, layouts::GENERIC),
 ];
 
 /// The ops that run at most one of their regions, once, and give what that yields.
@@ -77,6 +82,10 @@ pub(super) fn rule_of(ir: &Ir, op: Op, options: &Options) -> Option<Rule> {
         Some(row.1)
     } else if Structured::of(ir, op).is_some() {
         Some(destination::STRUCTURED)
+    } else if tt::MOVES.contains(&kind) {
+        Some(layouts::MOVE)
+    } else if tt::is_view(ir, op) {
+        Some(layouts::VIEW)
     } else if CHOICES.contains(&kind) {
         Some(control::CHOICE)
     } else if let Some(select) = ir.view::<arith::Select>(op) {
