@@ -28,3 +28,14 @@ pub fn map<T: Sync, R: Send>(items: &[T], job: impl Fn(&T) -> R + Sync) -> Vec<R
     done.sort_by_key(|entry| entry.0);
     done.into_iter().map(|entry| entry.1).collect()
 }
+
+/// Runs `work` on a stack that is deep enough to parse, walk and print any IR within the limits.
+/// Only what is used of it is ever mapped.
+pub fn with_deep_stack<T: Send>(work: impl FnOnce() -> T + Send) -> Result<T, crate::Error> {
+    thread::scope(|scope| {
+        let started = thread::Builder::new().stack_size(256 << 20).spawn_scoped(scope, work);
+        let thread = started
+            .map_err(|cause| crate::Error::new(format!("cannot start a thread: {cause}")))?;
+        Ok(thread.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)))
+    })
+}

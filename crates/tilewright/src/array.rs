@@ -12,6 +12,7 @@ pub struct Array(pub(crate) runtime::Array);
 mod sealed {
     pub trait Sealed: bytemuck::Pod {
         const IS_FLOAT: bool;
+        const IS_UNSIGNED: bool;
     }
 }
 
@@ -23,6 +24,7 @@ macro_rules! scalars {
     ($is_float:literal: $($ty:ty),*) => {$(
         impl sealed::Sealed for $ty {
             const IS_FLOAT: bool = $is_float;
+            const IS_UNSIGNED: bool = <$ty>::MIN == 0 as $ty;
         }
         impl Scalar for $ty {}
     )*};
@@ -39,9 +41,10 @@ impl Array {
             (true, _) => runtime::Element::F64,
             (false, bytes) => runtime::Element::Int(8 * bytes as u8),
         };
-        runtime::Array::from_bytes(element, shape, bytemuck::cast_slice(values))
-            .map(Self)
-            .map_err(Error::of)
+        let mut array = runtime::Array::from_bytes(element, shape, bytemuck::cast_slice(values))
+            .map_err(Error::of)?;
+        array.set_unsigned(T::IS_UNSIGNED);
+        Ok(Self(array))
     }
 
     /// Reads the arrays of a `.npy`, `.npz` or `.safetensors` file.

@@ -21,6 +21,7 @@ mod array;
 #[doc(hidden)]
 pub mod cli;
 mod compiler;
+pub mod layout;
 
 pub use array::{Array, Scalar};
 pub use compiler::{Compiler, Engine, Kernel, Schedule, Verdict};

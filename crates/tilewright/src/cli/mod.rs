@@ -5,6 +5,7 @@ mod bench;
 mod build;
 mod check;
 mod flags;
+mod layout;
 mod opt;
 mod profile;
 mod progress;
@@ -31,6 +32,8 @@ enum Command {
     Tune(tune::Tune),
     /// Writes the code that `run` would execute.
     Build(build::Build),
+    /// Shows, packs and checks Tenstorrent's tiled and sharded layouts.
+    Layout(layout::Command),
     /// Reads, transforms and prints IR, with the flags of mlir-opt.
     #[command(disable_help_flag = true)]
     Opt {
@@ -65,6 +68,7 @@ fn execute(arguments: Vec<OsString>) -> ExitCode {
         },
         Command::Tune(tune) => tune.execute(),
         Command::Build(build) => build.execute(),
+        Command::Layout(layout) => layout.execute(),
         Command::Opt { arguments } => return opt::main(arguments),
     };
     outcome.map_or_else(
