@@ -27,11 +27,15 @@ fn pytest() -> std::io::Result<()> {
     }
 
     // Cargo puts the library beside this test. A running Python may still have the last one mapped.
-    let built = env::current_exe()?.with_file_name(format!("{DLL_PREFIX}tilewright_python{DLL_SUFFIX}"));
+    let built =
+        env::current_exe()?.with_file_name(format!("{DLL_PREFIX}tilewright_python{DLL_SUFFIX}"));
     let placed = root.join("python/tilewright/_core.abi3.so");
     let _ = fs::remove_file(&placed);
     fs::copy(built, placed)?;
     let mut pytest = Command::new(python);
-    run(pytest.args(["-m", "pytest", "-q"]).current_dir(&root).env("PYTHONPATH", root.join("python")));
+    run(pytest
+        .args(["-m", "pytest", "-q"])
+        .current_dir(&root)
+        .env("PYTHONPATH", root.join("python")));
     Ok(())
 }

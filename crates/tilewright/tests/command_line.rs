@@ -210,3 +210,19 @@ fn the_first_example_runs() {
     std::fs::copy(example, folder.path("matmul.mlir")).unwrap();
     assert!(folder.run("run matmul.mlir").succeeds().out.contains("1024x1024xf32"));
 }
+
+#[test]
+fn bench_profiles_each_kernel() {
+    let folder = Folder::with_matvec();
+    let table = folder.run(&format!("bench k.mlir --profile {INPUTS} --output z.npy")).succeeds();
+    assert!(
+        table.out.contains("GFLOP/s  ops (line)") && table.out.contains("matvec (2)"),
+        "{}",
+        table.out
+    );
+    assert_eq!(folder.load("z.npy"), [321.5, 654.25]);
+    let report = folder.run("bench k.mlir --profile --json").succeeds();
+    let report: serde_json::Value = serde_json::from_str(&report.out).unwrap();
+    assert_eq!(report["kernels"][0]["ops"][0]["name"], "linalg.matvec");
+    folder.run("bench k.mlir --profile --engine interp").fails_with(&["only native code"]);
+}

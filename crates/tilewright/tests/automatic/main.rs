@@ -3,6 +3,7 @@
 //!
 //! `SEEDS=0..2000 cargo test --release --test automatic` tries more.
 
+mod models;
 mod networks;
 
 use fastrand::Rng;

@@ -303,6 +303,10 @@ pub fn program(seed: u64) -> String {
         body: String::new(),
         names: 0,
     };
+    if network.made[0].shape.len() == 4 {
+        let convolved = network.window(&network.made[0].clone());
+        network.made.push(convolved);
+    }
     for _ in 0..network.rng.usize(2..24) {
         let count = network.made.len();
         let back = if network.rng.f32() < 0.85 { 1 } else { 1 + network.rng.usize(..count) };
