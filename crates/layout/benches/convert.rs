@@ -44,6 +44,7 @@ fn main() {
         ("reshard tiles, 8x8 to 64x1", sharded(f32_tiles, [8, 8]), sharded(f32_tiles, [64, 1])),
         ("reshard scalars, 1x1 to 8x8", plain.clone(), sharded(scalars, [8, 8])),
         ("reshard tiles, 8x8 to 7x7", sharded(f32_tiles, [8, 8]), sharded(f32_tiles, [7, 7])),
+        ("untilize from 7x7", sharded(f32_tiles, [7, 7]), plain.clone()),
         ("pack to bf16", plain.clone(), sharded(tiles("bf16"), [1, 1])),
         ("pack to bfp_bf8", plain.clone(), sharded(tiles("bfp_bf8"), [1, 1])),
         ("unpack bfp_bf8", sharded(tiles("bfp_bf8"), [1, 1]), plain.clone()),

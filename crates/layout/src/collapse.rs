@@ -4,7 +4,7 @@
 //! in the digits. The map can be inverted if the results give the digits up one by one, like those
 //! of a number, which also proves that no two elements meet.
 
-use crate::{Error, bounded, index_text};
+use crate::{Error, bounded, div_rem, index_text};
 
 /// `(index[dim] / divisor) mod modulus * scale`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -59,18 +59,15 @@ pub(crate) struct Collapse {
     pub extent: Vec<usize>,
     /// The digits in the order in which they are found, each with the result that gives it.
     order: Vec<(usize, usize)>,
-    /// The digit that steps with the last result, and moves no other.
-    inner: Option<usize>,
+    /// For each [`Axis`], the digit that steps along it, and moves no other result.
+    steps: [Option<usize>; 2],
 }
 
-/// What lies at a point and at those after it along the last result.
-pub(crate) enum Stretch {
-    /// Elements that follow each other along this dimension.
-    Data {
-        dim: usize,
-        length: usize,
-    },
-    Gap(usize),
+/// The last result, and the one before it.
+#[derive(Clone, Copy)]
+pub(crate) enum Axis {
+    Across,
+    Down,
 }
 
 impl Collapse {
@@ -86,12 +83,15 @@ impl Collapse {
             }))
         };
         let extent = origin.iter().enumerate().map(reach).collect::<Result<Vec<_>, _>>()?;
-        let inner = digits.iter().position(|digit| match &digit.strides[..] {
-            [others @ .., 1] => digit.place == 1 && others.iter().all(|&stride| stride == 0),
-            _ => false,
+        let steps = [1, 2].map(|from_end| {
+            let result = origin.len().checked_sub(from_end)?;
+            let is_unit = |(at, &stride): (usize, &usize)| stride == usize::from(at == result);
+            digits
+                .iter()
+                .position(|digit| digit.place == 1 && digit.strides.iter().enumerate().all(is_unit))
         });
         let mut this =
-            Self { shape: shape.to_vec(), digits, origin, extent, order: Vec::new(), inner };
+            Self { shape: shape.to_vec(), digits, origin, extent, order: Vec::new(), steps };
         this.order = this.solve().ok_or_else(|| this.why_unsolved())?;
         Ok(this)
     }
@@ -146,7 +146,8 @@ impl Collapse {
 
     fn coordinate(&self, index: &[usize], result: usize) -> usize {
         let used = self.digits.iter().filter(|digit| digit.strides[result] != 0);
-        let value = |digit: &Digit| index[digit.dim] / digit.place % digit.count;
+        let value =
+            |digit: &Digit| div_rem(div_rem(index[digit.dim], digit.place).0, digit.count).1;
         self.origin[result] + used.map(|digit| value(digit) * digit.strides[result]).sum::<usize>()
     }
 
@@ -160,40 +161,42 @@ impl Collapse {
         point.iter_mut().enumerate().for_each(|(at, entry)| *entry = self.coordinate(index, at));
     }
 
-    /// How many elements from `index` on along `dim` lie at consecutive points of the last result.
-    pub fn run(&self, index: &[usize], dim: usize) -> usize {
-        match self.inner.map(|inner| &self.digits[inner]).filter(|digit| digit.dim == dim) {
-            Some(digit) => {
-                (digit.count - index[dim] % digit.count).min(self.shape[dim] - index[dim])
-            }
-            None => 1,
+    /// How many elements from `index` on are neighbours along `axis` under both maps.
+    pub fn run(&self, other: &Self, index: &[usize], axis: Axis) -> usize {
+        let [Some(ours), Some(theirs)] =
+            [self, other].map(|map| Some(&map.digits[map.steps[axis as usize]?]))
+        else {
+            return 1;
+        };
+        let at = index[ours.dim];
+        let left = |digit: &Digit| digit.count - div_rem(at, digit.count).1;
+        if ours.dim == theirs.dim {
+            left(ours).min(left(theirs)).min(self.shape[ours.dim] - at)
+        } else {
+            1
         }
+    }
+
+    /// Whether there is no element at the points after one that has none, along the last result.
+    pub fn ends_row(&self, point: &[usize]) -> bool {
+        let last = point.len() - 1;
+        let is_plain = |(at, digit): (usize, &Digit)| {
+            digit.strides[last] == 0 || self.steps[Axis::Across as usize] == Some(at)
+        };
+        point[last] >= self.extent[last]
+            || (point[last] >= self.origin[last] && self.digits.iter().enumerate().all(is_plain))
     }
 
     /// Writes the index of the element at `point`, if there is one. `rest` is scratch.
-    pub fn invert(&self, point: &[usize], index: &mut [usize], rest: &mut [usize]) -> Stretch {
-        if self.write_index(point, index, rest).is_some() {
-            return match self.inner.map(|inner| self.digits[inner].dim) {
-                Some(dim) => Stretch::Data { dim, length: self.run(index, dim) },
-                None => Stretch::Data { dim: usize::MAX, length: 1 },
-            };
-        }
-        let last = point.len() - 1;
-        let is_plain =
-            |(at, digit): (usize, &Digit)| digit.strides[last] == 0 || self.inner == Some(at);
-        let ends_row = point[last] >= self.extent[last]
-            || (point[last] >= self.origin[last] && self.digits.iter().enumerate().all(is_plain));
-        Stretch::Gap(if ends_row { usize::MAX } else { 1 })
-    }
-
-    fn write_index(&self, point: &[usize], index: &mut [usize], rest: &mut [usize]) -> Option<()> {
+    pub fn invert(&self, point: &[usize], index: &mut [usize], rest: &mut [usize]) -> Option<()> {
         for ((rest, at), origin) in rest.iter_mut().zip(point).zip(&self.origin) {
             *rest = at.checked_sub(*origin)?;
         }
         index.fill(0);
         for &(digit, result) in &self.order {
             let Digit { dim, place, count, strides } = &self.digits[digit];
-            let value = Some(rest[result] / strides[result]).filter(|value| value < count)?;
+            let value =
+                Some(div_rem(rest[result], strides[result]).0).filter(|value| value < count)?;
             for (rest, stride) in rest.iter_mut().zip(strides) {
                 *rest = rest.checked_sub(value * stride)?;
             }

@@ -2,12 +2,13 @@
 //!
 //! The target leads: it is cut into bands of bytes that lie side by side, and each band asks the
 //! source for its rows. So each byte is written once, threads share nothing, and block floats are
-//! encoded once, in the target's blocks. Beyond input and output, a thread needs a few KiB.
+//! encoded once, in the target's blocks. Beyond input and output, a thread needs at most 1 MiB.
 
-use crate::collapse::Stretch;
+use crate::collapse::Axis;
 use crate::cursor::{Cursor, Walk};
 use crate::placement::Slot;
-use crate::{DataType, Error, Placement, scalars, sizes_text, stream, unravel};
+use crate::runs::{Copier, Run};
+use crate::{DataType, Error, Placement, div_rem, scalars, sizes_text, stream, unravel};
 use std::ops::Range;
 use std::sync::{Mutex, PoisonError};
 
@@ -16,11 +17,9 @@ const BAND_ROWS: usize = 32;
 const BAND_COLUMNS: usize = 1 << 14;
 /// How many values are cast at a time. A multiple of the size of a block.
 const STAGED: usize = 1024;
-/// Rows are copied in turn, this many bytes of each, so that tiles are visited in order.
-const TURN_BYTES: usize = 512;
-const MAX_PENDING_RUNS: usize = 512;
-/// The processor does not foresee reads that jump from face to face.
-const PREFETCH_TILES: usize = 4;
+/// How many rows of scalars are read side by side.
+const SCALAR_ROWS: usize = 8;
+const MAX_PENDING_RUNS: usize = 1024;
 /// A target this large would only push everything else out of the cache.
 const BYPASS_BYTES: usize = 8 << 20;
 const BYTES_PER_THREAD: usize = 256 << 10;
@@ -45,7 +44,7 @@ pub fn convert(
         Some((rest.split_off_mut(..band.bytes)?, band))
     };
     let work = || {
-        let mut mover = Mover::new(from, source, to);
+        let mut mover = Mover::new(from, source, to, to.bytes() >= BYPASS_BYTES);
         std::iter::from_fn(take).for_each(|(bytes, band)| mover.fill(&band, bytes));
         stream::finish();
     };
@@ -100,9 +99,8 @@ pub struct Loss {
 pub fn loss(from: &Placement, before: &[u8], to: &Placement, after: &[u8]) -> Result<Loss, Error> {
     let plain = Placement::plain(&from.shape, DataType::F64)?;
     check(from, before, &plain).and(check(to, after, &plain))?;
-    let mut sides = [(from, before), (to, after)].map(|(placement, bytes)| {
-        (Mover { bypass: false, ..Mover::new(placement, bytes, &plain) }, Vec::new())
-    });
+    let mut sides = [(from, before), (to, after)]
+        .map(|(placement, bytes)| (Mover::new(placement, bytes, &plain, false), Vec::new()));
     let (mut loss, mut squares, mut finite) = (Loss::default(), 0.0, 0usize);
     for band in bands(&plain) {
         let [old, new] = sides.each_mut().map(|(mover, values)| {
@@ -158,12 +156,14 @@ fn bands(to: &Placement) -> impl Iterator<Item = Band> + Send + use<> {
     })
 }
 
-/// Values that follow each other on both sides.
-struct Run {
+/// A rectangle of the target that is one of a shard of the source, or else padding.
+#[derive(Clone, Copy)]
+struct Piece {
     column: usize,
-    from: Cursor,
-    to: Cursor,
-    length: usize,
+    /// Where its first corner comes from.
+    source: Option<Slot>,
+    columns: usize,
+    rows: usize,
 }
 
 struct Mover<'a> {
@@ -172,7 +172,7 @@ struct Mover<'a> {
     to: &'a Placement,
     reader: Walk,
     writer: Walk,
-    bypass: bool,
+    copier: Copier,
     /// Whether each tile of the target that holds data is one of the source.
     moves_tiles: bool,
     /// The first point of the band's shard, and the band's place within the shard.
@@ -183,6 +183,7 @@ struct Mover<'a> {
     rest: Vec<usize>,
     index: Vec<usize>,
     source_point: Vec<usize>,
+    pieces: Vec<Piece>,
     runs: Vec<Run>,
     /// Values as the source's type, as the target's, and padding as the target's.
     read: Vec<u8>,
@@ -191,8 +192,8 @@ struct Mover<'a> {
 }
 
 impl<'a> Mover<'a> {
-    fn new(from: &'a Placement, source: &'a [u8], to: &'a Placement) -> Self {
-        let (reader, writer, rank) = (Walk::of(from.element), Walk::of(to.element), to.grid.len());
+    fn new(from: &'a Placement, source: &'a [u8], to: &'a Placement, bypass: bool) -> Self {
+        let (reader, writer, rank) = (Walk::of(from), Walk::of(to), to.grid.len());
         let mut padding = vec![0; writer.size];
         scalars::cast(
             DataType::F64,
@@ -211,7 +212,12 @@ impl<'a> Mover<'a> {
             to,
             reader,
             writer,
-            bypass: to.bytes() >= BYPASS_BYTES,
+            copier: Copier {
+                reader,
+                writer,
+                has_tiles: from.element.tile.or(to.element.tile).is_some(),
+                bypass,
+            },
             moves_tiles: to.element.tile.is_some()
                 && from.element == to.element
                 && from.has_same_tiles(to, to.element)
@@ -222,6 +228,7 @@ impl<'a> Mover<'a> {
             rest: vec![0; rank],
             index: vec![0; to.shape.len()],
             source_point: vec![0; from.grid.len()],
+            pieces: Vec::new(),
             runs: Vec::new(),
             read: vec![0; STAGED * reader.size],
             staged: vec![0; STAGED * writer.size],
@@ -254,23 +261,33 @@ impl<'a> Mover<'a> {
         self.local.iter().zip(&self.to.shard).all(|(local, size)| local < size)
     }
 
-    /// Where the source has the values from `column` on, or `None` for padding, and for how many
-    /// columns before `end` that holds.
-    fn find(&mut self, row: usize, column: usize, end: usize) -> (Option<Cursor>, usize) {
-        if !self.go_to(row, column) {
-            return (None, end - column);
+    /// The piece whose first corner is at `row` and `column`, and which ends by the column `end`.
+    fn find(&mut self, row: usize, column: usize, end: usize) -> Piece {
+        let (from, to, last) = (self.from, self.to, self.point.len() - 1);
+        let is_inside = self.go_to(row, column);
+        let padding = |columns, rows| Piece { column, source: None, columns, rows };
+        if column >= to.shard[last] || self.point[last] >= to.collapse.extent[last] {
+            return padding(end - column, usize::MAX);
         }
-        let (from, left) = (self.from, end.min(self.to.shard[self.point.len() - 1]) - column);
-        match self.to.collapse.invert(&self.point, &mut self.index, &mut self.rest) {
-            Stretch::Gap(length) => (None, length.min(left)),
-            Stretch::Data { dim, length } => {
-                from.collapse.write_point(&self.index, &mut self.source_point);
-                let last = self.source_point.len() - 1;
-                let in_shard = from.shard[last] - self.source_point[last] % from.shard[last];
-                let length =
-                    length.min(left).min(in_shard).min(from.collapse.run(&self.index, dim));
-                (Some(self.reader.start(from.slot(&self.source_point))), length)
-            }
+        if !is_inside || to.collapse.invert(&self.point, &mut self.index, &mut self.rest).is_none()
+        {
+            let ends_row = !is_inside || to.collapse.ends_row(&self.point);
+            return padding(if ends_row { end - column } else { 1 }, 1);
+        }
+        from.collapse.write_point(&self.index, &mut self.source_point);
+        let [columns, rows] = [Axis::Across, Axis::Down].map(|axis| {
+            let in_shard = |side: &Placement, point: &[usize]| {
+                let dim = point.len().checked_sub(1 + axis as usize);
+                dim.map_or(1, |dim| side.shard[dim] - div_rem(point[dim], side.shard[dim]).1)
+            };
+            let run = to.collapse.run(&from.collapse, &self.index, axis);
+            run.min(in_shard(to, &self.point)).min(in_shard(from, &self.source_point))
+        });
+        Piece {
+            column,
+            source: Some(from.slot(&self.source_point)),
+            columns: columns.min(end - column),
+            rows,
         }
     }
 
@@ -278,9 +295,11 @@ impl<'a> Mover<'a> {
     fn cursor(&self, band: &Band, row: usize, column: usize) -> Cursor {
         let (row, column) = (row - band.rows.start, column - band.columns.start);
         let tile = self.to.element.extent();
-        let number = row / tile.rows * band.columns.len() + column / tile.columns;
+        let ((down, row), (across, column)) =
+            (div_rem(row, tile.rows), div_rem(column, tile.columns));
+        let number = down * band.columns.len() + across;
         let start = number * self.to.element.bytes();
-        self.writer.start(Slot { start, row: row % tile.rows, column: column % tile.columns })
+        self.writer.start(Slot { start, row, column })
     }
 
     fn copy_tiles(&mut self, band: &Band, target: &mut [u8]) {
@@ -297,67 +316,62 @@ impl<'a> Mover<'a> {
             let tiles =
                 &self.source[from.slot(&self.point).start..][..columns.div_ceil(wide) * bytes];
             let place = &mut target[(column - band.columns.start) / wide * bytes..];
-            stream::copy(tiles, &mut place[..tiles.len()], self.bypass);
+            stream::copy(tiles, &mut place[..tiles.len()], self.copier.bypass);
             column += columns.next_multiple_of(wide);
         }
         self.cast_rows(band, column..band.columns.end, target);
     }
 
     fn copy_rows(&mut self, band: &Band, target: &mut [u8]) {
-        // Faces are best read whole, but few rows of scalars can be followed at once.
-        let together = if self.from.element.tile.is_some() { BAND_ROWS } else { 8 };
-        for (count, row) in (1usize..).zip(band.rows.clone()) {
-            let mut column = band.columns.start;
+        // Faces are best read whole, but only a few rows of scalars can be followed at once.
+        let together = match (self.from.element.tile, self.to.element.tile) {
+            (Some(_), _) => usize::MAX,
+            (None, Some(_)) => SCALAR_ROWS,
+            (None, None) => 1,
+        };
+        let (mut top, mut pieces) = (band.rows.start, std::mem::take(&mut self.pieces));
+        while top < band.rows.end {
+            let (mut column, mut rows) = (band.columns.start, band.rows.end - top);
+            pieces.clear();
             while column < band.columns.end {
-                let (from, mut length) = self.find(row, column, band.columns.end);
-                let to = self.cursor(band, row, column);
-                if let Some(from) = from {
-                    self.runs.push(Run { column, from, to, length });
-                } else {
-                    length = length.min(STAGED);
-                    self.writer.write(&self.padding[..length * self.writer.size], target, to);
-                }
-                column += length;
-                if self.runs.len() == MAX_PENDING_RUNS {
-                    self.copy_runs(target);
-                }
+                let piece = self.find(top, column, band.columns.end);
+                (column, rows) = (column + piece.columns, rows.min(piece.rows));
+                pieces.push(piece);
             }
-            if count.is_multiple_of(together) {
-                self.copy_runs(target);
+            for piece in &pieces {
+                (top..top + rows).for_each(|row| {
+                    self.add_row(band, piece, row, row - top, row / together, target)
+                });
             }
+            top += rows;
         }
-        self.copy_runs(target);
+        self.pieces = pieces;
+        self.copier.copy(&mut self.runs, self.source, target);
     }
 
-    fn copy_runs(&mut self, target: &mut [u8]) {
-        let (reader, writer, source, bypass) = (self.reader, self.writer, self.source, self.bypass);
-        let ahead = self.from.element.tile.map(|_| PREFETCH_TILES * self.from.element.bytes());
-        let has_tiles = ahead.is_some() || self.to.element.tile.is_some();
-        let turn = if has_tiles { TURN_BYTES / reader.size } else { usize::MAX };
-        self.runs.sort_by_key(|run| run.column);
-        for runs in self.runs.chunk_by_mut(|a, b| a.column == b.column) {
-            while runs.iter().any(|run| run.length > 0) {
-                for run in &mut *runs {
-                    let (mut from, mut to, mut left) = (run.from, run.to, run.length.min(turn));
-                    run.length -= left;
-                    while left > 0 {
-                        let count = left.min(from.left).min(to.left);
-                        let (at, bytes) = (reader.byte(&from), count * reader.size);
-                        ahead.inspect(|ahead| stream::prefetch(source, at + ahead));
-                        stream::copy(
-                            &source[at..][..bytes],
-                            &mut target[writer.byte(&to)..][..bytes],
-                            bypass,
-                        );
-                        reader.advance(&mut from, count);
-                        writer.advance(&mut to, count);
-                        left -= count;
-                    }
-                    (run.from, run.to) = (from, to);
-                }
+    /// Writes a row of padding, or queues one of data, which lies `down` from the piece's top.
+    fn add_row(
+        &mut self,
+        band: &Band,
+        piece: &Piece,
+        row: usize,
+        down: usize,
+        group: usize,
+        target: &mut [u8],
+    ) {
+        let Piece { column, source, columns, .. } = *piece;
+        let Some(corner) = source else {
+            for start in (0..columns).step_by(STAGED) {
+                let padding = &self.padding[..STAGED.min(columns - start) * self.writer.size];
+                self.writer.write(padding, target, self.cursor(band, row, column + start), false);
             }
+            return;
+        };
+        let (from, to) = (self.reader.start_below(corner, down), self.cursor(band, row, column));
+        self.runs.push(Run { group: (group, column), from, to, length: columns });
+        if self.runs.len() == MAX_PENDING_RUNS {
+            self.copier.copy(&mut self.runs, self.source, target);
         }
-        self.runs.clear();
     }
 
     /// `columns` are whole tiles.
@@ -372,29 +386,39 @@ impl<'a> Mover<'a> {
         for row in band.rows.clone() {
             for start in columns.clone().step_by(STAGED) {
                 let end = columns.end.min(start + STAGED);
-                self.stage(row, start..end);
-                let values = &self.staged[..(end - start) * self.writer.size];
-                self.writer.write(values, target, self.cursor(band, row, start));
+                let (writer, at) = (self.writer, self.cursor(band, row, start));
+                let bypass = self.copier.bypass;
+                writer.write(self.stage(row, start..end), target, at, bypass);
             }
         }
     }
 
-    fn stage(&mut self, row: usize, columns: Range<usize>) {
+    /// The values of some columns of a row, as the target's carrier type.
+    fn stage(&mut self, row: usize, columns: Range<usize>) -> &[u8] {
         let [from, to] = [self.from, self.to].map(|side| side.element.data.carrier());
-        let mut done = 0;
+        let (source, size, mut done) = (self.source, self.reader.size, 0);
         while done < columns.len() {
-            let (found, length) = self.find(row, columns.start + done, columns.end);
+            let piece = self.find(row, columns.start + done, columns.end);
+            let (found, length) = (piece.source.map(|slot| self.reader.start(slot)), piece.columns);
             let staged = &mut self.staged[done * self.writer.size..][..length * self.writer.size];
             match found {
                 None => staged.copy_from_slice(&self.padding[..staged.len()]),
-                Some(at) if from == to => self.reader.read(self.source, at, staged),
+                Some(at) if self.from.element.tile.is_none() => {
+                    let values = &source[at.byte(size)..][..length * size];
+                    if from == to && length == columns.len() {
+                        return values;
+                    }
+                    scalars::cast(from, values, to, staged);
+                }
+                Some(at) if from == to => self.reader.read(source, at, staged),
                 Some(at) => {
-                    let read = &mut self.read[..length * self.reader.size];
-                    self.reader.read(self.source, at, read);
+                    let read = &mut self.read[..length * size];
+                    self.reader.read(source, at, read);
                     scalars::cast(from, read, to, staged);
                 }
             }
             done += length;
         }
+        &self.staged[..done * self.writer.size]
     }
 }

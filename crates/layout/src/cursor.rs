@@ -2,7 +2,10 @@
 
 use crate::format::FACE;
 use crate::placement::Slot;
-use crate::{DataType, Element, blocks, stream};
+use crate::{DataType, Element, Placement, blocks, div_rem, stream};
+
+/// How far ahead a row of scalars is fetched while it is encoded.
+const AHEAD_BYTES: usize = 2048;
 
 #[derive(Clone, Copy)]
 pub(crate) struct Cursor {
@@ -14,7 +17,19 @@ pub(crate) struct Cursor {
     faces_left: usize,
 }
 
-/// What all cursors over one kind of element share.
+impl Cursor {
+    pub fn of_scalar(byte: usize) -> Self {
+        Self { tile: byte, slot: 0, left: usize::MAX, faces_left: 0 }
+    }
+
+    /// For values of `size` bytes, and so not for block floats.
+    #[inline(always)]
+    pub fn byte(&self, size: usize) -> usize {
+        self.tile + self.slot * size
+    }
+}
+
+/// What all cursors over one placement share.
 #[derive(Clone, Copy)]
 pub(crate) struct Walk {
     element: Element,
@@ -25,11 +40,13 @@ pub(crate) struct Walk {
     faces: usize,
     tile_bytes: usize,
     exponent_bytes: usize,
+    /// From one row of tiles to the next, which is fetched ahead.
+    row_bytes: usize,
 }
 
 impl Walk {
-    pub fn of(element: Element) -> Self {
-        let face = element.extent().face();
+    pub fn of(placement: &Placement) -> Self {
+        let (element, face) = (placement.element, placement.element.extent().face());
         Self {
             element,
             size: element.data.carrier().bits() / 8,
@@ -38,25 +55,37 @@ impl Walk {
             faces: element.extent().columns / face.columns,
             tile_bytes: element.bytes(),
             exponent_bytes: element.exponent_bytes(),
+            row_bytes: placement.allocation[placement.grid.len() - 1] * element.bytes(),
         }
     }
 
     pub fn start(&self, Slot { start, row, column }: Slot) -> Cursor {
         match self.element.tile {
-            None => Cursor { tile: start, slot: 0, left: usize::MAX, faces_left: 0 },
-            Some(tile) => Cursor {
-                tile: start,
-                slot: tile.slot(row, column),
-                left: self.face_columns - column % self.face_columns,
-                faces_left: self.faces - column / self.face_columns,
-            },
+            None => Cursor::of_scalar(start),
+            Some(tile) => {
+                let (face, within) = div_rem(column, self.face_columns);
+                let (left, faces_left) = (self.face_columns - within, self.faces - face);
+                Cursor { tile: start, slot: tile.slot(row, column), left, faces_left }
+            }
         }
     }
 
-    /// Not for block floats.
-    #[inline(always)]
-    pub fn byte(&self, at: &Cursor) -> usize {
-        at.tile + at.slot * self.size
+    /// As [`Self::start`], `down` rows further in the same shard.
+    pub fn start_below(&self, slot: Slot, down: usize) -> Cursor {
+        let (tiles, row) = div_rem(slot.row + down, self.element.extent().rows);
+        self.start(Slot { start: slot.start + tiles * self.row_bytes, row, ..slot })
+    }
+
+    /// The start of the row of the face at `at`, and how many values lie between. A face's row is
+    /// whole in memory even where the tensor has ended.
+    pub fn face_start(&self, at: &Cursor) -> Option<(Cursor, usize)> {
+        let before = self.element.tile.map(|_| self.face_columns - at.left)?;
+        Some((Cursor { slot: at.slot - before, left: self.face_columns, ..*at }, before))
+    }
+
+    /// About how many bytes lie between values of a row that are `count` apart.
+    pub fn distance(&self, count: usize) -> usize {
+        count.div_ceil(self.element.extent().columns) * self.tile_bytes
     }
 
     /// `count` is at most what is `left`.
@@ -81,7 +110,7 @@ impl Walk {
         bytes: usize,
         mut visit: impl FnMut(&Cursor, std::ops::Range<usize>),
     ) {
-        let (mut done, total) = (0, bytes / self.size);
+        let (mut done, total) = (0, div_rem(bytes, self.size).0);
         while done < total {
             let count = at.left.min(total - done);
             visit(&at, done * self.size..(done + count) * self.size);
@@ -104,19 +133,27 @@ impl Walk {
             DataType::Block { bits: 4, wide } => self.decode::<4>(source, at, wide, row),
             DataType::Block { wide, .. } => self.decode::<2>(source, at, wide, row),
             _ => self.pieces(at, row.len(), |at, part| {
-                stream::copy(&source[self.byte(at)..][..part.len()], &mut row[part], false);
+                stream::prefetch(source, at.byte(self.size) + self.row_bytes);
+                stream::copy(&source[at.byte(self.size)..][..part.len()], &mut row[part], false);
             }),
         }
     }
 
     /// The inverse of [`Self::read`]. Block floats are written in whole blocks.
-    pub fn write(&self, row: &[u8], target: &mut [u8], at: Cursor) {
+    pub fn write(&self, row: &[u8], target: &mut [u8], at: Cursor, bypass: bool) {
         match self.element.data {
             DataType::Block { bits: 8, wide } => self.encode::<8>(row, wide, target, at),
             DataType::Block { bits: 4, wide } => self.encode::<4>(row, wide, target, at),
             DataType::Block { wide, .. } => self.encode::<2>(row, wide, target, at),
             _ => self.pieces(at, row.len(), |at, part| {
-                stream::copy(&row[part.clone()], &mut target[self.byte(at)..][..part.len()], false);
+                if part.len() < stream::LINE {
+                    stream::prefetch(target, at.byte(self.size) + self.row_bytes);
+                }
+                stream::copy(
+                    &row[part.clone()],
+                    &mut target[at.byte(self.size)..][..part.len()],
+                    bypass,
+                );
             }),
         }
     }
@@ -131,6 +168,8 @@ impl Walk {
                     #[inline(always)]
                     |at, part| {
                         let (exponent, codes) = self.block::<BITS>(at);
+                        stream::prefetch(source, codes + self.row_bytes);
+                        stream::prefetch(source, exponent + self.row_bytes);
                         let values =
                             blocks::decode::<BITS>(source[exponent], &source[codes..], wide);
                         stream::copy(
@@ -150,6 +189,9 @@ impl Walk {
             || {
                 for values in row.as_chunks().0 {
                     let (exponent, codes) = self.block::<BITS>(&at);
+                    stream::prefetch(target, codes + self.row_bytes);
+                    stream::prefetch(target, exponent + self.row_bytes);
+                    stream::prefetch(values, AHEAD_BYTES);
                     target[exponent] = blocks::encode::<BITS>(values, wide, &mut target[codes..]);
                     self.advance(&mut at, FACE);
                 }

@@ -1,6 +1,6 @@
 //! What a shard is made of: scalars, or tiles of faces.
 
-use crate::Error;
+use crate::{Error, div_rem};
 use std::fmt;
 
 /// The most rows and columns of a face, and the values that share an exponent.
@@ -126,8 +126,9 @@ impl Tile {
     /// The place of a value among those of the tile: face by face, and each face row by row.
     pub(crate) fn slot(self, row: usize, column: usize) -> usize {
         let face = self.face();
-        let number = row / face.rows * (self.columns / face.columns) + column / face.columns;
-        number * face.area() + row % face.rows * face.columns + column % face.columns
+        let ((down, row), (across, column)) =
+            (div_rem(row, face.rows), div_rem(column, face.columns));
+        down * face.rows * self.columns + across * face.area() + row * face.columns + column
     }
 
     /// The inverse of [`Self::slot`].

@@ -24,6 +24,7 @@ mod cursor;
 mod format;
 mod picture;
 mod placement;
+mod runs;
 mod scalars;
 mod spec;
 mod stream;
@@ -89,6 +90,15 @@ fn bounded(size: Option<usize>) -> Result<usize, Error> {
 
 fn product<'a>(sizes: impl IntoIterator<Item = &'a usize>) -> Result<usize, Error> {
     bounded(sizes.into_iter().try_fold(1usize, |all, &size| all.checked_mul(size)))
+}
+
+/// Most divisors here are powers of two, and a division costs more than the test.
+#[inline(always)]
+fn div_rem(number: usize, divisor: usize) -> (usize, usize) {
+    match divisor & divisor.wrapping_sub(1) {
+        0 => (number >> divisor.trailing_zeros(), number & (divisor - 1)),
+        _ => (number / divisor, number % divisor),
+    }
 }
 
 /// Writes the index that has this row-major `number` among those below `sizes`.

@@ -1,8 +1,10 @@
 //! The one model of where elements lie. `spec` builds it, and `chip` says which core holds what.
 
 use crate::chip::Spread;
-use crate::collapse::{Collapse, Stretch};
-use crate::{DataType, Element, Error, Space, Spec, index_text, product, sizes_text, unravel};
+use crate::collapse::Collapse;
+use crate::{
+    DataType, Element, Error, Space, Spec, div_rem, index_text, product, sizes_text, unravel,
+};
 
 /// Every element has bytes of its own, and all sizes are positive and far from overflow.
 #[derive(Clone, Debug, PartialEq)]
@@ -155,14 +157,16 @@ impl Placement {
     }
 
     pub(crate) fn slot(&self, point: &[usize]) -> Slot {
-        let (mut shard, mut entry, mut within) = (0, 0, [0, 0]);
+        let (mut shard, mut entry, mut entries, mut within) = (0, 0, 1, [0, 0]);
         for (dim, span) in self.element.span(point.len()).enumerate() {
-            let local = point[dim] % self.shard[dim];
-            shard = shard * self.grid[dim] + point[dim] / self.shard[dim];
-            entry = entry * self.allocation[dim] + local / span;
-            within = [within[1], local % span];
+            let (place, local) = div_rem(point[dim], self.shard[dim]);
+            let (tile, rest) = div_rem(local, span);
+            shard = shard * self.grid[dim] + place;
+            (entry, entries) =
+                (entry * self.allocation[dim] + tile, entries * self.allocation[dim]);
+            within = [within[1], rest];
         }
-        let start = shard * self.shard_bytes() + entry * self.element.bytes();
+        let start = (shard * entries + entry) * self.element.bytes();
         Slot { start, row: within[0], column: within[1] }
     }
 
@@ -193,7 +197,6 @@ impl Placement {
             point[dim] = shard[dim] * self.shard[dim] + local;
         }
         let mut index = vec![0; self.shape.len()];
-        matches!(self.collapse.invert(&point, &mut index, &mut shard), Stretch::Data { .. })
-            .then_some(index)
+        self.collapse.invert(&point, &mut index, &mut shard).map(|()| index)
     }
 }

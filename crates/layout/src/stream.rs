@@ -5,24 +5,43 @@
 #[cfg(target_arch = "x86_64")]
 use std::arch::x86_64 as arch;
 
-const LINE: usize = 64;
+pub(crate) const LINE: usize = 64;
 
 /// Copies, and with `bypass` writes whole cache lines past the cache, which spares reading them.
 /// The thread must call [`finish`] before anyone reads the target.
 #[inline(always)]
 pub(crate) fn copy(source: &[u8], target: &mut [u8], bypass: bool) {
-    let (lines, rest) = source.as_chunks::<LINE>();
-    if bypass && rest.is_empty() && target.as_ptr().addr().is_multiple_of(LINE) {
-        return lines
-            .iter()
-            .zip(target.as_chunks_mut().0)
-            .for_each(|(line, to)| write_line(line, to));
+    let head = target.as_ptr().addr().wrapping_neg() % LINE;
+    if bypass && source.len() >= head + LINE {
+        let ((first, source), (start, target)) = (source.split_at(head), target.split_at_mut(head));
+        let ((lines, last), (middle, end)) = (source.as_chunks(), target.as_chunks_mut());
+        lines.iter().zip(middle).for_each(|(line, to)| write_line(line, to));
+        if head + last.len() > 0 {
+            start.copy_from_slice(first);
+            end.copy_from_slice(last);
+        }
+        return;
     }
     // A row of a face, whose known size spares a call.
     match (source.as_array::<64>(), source.as_array::<32>()) {
         (Some(row), _) => target[..64].copy_from_slice(row),
         (_, Some(row)) => target[..32].copy_from_slice(row),
         _ => target.copy_from_slice(source),
+    }
+}
+
+/// As [`copy`], for a few bytes that are whole cache lines of the target, or else part of one.
+#[inline(always)]
+pub(crate) fn copy_lines(source: &[u8], target: &mut [u8], bypass: bool) {
+    if bypass && source.len().is_multiple_of(LINE) && target.as_ptr().addr().is_multiple_of(LINE) {
+        source
+            .as_chunks()
+            .0
+            .iter()
+            .zip(target.as_chunks_mut().0)
+            .for_each(|(line, to)| write_line(line, to));
+    } else {
+        target.copy_from_slice(source);
     }
 }
 
