@@ -64,7 +64,16 @@ pub struct Sites {
     /// Each way to fail. Where the flag is set, `{0}` and `{1}` stand for two reported numbers.
     pub failures: Vec<(Loc, String, bool)>,
     pub prints: Vec<Printed>,
+    pub first_print: Option<Loc>,
     pub relayouts: Vec<Relayout>,
+}
+
+impl Sites {
+    /// Something that only the JIT's runtime does, and its place.
+    pub fn needs_host(&self) -> Option<(Loc, &'static str)> {
+        let relayout = self.relayouts.first().map(|relayout| (relayout.loc, "`ttir.to_layout`"));
+        relayout.or(self.first_print.map(|loc| (loc, "printing")))
+    }
 }
 
 /// What the threads of one call share.

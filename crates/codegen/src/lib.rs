@@ -8,13 +8,14 @@
 mod emit;
 mod executable;
 mod host;
+pub mod library;
 mod llvm;
 mod target;
 
-pub use emit::{MAX_UNRANKED, Program, element_of, emit};
+pub use emit::{Binding, MAX_UNRANKED, Program, SizeCheck, element_of, emit, required_alignment};
 pub use executable::Executable;
 pub use llvm::{assembly, look_first_in as look_for_llvm_in};
-pub use target::Target;
+pub use target::{Target, architecture_of};
 
 use tilewright_ir::{Diagnostic, Loc};
 

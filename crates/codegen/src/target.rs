@@ -39,6 +39,19 @@ const VECTOR_UNITS: &[VectorUnit] = &[
         cpus: &["sifive-u74"] },
 ];
 
+/// The KB of one core's first two levels of data cache, where they are not 32 and 512.
+#[rustfmt::skip]
+const CACHES: &[(i64, i64, &[&str])] = &[
+    (32, 256, &["haswell", "broadwell", "skylake", "sandybridge", "ivybridge", "nehalem", "westmere",
+        "cortex-a53", "cortex-a55"]),
+    (32, 1024, &["x86-64-v4", "skylake-avx512", "cascadelake", "cooperlake", "znver4"]),
+    (48, 1024, &["znver5"]),
+    (48, 1280, &["icelake-server", "tigerlake", "alderlake"]),
+    (48, 2048, &["sapphirerapids", "emeraldrapids", "graniterapids", "raptorlake", "meteorlake"]),
+    (64, 1024, &["neoverse-n1", "neoverse-n2", "neoverse-v1", "neoverse-v2"]),
+    (128, 3072, &["apple-m1", "apple-m2", "apple-m3", "apple-m4"]),
+];
+
 #[derive(Clone, Debug)]
 pub struct Target {
     pub(crate) triple: String,
@@ -49,7 +62,7 @@ pub struct Target {
     foreign: Option<String>,
 }
 
-fn architecture_of(triple: &str) -> &str {
+pub fn architecture_of(triple: &str) -> &str {
     match triple.split('-').next().unwrap_or_default() {
         "arm64" => "aarch64",
         "riscv64gc" => "riscv64",
@@ -121,6 +134,14 @@ impl Target {
 
     pub fn cpu(&self) -> &str {
         &self.cpu
+    }
+
+    /// The bytes of the first two levels of data cache of a CPU that was named. The host's are
+    /// better asked of the system.
+    pub fn caches(&self) -> Option<(i64, i64)> {
+        let listed = CACHES.iter().find(|entry| entry.2.contains(&self.cpu.as_str()));
+        let (l1, l2) = listed.map_or((32, 512), |entry| (entry.0, entry.1));
+        self.features.is_empty().then_some((l1 << 10, l2 << 10))
     }
 
     pub fn vector_bytes(&self) -> usize {

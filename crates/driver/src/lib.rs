@@ -8,6 +8,7 @@
 mod borrowed;
 mod error;
 mod kernel;
+mod library;
 mod native;
 mod options;
 mod pipeline;
@@ -21,6 +22,7 @@ mod work;
 pub use borrowed::{Borrowed, Results};
 pub use error::Error;
 pub use kernel::Kernel;
+pub use library::{Library, Name, build_library, link_shared};
 pub use options::{Built, Emit, Engine, Options, Schedule, Text};
 pub use pipeline::{build, compile, script_writer};
 pub use profile::{Part, SourceOp};

@@ -5,9 +5,9 @@
 use crate::signature::element;
 use crate::{Borrowed, Results};
 use smallvec::SmallVec;
-use tilewright_codegen::{Executable, MAX_UNRANKED};
+use tilewright_codegen::{Executable, MAX_UNRANKED, required_alignment};
 use tilewright_ir::dialects::func;
-use tilewright_ir::{DYNAMIC, Diagnostic, Ir, Loc, Op, Type, Value};
+use tilewright_ir::{DYNAMIC, Diagnostic, Ir, Loc, Op, Type};
 use tilewright_runtime::Array;
 use tilewright_transforms::bufferize::ResultPlace;
 
@@ -100,10 +100,7 @@ impl Native {
     ) -> Self {
         let (parameters, returned) =
             func::Func(entry).function_type(ir).signature().unwrap_or_default();
-        let alignment = |&argument: &Value| {
-            let claims = ir.users(argument).filter_map(|op| ir.attr(op, "alignment")?.as_int());
-            claims.max().unwrap_or(1) as usize
-        };
+        let alignment = |&argument| required_alignment(ir, argument);
         let alignments = ir.arguments(ir.body(entry)).iter().map(alignment).collect();
         Self { executable, parameters, returned, results, copied, alignments, loc: ir.loc(entry) }
     }

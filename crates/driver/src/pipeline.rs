@@ -102,7 +102,7 @@ impl<'a> Pipeline<'a> {
     }
 
     /// The module after its schedule, the entry in it, and the signature that the entry had before.
-    fn scheduled(&mut self, program: Text) -> Result<(Op, Op, Signature), Diagnostic> {
+    pub fn scheduled(&mut self, program: Text) -> Result<(Op, Op, Signature), Diagnostic> {
         let (module, signature) = self.read(program)?;
         self.schedule(module, signature.name, &mut |_| ())?;
         Ok((module, self.settle(module, &signature)?, signature))
@@ -186,7 +186,8 @@ impl<'a> Pipeline<'a> {
             target.vector_registers(),
             self.options.thread_count(),
         );
-        let machine = Machine { strict_float: self.options.strict_float, ..machine };
+        let (l1, l2) = target.caches().unwrap_or((machine.l1, machine.l2));
+        let machine = Machine { l1, l2, strict_float: self.options.strict_float, ..machine };
         Ok(Origin::Automatic { module, entry, machine })
     }
 
@@ -269,11 +270,11 @@ impl<'a> Pipeline<'a> {
         })
     }
 
-    fn target(&self) -> Result<Target, Diagnostic> {
+    pub fn target(&self) -> Result<Target, Diagnostic> {
         Target::new(self.options.target.as_deref(), self.options.cpu.as_deref())
     }
 
-    fn lower(
+    pub fn lower(
         &mut self,
         module: Op,
         entry: Op,

@@ -32,6 +32,10 @@ pub(crate) fn is_unsigned(ty: Type) -> bool {
     matches!(ty.element().kind(), TypeKind::Int { signedness: Signedness::Unsigned, .. })
 }
 
+pub(crate) fn dim_name(of: ArgumentDim) -> String {
+    format!("dimension {} of input {}", of.dim, of.argument + 1)
+}
+
 fn types(ir: &Ir, function: Op) -> (&'static [Type], &'static [Type]) {
     func::Func(function).function_type(ir).signature().unwrap_or_default()
 }
@@ -174,18 +178,17 @@ impl Signature {
             }
         }
         let size = |of: ArgumentDim| arguments[of.argument].shape[of.dim];
-        let named = |of: ArgumentDim| format!("dimension {} of input {}", of.dim, of.argument + 1);
         for rule in &self.rules {
             let wanted = match rule.equals {
                 Extent::Fixed(fixed) if fixed as usize != size(rule.size) => fixed.to_string(),
                 Extent::Of(other) if size(other) != size(rule.size) => {
-                    format!("{}, which is {}", named(other), size(other))
+                    format!("{}, which is {}", dim_name(other), size(other))
                 }
                 _ => continue,
             };
             let message = format!(
                 "{} is {}, but this op needs it to equal {wanted}",
-                named(rule.size),
+                dim_name(rule.size),
                 size(rule.size)
             );
             return Err(Diagnostic::error(rule.loc, message));

@@ -78,6 +78,27 @@ impl Compiler {
         self
     }
 
+    /// Like `--target`.
+    pub fn target(mut self, triple: &str) -> Self {
+        self.0.target = Some(triple.to_owned());
+        self
+    }
+
+    /// Like `--cpu`.
+    pub fn cpu(mut self, name: &str) -> Self {
+        self.0.cpu = Some(name.to_owned());
+        self
+    }
+
+    /// Like `tilewright build --emit obj --name NAME`, for the program in a file.
+    pub fn build_file(&self, path: impl AsRef<Path>, name: &str) -> Result<Object, Error> {
+        let (program, mut warnings) = (Text::File(path.as_ref().to_owned()), Vec::new());
+        let report = &mut |warning: &str| warnings.push(warning.to_owned());
+        let built = driver::build_library(program, &self.0, driver::Name::Chosen(name), report);
+        let driver::Library { code, header } = built.map_err(Error)?;
+        Ok(Object { code, header, warnings })
+    }
+
     /// Like `tilewright check`, for a program that is given as MLIR text. Without `inputs` it uses
     /// seeded data. A program that cannot be read, or whose schedule is refused, is an error.
     pub fn check(&self, text: &str, inputs: Option<&[Array]>) -> Result<Verdict, Error> {
@@ -119,6 +140,18 @@ fn convert_integers(
         }
     }
     Ok(())
+}
+
+/// A kernel for another program to link. It needs only the C library.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Object {
+    /// The contents of the object file.
+    pub code: Vec<u8>,
+    /// The text of its C header.
+    pub header: String,
+    /// The warnings and remarks that compiling gave.
+    pub warnings: Vec<String>,
 }
 
 /// What [`Compiler::check`] found. It prints as the command's report.

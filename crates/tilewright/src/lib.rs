@@ -24,7 +24,7 @@ mod compiler;
 pub mod layout;
 
 pub use array::{Array, Scalar};
-pub use compiler::{Compiler, Engine, Kernel, Schedule, Verdict};
+pub use compiler::{Compiler, Engine, Kernel, Object, Schedule, Verdict};
 
 use std::fmt;
 

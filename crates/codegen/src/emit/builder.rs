@@ -204,7 +204,7 @@ impl Builder {
         self.order[self.order.len() - 1]
     }
 
-    fn temporary(&mut self, ty: Ty) -> Reg {
+    pub fn temporary(&mut self, ty: Ty) -> Reg {
         self.temporaries += 1;
         Reg { ty, name: Name::Temporary(self.temporaries) }
     }

@@ -35,7 +35,7 @@ impl Function<'_, '_> {
         Ok(())
     }
 
-    fn read_slots(&mut self, slots: Reg, types: &[Ty]) -> Vec<Reg> {
+    pub fn read_slots(&mut self, slots: Reg, types: &[Ty]) -> Vec<Reg> {
         let mut offset = 0;
         let read = |&ty: &Ty| {
             let address = self.b.advance(slots, int(offset as i64), 1);
@@ -55,7 +55,7 @@ impl Function<'_, '_> {
     }
 
     /// Fresh slots that hold `registers` and have room for `results`.
-    fn pack(&mut self, registers: &[Reg], results: &[Ty]) -> Reg {
+    pub fn pack(&mut self, registers: &[Reg], results: &[Ty]) -> Reg {
         let needed: usize = registers.iter().map(|register| slot_bytes(register.ty)).sum();
         let slots = self.b.stack_slots(needed.max(results.iter().copied().map(slot_bytes).sum()));
         self.write_slots(slots, registers);
@@ -127,6 +127,7 @@ impl Function<'_, '_> {
             });
         }
         let slots = self.pack(&words, &[]);
+        self.unit.program.sites.first_print.get_or_insert(self.loc);
         let prints = &mut self.unit.program.sites.prints;
         prints.push(what);
         let site = int(prints.len() as i64 - 1);

@@ -42,8 +42,7 @@ impl<'u, 'ir> Function<'u, 'ir> {
             self.b.statement(format_args!("ret i1 false"));
         }
         self.unit.program.declarations.append(&mut self.b.declarations);
-        let text = self.unit.program.functions.last_mut().expect("a function under way");
-        *text += &format!("define {header} #0 {}\n", self.b.finish());
+        self.unit.program.add_text(&format!("define {header} #0 {}\n", self.b.finish()));
     }
 
     pub fn block(&mut self, block: Block) -> Emitted {

@@ -85,13 +85,19 @@ impl Function<'_, '_> {
             *stride = known.map_or(*stride, int);
         }
         view.capacity = self.bytes_spanned(&view, self.element_bytes(ty)?);
-        let site = self.failure_site("cannot allocate {0} bytes", true);
-        let call = format_args!("call ptr @tw_allocate({CONTEXT}, {}, {site})", view.capacity);
-        view.base = self.b.instruction(PTR, call);
-        let succeeded = self.b.compare("ne", view.base, PTR.constant(0));
-        self.propagate(succeeded);
+        view.base = self.allocation("tw_allocate", view.capacity);
         self.bind(result, view.registers());
         Ok(())
+    }
+
+    /// Calls one of the runtime's allocators, and leaves the function if that fails.
+    pub fn allocation(&mut self, allocator: &str, bytes: Reg) -> Reg {
+        let site = self.failure_site("cannot allocate {0} bytes", true);
+        let call = format_args!("call ptr @{allocator}({CONTEXT}, {bytes}, {site})");
+        let address = self.b.instruction(PTR, call);
+        let succeeded = self.b.compare("ne", address, PTR.constant(0));
+        self.propagate(succeeded);
+        address
     }
 
     /// The bytes from the start of the allocation to the end of the view's last element. Fails the

@@ -8,6 +8,7 @@ mod affine;
 mod builder;
 mod calls;
 mod control;
+mod entries;
 mod function;
 mod memory;
 mod program;
@@ -17,7 +18,8 @@ mod types;
 mod vector;
 mod views;
 
-pub use program::{ENTRY, Program, emit};
+pub use entries::{Binding, SizeCheck, required_alignment};
+pub use program::{ENTRY, Program, emit, emit_library};
 pub use types::{MAX_UNRANKED, element_of};
 
 use tilewright_ir::Diagnostic;

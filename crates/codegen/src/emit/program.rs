@@ -2,10 +2,12 @@
 
 use super::Emitted;
 use super::builder::{Name, PTR, Reg};
+use super::entries::{self, Binding};
 use super::function::Function;
 use super::types::element_of;
 use crate::Target;
 use crate::host::{self, Sites};
+use crate::library::{self, Interface};
 use rustc_hash::FxHashMap;
 use std::collections::BTreeSet;
 use std::fmt::Write;
@@ -40,6 +42,10 @@ pub(crate) struct Global {
 }
 
 impl Global {
+    pub fn byte_count(&self) -> usize {
+        self.shape.iter().fold(self.element.size(), |bytes, &size| bytes.saturating_mul(size))
+    }
+
     pub fn to_array(&self) -> Result<Array, Diagnostic> {
         let (element, shape) = (self.element, &self.shape);
         let array = match self.bytes.len() {
@@ -65,6 +71,23 @@ pub struct Unit<'ir> {
 
 /// Translates `entry` and all that it calls.
 pub fn emit(ir: &Ir, entry: Op) -> Result<Program, Diagnostic> {
+    Ok(translate(ir, entry)?.program)
+}
+
+/// As [`emit`], with the functions through which C calls `entry`.
+pub fn emit_library(
+    ir: &Ir,
+    entry: Op,
+    interface: &Interface,
+    binding: &Binding,
+) -> Emitted<Program> {
+    let mut unit = translate(ir, entry)?;
+    entries::define(&mut unit, entry, interface, binding)?;
+    unit.program.declarations.extend(library::INTRINSICS.map(str::to_owned));
+    Ok(unit.program)
+}
+
+fn translate(ir: &Ir, entry: Op) -> Emitted<Unit<'_>> {
     let (numbers, symbols) = Default::default();
     let mut unit = Unit { ir, program: Program::default(), called: Vec::new(), numbers, symbols };
     unit.function(entry);
@@ -74,7 +97,7 @@ pub fn emit(ir: &Ir, entry: Op) -> Result<Program, Diagnostic> {
         Function::define(&mut unit, function, next)?;
         next += 1;
     }
-    Ok(unit.program)
+    Ok(unit)
 }
 
 impl Unit<'_> {
@@ -122,6 +145,17 @@ fn initial_data(ir: &Ir, global: Op) -> Result<Global, String> {
 }
 
 impl Program {
+    /// Adds to the text of the function that is under way.
+    pub(super) fn add_text(&mut self, text: &str) {
+        *self.functions.last_mut().expect("a function under way") += text;
+    }
+
+    /// The module with `runtime` in place of the JIT's. It exports only the entries for C.
+    pub(crate) fn library_text(&self, target: &Target, runtime: &str) -> String {
+        let text = self.text(target, |_| true, &[], runtime);
+        text.replace("define zeroext i1 @tw_function", "define internal zeroext i1 @tw_function")
+    }
+
     /// The module with its globals inside, for a file.
     pub fn standalone_text(&self, target: &Target) -> Result<String, Diagnostic> {
         let definition = |global: &Global| {
@@ -135,7 +169,7 @@ impl Program {
             Ok(format!("internal global [{} x i8] c\"{bytes}\"", data.bytes().len()))
         };
         let globals: Vec<_> = self.globals.iter().map(definition).collect::<Result<_, _>>()?;
-        Ok(self.text(target, |_| true, &globals))
+        Ok(self.text(target, |_| true, &globals, host::DECLARATIONS))
     }
 
     /// At most `count` modules of about equal length that hold each function once. Their globals
@@ -150,12 +184,20 @@ impl Program {
             lengths[modules[number]] += self.functions[number].len();
         }
         let globals = vec!["external global [0 x i8]".to_owned(); self.globals.len()];
-        let text = |module| self.text(target, |number| modules[number] == module, &globals);
+        let text = |module| {
+            self.text(target, |number| modules[number] == module, &globals, host::DECLARATIONS)
+        };
         (0..lengths.len()).map(text).collect()
     }
 
-    fn text(&self, target: &Target, defines: impl Fn(usize) -> bool, globals: &[String]) -> String {
-        let mut text = format!("target triple = \"{}\"\n\n", target.triple);
+    fn text(
+        &self,
+        target: &Target,
+        defines: impl Fn(usize) -> bool,
+        globals: &[String],
+        runtime: &str,
+    ) -> String {
+        let mut text = format!("target triple = \"{}\"\n\n{runtime}\n", target.triple);
         for (number, global) in globals.iter().enumerate() {
             let _ = writeln!(text, "@tw_global{number} = {global}, align 64");
         }
@@ -176,9 +218,8 @@ impl Program {
         let width = 8 * target.vector_bytes();
         let _ = writeln!(
             text,
-            "{}\nattributes #0 = {{ nounwind \"target-cpu\"=\"{}\" \"prefer-vector-width\"=\"{width}\" \
+            "attributes #0 = {{ nounwind \"target-cpu\"=\"{}\" \"prefer-vector-width\"=\"{width}\" \
              \"min-legal-vector-width\"=\"{width}\" }}",
-            host::DECLARATIONS,
             target.cpu,
         );
         text

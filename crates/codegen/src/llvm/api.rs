@@ -55,6 +55,10 @@ api! {
     LLVMDisposeMemoryBuffer(Ref);
     LLVMParseIRInContext(Ref, Ref, *mut Ref, *mut Message) -> c_int;
     LLVMVerifyModule(Ref, c_int, *mut Message) -> c_int;
+    LLVMGetNamedGlobal(Ref, Text) -> Ref;
+    LLVMConstStringInContext2(Ref, Text, usize, c_int) -> Ref;
+    LLVMSetInitializer(Ref, Ref);
+    LLVMSetLinkage(Ref, c_int);
     LLVMSetTarget(Ref, Text);
     LLVMGetTargetFromTriple(Text, *mut Ref, *mut Message) -> c_int;
     LLVMCreateTargetMachine(Ref, Text, Text, Text, c_int, c_int, c_int) -> Ref;

@@ -5,6 +5,7 @@ use crate::{Program, Target, error};
 use std::ffi::{CStr, CString, c_int};
 use std::ptr::null_mut;
 use tilewright_ir::Diagnostic;
+use tilewright_runtime::Array;
 
 /// The IR arrives tiled and vectorized, so only its address arithmetic is left to tidy.
 const PASSES: &CStr = c"function(early-cse,simplifycfg,loop-mssa(licm),adce)";
@@ -14,6 +15,8 @@ const RETURN_STATUS: c_int = 2;
 const DEFAULT_OPTIMIZATION: c_int = 2;
 const POSITION_INDEPENDENT: c_int = 2;
 const DEFAULT_CODE_MODEL: c_int = 0;
+const INTERNAL_LINKAGE: c_int = 8;
+const WITHOUT_NUL: c_int = 1;
 const ASSEMBLY_FILE: c_int = 0;
 const OBJECT_FILE: c_int = 1;
 
@@ -37,14 +40,28 @@ pub fn host() -> Result<Host, Diagnostic> {
 }
 
 pub fn assembly(program: &Program, target: &Target) -> Result<Vec<u8>, Diagnostic> {
-    compile(&program.standalone_text(target)?, target, ASSEMBLY_FILE)
+    compile(&program.standalone_text(target)?, Vec::new(), target, ASSEMBLY_FILE)
 }
 
 pub fn object(text: &str, target: &Target) -> Result<Vec<u8>, Diagnostic> {
-    compile(text, target, OBJECT_FILE)
+    object_with(text, Vec::new(), target)
 }
 
-fn compile(text: &str, target: &Target, file_type: c_int) -> Result<Vec<u8>, Diagnostic> {
+/// Each global that `data` names, which `text` declares as that many bytes, gets those contents.
+pub fn object_with(
+    text: &str,
+    data: Vec<(String, Array)>,
+    target: &Target,
+) -> Result<Vec<u8>, Diagnostic> {
+    compile(text, data, target, OBJECT_FILE)
+}
+
+fn compile(
+    text: &str,
+    data: Vec<(String, Array)>,
+    target: &Target,
+    file_type: c_int,
+) -> Result<Vec<u8>, Diagnostic> {
     let api = Api::get()?;
     let c_string = |text: &str| CString::new(text).map_err(error);
     let (cpu, features) = (c_string(&target.cpu)?, c_string(&target.features)?);
@@ -77,6 +94,18 @@ fn compile(text: &str, target: &Target, file_type: c_int) -> Result<Vec<u8>, Dia
             return Err(failed("LLVM rejects the generated code, which is our bug", message));
         }
         api.take(message);
+        for (name, array) in data {
+            let (global, bytes) =
+                ((api.LLVMGetNamedGlobal)(module, c_string(&name)?.as_ptr()), array.bytes());
+            let contents = (api.LLVMConstStringInContext2)(
+                context.0,
+                bytes.as_ptr().cast(),
+                bytes.len(),
+                WITHOUT_NUL,
+            );
+            (api.LLVMSetInitializer)(global, contents);
+            (api.LLVMSetLinkage)(global, INTERNAL_LINKAGE);
+        }
         let layout = Owned((api.LLVMCreateTargetDataLayout)(machine.0), api.LLVMDisposeTargetData);
         (api.LLVMSetTarget)(module, triple.as_ptr());
         (api.LLVMSetModuleDataLayout)(module, layout.0);

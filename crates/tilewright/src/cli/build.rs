@@ -2,7 +2,7 @@
 
 use super::flags::Compilation;
 use std::path::PathBuf;
-use tilewright_driver::{self as driver, Error};
+use tilewright_driver::{self as driver, Error, Name};
 use tilewright_runtime::{print, write_whole};
 
 #[derive(Clone, Copy, clap::ValueEnum)]
@@ -13,6 +13,10 @@ enum Emit {
     Asm,
     /// MLIR with buffers, loops and the machine's own vectors.
     Mlir,
+    /// An object file, with a C header beside it.
+    Obj,
+    /// A shared library, with a C header beside it.
+    Shared,
 }
 
 #[derive(clap::Args)]
@@ -23,8 +27,11 @@ pub struct Build {
     #[arg(long)]
     emit: Emit,
     /// Where to write it [default: standard output]
-    #[arg(short, value_name = "OUT")]
+    #[arg(short, value_name = "OUT", required_if_eq_any = [("emit", "obj"), ("emit", "shared")])]
     output: Option<PathBuf>,
+    /// What C calls the kernel [default: as its function, or for `main` as OUT]
+    #[arg(long)]
+    name: Option<String>,
 }
 
 impl Build {
@@ -33,6 +40,7 @@ impl Build {
             Emit::Llvm => driver::Emit::Llvm,
             Emit::Asm => driver::Emit::Asm,
             Emit::Mlir => driver::Emit::Lowered,
+            Emit::Obj | Emit::Shared => return self.write_library(),
         };
         let (program, options) = (self.compilation.program(), self.compilation.options());
         let code = super::progress::during(&options, |report| {
@@ -43,5 +51,27 @@ impl Build {
             None => print::emit(code),
         }
         Ok(())
+    }
+
+    fn write_library(&self) -> Result<(), Error> {
+        let path = self.output.clone().unwrap_or_default();
+        let header = path.with_extension("h");
+        let Some(file) = path.file_name().filter(|&file| file != "-" && header != path) else {
+            return Err(Error::new(format!(
+                "cannot write a library and its header to `{}`\nhelp: name a file such as kernel.o or libkernel.so",
+                path.display()
+            )));
+        };
+        let (program, options) = (self.compilation.program(), self.compilation.options());
+        let name = self.name.as_deref().map_or(Name::Default(&path), Name::Chosen);
+        let mut library = super::progress::during(&options, |report| {
+            driver::build_library(program, &options, name, report)
+        })?;
+        if matches!(self.emit, Emit::Shared) {
+            let (soname, target) = (file.to_string_lossy(), options.target.as_deref());
+            library.code = driver::link_shared(&library.code, &soname, target)?;
+        }
+        write_whole(&path, &library.code)?;
+        Ok(write_whole(&header, library.header.as_bytes())?)
     }
 }

@@ -30,7 +30,7 @@ enum Command {
     Check(check::Check),
     /// Searches for a faster schedule, and writes it as a transform script.
     Tune(tune::Tune),
-    /// Writes the code that `run` would execute.
+    /// Compiles ahead of time: to a library for C, or to the code that `run` would execute.
     Build(build::Build),
     /// Shows, packs and checks Tenstorrent's tiled and sharded layouts.
     Layout(layout::Command),

@@ -1,0 +1,224 @@
+//! A kernel as C sees it: its names, its prototypes and its header.
+//!
+//! Nothing of the user's reaches the header but names that are C identifiers, and numbers.
+
+use crate::{Target, element_of};
+use std::collections::BTreeSet;
+use std::fmt::Write;
+use tilewright_ir::{DYNAMIC, Type};
+use tilewright_runtime::Element;
+
+#[derive(Clone, Copy)]
+pub struct Parameter {
+    pub ty: Type,
+    /// Whether it is a memref that a call may write to.
+    pub is_updated: bool,
+}
+
+/// The types are those of the function before its schedule. They are ranked, and can run.
+pub struct Interface {
+    /// The plain entry, and the start of the other names.
+    pub name: String,
+    /// What follows `_mlir_ciface_`.
+    pub mlir_name: String,
+    pub parameters: Vec<Parameter>,
+    pub results: Vec<Type>,
+}
+
+const KEYWORDS: &str = "alignas alignof and asm auto bitand bitor bool break case catch char class \
+    compl concept const constexpr continue decltype default delete do double else enum explicit \
+    export extern false float for friend goto if inline int long main mutable namespace new noexcept \
+    not nullptr operator or private protected public register requires restrict return short signed \
+    sizeof static struct switch template this throw true try typedef typeid typename typeof union \
+    unsigned using virtual void volatile while xor";
+
+pub fn is_identifier(name: &str) -> bool {
+    name.starts_with(|c: char| !c.is_ascii_digit())
+        && name.chars().all(|c| c.is_ascii_alphanumeric() || c == '_')
+}
+
+/// Why a C program could not define a function of this name.
+pub fn unusable_because(name: &str) -> Option<&'static str> {
+    if !is_identifier(name) {
+        Some("is not a C identifier")
+    } else if KEYWORDS.split_whitespace().any(|keyword| keyword == name) || name.ends_with("_t") {
+        Some("is reserved in C or C++")
+    } else if ["tw_", "tw1_", "_"].iter().any(|prefix| name.starts_with(prefix)) || name == "tw" {
+        Some("starts as the library's own names do")
+    } else {
+        is_in_c_library(name).then_some("belongs to the C library")
+    }
+}
+
+#[allow(unsafe_code)]
+fn is_in_c_library(name: &str) -> bool {
+    // SAFETY: the C library is loaded already, and the symbol is only looked for.
+    let has = |file: &str| unsafe {
+        libloading::Library::new(file)
+            .is_ok_and(|found| found.get::<*const ()>(name.as_bytes()).is_ok())
+    };
+    name == "pthread_atfork" || has("libc.so.6") || has("libm.so.6")
+}
+
+/// A 16-bit float is its bits.
+fn c_type(ty: Type) -> String {
+    let sign = if ty.element().is_unsigned() { "u" } else { "" };
+    match element_of(ty.element()) {
+        Some(Element::F32) => "float".to_owned(),
+        Some(Element::F64) => "double".to_owned(),
+        Some(Element::F16 | Element::BF16) => "uint16_t".to_owned(),
+        Some(Element::Int(1)) => "bool".to_owned(),
+        element => format!("{sign}int{}_t", 8 * element.map_or(8, Element::size)),
+    }
+}
+
+fn described(ty: Type) -> String {
+    let size = |&size: &i64| if size == DYNAMIC { "?x".to_owned() } else { format!("{size}x") };
+    format!("{}{}", ty.shape().iter().map(size).collect::<String>(), ty.element())
+}
+
+/// Such as `int64_t arg0_size1`, for each dynamic dimension.
+fn sizes(ty: Type, of: &str, star: &str) -> impl Iterator<Item = String> {
+    let dynamic = (0..ty.rank()).filter(move |&dim| ty.shape()[dim] == DYNAMIC);
+    dynamic.map(move |dim| format!("int64_t {star}{of}_size{dim}"))
+}
+
+fn descriptor(ty: Type) -> String {
+    format!("tilewright_memref_{}d_{}", ty.rank(), c_type(ty).trim_end_matches("_t"))
+}
+
+fn listed(parameters: Vec<String>) -> String {
+    if parameters.is_empty() { "void".to_owned() } else { parameters.join(", ") }
+}
+
+impl Interface {
+    /// The plain entry's declaration, without its semicolon.
+    pub fn prototype(&self) -> String {
+        let mut all = Vec::new();
+        for (position, &Parameter { ty, is_updated }) in self.parameters.iter().enumerate() {
+            let (name, element) = (format!("arg{position}"), c_type(ty));
+            all.push(match (ty.is_shaped(), is_updated) {
+                (false, _) => format!("{element} {name}"),
+                (true, false) => format!("const {element} *{name}"),
+                (true, true) => format!("{element} *{name}"),
+            });
+            all.extend(sizes(ty, &name, ""));
+        }
+        for (position, &ty) in self.results.iter().enumerate() {
+            let (name, stars) =
+                (format!("result{position}"), if ty.is_static() { "*" } else { "**" });
+            all.push(format!("{} {stars}{name}", c_type(ty)));
+            all.extend(sizes(ty, &name, "*"));
+        }
+        format!("int {}({})", self.name, listed(all))
+    }
+
+    /// The scalar that MLIR's entry returns. Other results go through its first parameter.
+    pub(crate) fn mlir_return(&self) -> Option<Type> {
+        self.results.first().copied().filter(|ty| self.results.len() == 1 && !ty.is_shaped())
+    }
+
+    /// MLIR's entry, after the types that it needs.
+    fn mlir_declarations(&self) -> String {
+        let types =
+            self.parameters.iter().map(|parameter| parameter.ty).chain(self.results.clone());
+        let (mut text, mut seen) = (String::new(), BTreeSet::new());
+        for ty in types.filter(|&ty| ty.is_shaped() && seen.insert(descriptor(ty))) {
+            let (name, element, rank) = (descriptor(ty), c_type(ty), ty.rank());
+            let guard = name.to_uppercase();
+            let dims =
+                if rank > 0 { format!(", sizes[{rank}], strides[{rank}]") } else { String::new() };
+            let _ = write!(
+                text,
+                "#ifndef {guard}\n#define {guard}\ntypedef struct {{\n  {element} *allocated, *aligned;\n  \
+                 int64_t offset{dims};\n}} {name};\n#endif\n\n"
+            );
+        }
+        let by_value = |ty: Type| if ty.is_shaped() { descriptor(ty) } else { c_type(ty) };
+        let mut all = Vec::new();
+        match self.results[..] {
+            [only] if only.is_shaped() => all.push(format!("{} *result", descriptor(only))),
+            [] | [_] => {}
+            ref several => {
+                text += "typedef struct {\n";
+                for (position, &ty) in several.iter().enumerate() {
+                    let _ = writeln!(text, "  {} result{position};", by_value(ty));
+                }
+                let _ = write!(text, "}} {}_results;\n\n", self.name);
+                all.push(format!("{}_results *results", self.name));
+            }
+        }
+        for (position, &Parameter { ty, .. }) in self.parameters.iter().enumerate() {
+            let star = if ty.is_shaped() { "*" } else { "" };
+            all.push(format!("{} {star}arg{position}", by_value(ty)));
+        }
+        let (name, returned) =
+            (&self.mlir_name, self.mlir_return().map_or("void".to_owned(), c_type));
+        format!(
+            "{text}/* MLIR's C interface. Arguments may have any strides. The caller frees each result's\n \
+             * `allocated`. A failure prints its message and aborts. */\n\
+             #ifndef TILEWRIGHT_CIFACE_{name}\n#define TILEWRIGHT_CIFACE_{name}\n\
+             {returned} _mlir_ciface_{name}({});\n#endif\n",
+            listed(all)
+        )
+    }
+
+    /// The header of a library for `target`.
+    pub fn cpu_header(&self, target: &Target) -> String {
+        let threads = format!(
+            "/* How many threads later calls use. 0 is one for each core. */\n\
+             void {}_set_threads(int count);\n\n{}",
+            self.name,
+            self.mlir_declarations()
+        );
+        let (cpu, triple) = (target.cpu(), &target.triple);
+        self.header(&format!("{cpu} ({triple}). Link with -lm -pthread"), &threads)
+    }
+
+    /// A header with the plain entry and its errors, and then `more`.
+    pub fn header(&self, built_for: &str, more: &str) -> String {
+        let (name, mut legend) = (&self.name, String::new());
+        for (position, parameter) in self.parameters.iter().enumerate() {
+            let note = if parameter.is_updated { ", updated in place" } else { "" };
+            let _ = writeln!(legend, " *   arg{position}: {}{note}", described(parameter.ty));
+        }
+        for (position, &ty) in self.results.iter().enumerate() {
+            let note = if ty.is_static() { "" } else { ", allocated for the caller to free()" };
+            let _ = writeln!(legend, " *   result{position}: {}{note}", described(ty));
+        }
+        format!(
+            "/* Written by Tilewright for {built_for}. */
+#ifndef TILEWRIGHT_{name}_H
+#define TILEWRIGHT_{name}_H
+
+#include <stdbool.h>
+#include <stdint.h>
+
+#ifdef __cplusplus
+extern \"C\" {{
+#endif
+
+#ifndef TILEWRIGHT_OK
+#define TILEWRIGHT_OK 0
+#define TILEWRIGHT_CHECK_FAILED 1
+#define TILEWRIGHT_OUT_OF_MEMORY 2
+#endif
+
+/* Runs the kernel, and gives a status. Several threads may call it at once.
+ * Arrays are dense and row-major. One that is written must overlap no other.
+{legend} */
+{};
+
+/* Why this thread's last failed call failed. */
+const char *{name}_error(void);
+
+{more}
+#ifdef __cplusplus
+}}
+#endif
+#endif
+",
+            self.prototype()
+        )
+    }
+}
