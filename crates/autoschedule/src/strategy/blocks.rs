@@ -93,13 +93,39 @@ impl Planner<'_> {
         {
             return None;
         }
+        let threaded = self.deserves_threads(scope, &group, place);
+        // An input that is turned for one block serves all that read it again.
+        let turned: Vec<_> =
+            products.iter().filter_map(|&id| self.reread_across(&group, id, dim)).collect();
+        let batches = volume(&whole.extents, |other| other != dim && sizes[other] > 0);
+        if !turned.is_empty() && batches >= if threaded { least_tasks } else { 2 } {
+            sizes[dim] = 0;
+        } else {
+            for (id, operand, columns) in turned {
+                self.pack(scope, id, operand, columns, place);
+            }
+        }
         self.script.heading(&format!(
             "{} and its producers share blocks, so what passes between them stays in the cache.",
             whole.handle
         ));
-        let threaded = self.deserves_threads(scope, &group, place);
         let blocks = self.tile(scope, &group, &sizes, &order, threaded);
         self.schedule_body(blocks, Place { is_threaded: threaded || place.is_threaded, ..place });
         Some(())
+    }
+
+    /// The input of a product that the group's loop `rows` does not move, if it lies across the
+    /// product's columns. Gives the product, the input's position and the loop of the columns.
+    fn reread_across(&self, group: &Group, id: Id, rows: usize) -> Option<(Id, usize, usize)> {
+        let (node, rows) = (&self.graph.nodes[id], group.member(id)?.loops[rows]?);
+        let columns = node.output().contiguous?;
+        let position = node.inputs().iter().position(|input| {
+            !input.map.uses_dim(rows)
+                && input.map.uses_dim(columns)
+                && input.contiguous != Some(columns)
+                && input.map.is_projected_permutation()
+                && input.producer.is_none_or(|producer| group.member(producer).is_none())
+        })?;
+        Some((id, position, columns))
     }
 }
