@@ -7,13 +7,14 @@ schedules as MLIR's own bindings do.
 import os
 from pathlib import Path
 
-from . import _core
+from . import _core, layout
 from ._einsum import einsum
 from ._errors import ArgumentError, CompileWarning, Error
+from ._inspect import Verdict, check
 from ._kernel import Kernel, compile
 from ._tune import tune
 
-__all__ = ["ArgumentError", "CompileWarning", "Error", "Kernel", "compile", "einsum", "tune"]
+__all__ = ["ArgumentError", "CompileWarning", "Error", "Kernel", "Verdict", "check", "compile", "einsum", "layout", "tune"]
 __version__: str = _core.VERSION
 
 _core.look_for_llvm_in(Path(__file__).with_name("_llvm"))

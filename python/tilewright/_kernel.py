@@ -43,11 +43,6 @@ class Kernel(_core.Kernel):
             raise misuse(f"`@{self.name}` takes {wanted} input{'s' * (wanted != 1)}, but was given {len(arguments)}")
         return [f"input {number + 1} of `@{self.name}`" for number in range(wanted)]
 
-    def _owned(self, arguments: Sequence[Any]) -> list[tuple[Array, str]]:
-        """Copies of the arguments, each with its type."""
-        fields = zip(arguments, self.parameters, self._labels(arguments), strict=True)
-        return [(_arrays.dense_copy(_arrays.typed(value, of, what), of, what), str(of)) for value, of, what in fields]
-
     def _call_converted(self, arguments: tuple[Any, ...], out: Any) -> Any:
         outputs = [] if out is None else list(out) if isinstance(out, tuple | list) else [out]
         if out is not None and len(outputs) != len(self.results):
@@ -90,6 +85,19 @@ def _overlap(first: Array, second: Array) -> bool:
         return np.shares_memory(first, second, max_work=10_000)  # type: ignore[arg-type]
     except np.exceptions.TooHardError:
         return True
+
+
+def typed_inputs(request: Request, inputs: Sequence[Any] | None) -> list[tuple[Array, Type]] | None:
+    """Dense copies of the arguments for a program, each with its parameter's type."""
+    if inputs is None:
+        return None
+    plain = Kernel(Request(request.program, "none", {"entry": request.options["entry"], "engine": "interp"}))
+    fields = zip(inputs, plain.parameters, plain._labels(inputs), strict=True)
+    return [(_arrays.dense_copy(_arrays.typed(value, of, what), of, what), of) for value, of, what in fields]
+
+
+def native_inputs(inputs: list[tuple[Array, Type]] | None) -> list[tuple[Array, _core.Type]] | None:
+    return None if inputs is None else [(array, of._raw) for array, of in inputs]
 
 
 def _restore(stored: dict[str, Any]) -> Kernel:

@@ -2,7 +2,7 @@
 
 import os
 from dataclasses import dataclass
-from typing import Any, TypeAlias
+from typing import Any, TypeAlias, TypeGuard
 
 from . import _core
 from ._errors import Error, misuse
@@ -14,11 +14,16 @@ Source: TypeAlias = str | os.PathLike[str] | Module | Operation | OpView
 FORMAT = 1
 
 
+def is_path(source: object) -> TypeGuard[os.PathLike[str]]:
+    """A string is MLIR text, unless it is one line that ends in `.mlir`."""
+    is_file_name = isinstance(source, str) and source.endswith(".mlir") and "\n" not in source
+    return is_file_name or isinstance(source, os.PathLike)
+
+
 def _program(source: Source, name: str) -> _core.Program:
     if isinstance(source, Module | Operation | OpView):
         return source.operation._raw.program()
-    is_file_name = isinstance(source, str) and source.endswith(".mlir") and "\n" not in source
-    if isinstance(source, os.PathLike) or is_file_name:
+    if is_path(source):
         return _core.Program(os.fspath(source), _core.read_text(source))
     if not isinstance(source, str):
         raise misuse(f"the {name} must be MLIR text, a path or a module, not {type(source).__name__}")

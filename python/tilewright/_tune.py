@@ -16,8 +16,9 @@ from typing import Any
 from . import _core
 from ._arrays import Array
 from ._errors import misuse
-from ._kernel import Kernel
+from ._kernel import native_inputs, typed_inputs
 from ._request import Request, Source
+from .ir import Type
 
 # Each thread that runs tasks keeps the compiled reference of its latest search.
 _latest = threading.local()
@@ -28,15 +29,14 @@ class _Trial:
     """All that a worker needs to judge scripts."""
 
     request: dict[str, Any]
-    inputs: list[tuple[Array, str]] | None
+    inputs: list[tuple[Array, Type]] | None
     key: str = field(default_factory=lambda: uuid.uuid4().hex)
 
     def judge(self) -> _core.Judge:
         if getattr(_latest, "key", None) != self.key:
-            inputs = None if self.inputs is None else [(array, _core.Type(of)) for array, of in self.inputs]
-            _latest.judge, _latest.key = _core.Judge(Request.restored(self.request).native(), inputs), self.key
-        judge: _core.Judge = _latest.judge
-        return judge
+            judge = _core.Judge(Request.restored(self.request).native(), native_inputs(self.inputs))
+            _latest.judge, _latest.key = judge, self.key
+        return _latest.judge  # type: ignore[no-any-return]
 
     def contest(self, challenger: str, holder: str) -> float | None:
         return self.judge().contest(challenger, holder)
@@ -106,11 +106,8 @@ def tune(
     first = search.best
     if budget == 0:
         return first
-    if inputs is not None:
-        plain = Request(request.program, "none", {"entry": request.options["entry"], "engine": "interp"})
-        inputs = Kernel(plain)._owned(inputs)
-    trial = _Trial(request.stored(), inputs)
-    width = workers or os.cpu_count() or 1 if executor else 1
+    trial = _Trial(request.stored(), typed_inputs(request, inputs))
+    width = (workers or os.cpu_count() or 1) if executor else 1
     executor = executor or _Here()
     try:
         _search(search, trial, executor, width, deadline)

@@ -123,6 +123,13 @@ impl Memory {
         memory.ok_or_else(|| format!("cannot allocate a result of {shape:?} x {element}"))
     }
 
+    pub fn copy_of(array: &Array) -> Result<Self, String> {
+        let (memory, bytes) = (Self::new(array.element(), array.shape())?, array.bytes());
+        // SAFETY: the memory is new, and as large as the array.
+        unsafe { memory.address().copy_from_nonoverlapping(bytes.as_ptr(), bytes.len()) };
+        Ok(memory)
+    }
+
     pub fn address(&self) -> *mut u8 {
         self.address.as_ptr()
     }

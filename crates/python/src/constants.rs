@@ -25,7 +25,8 @@ impl Type {
     #[new]
     fn parse(text: &str) -> PyResult<Self> {
         let mut ir = Ir::new();
-        let parsed = on_deep_stack(|| ir::parse_type(&mut ir, text));
+        let parsed =
+            on_deep_stack(|| ir::parse_aliased_type(&mut ir, ir::Source::new("<text>", text)));
         parsed.map(Self).map_err(|fault| rendered(&fault, &ir.sources))
     }
 
@@ -228,6 +229,7 @@ impl Attribute {
             AttrKind::Dialect { name, parameters } => {
                 (name, attributes(parameters)).into_bound_py_any(py)
             }
+            AttrKind::Tt { name, .. } => (name,).into_bound_py_any(py),
             _ => ("opaque",).into_bound_py_any(py),
         }
     }

@@ -64,7 +64,8 @@ unsafe impl Results for Targets {
     }
 }
 
-fn storage_code(element: Element, is_unsigned: bool) -> String {
+/// NumPy's code for the type that holds the bits of `element`.
+pub fn storage_code(element: Element, is_unsigned: bool) -> String {
     let kind = match element {
         Element::Int(1) => 'b',
         Element::F16 | Element::F32 | Element::F64 => 'f',

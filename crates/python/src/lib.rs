@@ -8,12 +8,13 @@ mod constants;
 mod create;
 mod guard;
 mod handles;
+mod inspect;
 mod kernel;
+mod layout;
 mod op;
 mod request;
 mod store;
 mod table;
-mod tune;
 
 use pyo3::prelude::*;
 use std::ffi::OsString;
@@ -41,13 +42,14 @@ mod _core {
         constants::{Attribute, Type},
         guard::{after_fork, before_fork},
         handles::{Block, Region, Value},
+        inspect::{Candidate, Judge, Search, check},
         kernel::Kernel,
+        layout::{Layout, Transfer, check_layouts, metal_layout},
         look_for_llvm_in, main,
         op::Op,
         request::{Program, Request, read_text},
         store::Store,
         table::{Row, rows},
-        tune::{Candidate, Judge, Search},
     };
 
     #[pymodule_export]

@@ -75,6 +75,21 @@ impl Array {
     }
 }
 
+// For the Python package, whose arrays have more element types than `Scalar` has.
+#[doc(hidden)]
+impl From<runtime::Array> for Array {
+    fn from(array: runtime::Array) -> Self {
+        Self(array)
+    }
+}
+
+#[doc(hidden)]
+impl From<Array> for runtime::Array {
+    fn from(array: Array) -> Self {
+        array.0
+    }
+}
+
 impl fmt::Debug for Array {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         fmt::Display::fmt(&self.0, f)

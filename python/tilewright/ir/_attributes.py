@@ -240,7 +240,7 @@ class DenseF32ArrayAttr(_DenseArray, element="f32"): ...
 class DenseF64ArrayAttr(_DenseArray, element="f64"): ...
 
 
-def _element_for(dtype: np.dtype[Any], signless: bool) -> Type:
+def element_for(dtype: np.dtype[Any], signless: bool) -> Type:
     if dtype.name == "bfloat16":
         return Type.parse("bf16")
     if dtype.kind not in "biuf":
@@ -266,7 +266,7 @@ class DenseElementsAttr(_List):
         else:
             array = np.asarray(array)
             data = array.astype(array.dtype.newbyteorder("<"), copy=False).tobytes()
-            type, own_shape = type or _element_for(array.dtype, signless), array.shape
+            type, own_shape = type or element_for(array.dtype, signless), array.shape
         shaped = type if hasattr(type, "shape") else RankedTensorType.get(own_shape if shape is None else shape, type)
         return DenseElementsAttr._of(_core.Attribute.dense(shaped._raw, data))
 

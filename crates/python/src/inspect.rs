@@ -1,12 +1,13 @@
-//! The two halves of the tuner. Python decides where each runs.
+//! What studies a kernel by running it: `check`, and the two halves of the tuner.
 
 use crate::arrays::Buffer;
+use crate::constants::Type;
 use crate::guard::{error, on_deep_stack, raised, without_gil};
 use crate::request::Request;
 use pyo3::prelude::*;
 use tilewright_driver::{self as driver, Signature};
 use tilewright_inspect as inspect;
-use tilewright_runtime::{Array, Element};
+use tilewright_runtime::Array;
 
 /// The size of random data along a dynamic dimension: a prime, so that no tile divides it.
 const DYNAMIC_EXTENT: usize = 67;
@@ -50,15 +51,35 @@ impl Search {
     }
 }
 
-/// Copies of dense arrays. Each comes with the type of its elements, whose bits it holds.
-pub fn owned_arrays(given: &[(Bound<PyAny>, crate::constants::Type)]) -> PyResult<Vec<Array>> {
-    let copy = |(object, ty): &(Bound<PyAny>, crate::constants::Type)| {
-        let element: Option<Element> = tilewright_codegen::element_of(ty.0.element());
-        let (buffer, element) =
-            Buffer::of(object).zip(element).ok_or_else(|| error("the array cannot be passed"))?;
-        buffer.to_array(element)
-    };
-    given.iter().map(copy).collect()
+/// A dense array, with the type whose elements' bits it holds.
+type Typed<'py> = (Bound<'py, PyAny>, Type);
+
+pub fn owned_array((object, Type(ty)): &Typed) -> PyResult<Array> {
+    let parts = Buffer::of(object).zip(tilewright_codegen::element_of(ty.element()));
+    let (buffer, element) = parts.ok_or_else(|| error("the array cannot be passed"))?;
+    let mut array = buffer.to_array(element)?;
+    array.set_unsigned(ty.element().is_unsigned());
+    Ok(array)
+}
+
+fn owned_arrays(given: Option<Vec<Typed>>) -> PyResult<Option<Vec<Array>>> {
+    given.map(|all| all.iter().map(owned_array).collect()).transpose()
+}
+
+/// Whether it passed, the report, and the warnings.
+#[pyfunction]
+pub fn check(
+    py: Python,
+    request: &Request,
+    inputs: Option<Vec<Typed>>,
+) -> PyResult<(bool, String, Vec<String>)> {
+    let (inputs, mut messages) = (owned_arrays(inputs)?, Vec::new());
+    let verdict = without_gil(py, || {
+        let report = &mut |message: &str| messages.push(message.to_owned());
+        let (program, options) = (request.program.clone(), &request.options);
+        on_deep_stack(|| inspect::check(program, options, |_| Ok(inputs), report))
+    });
+    verdict.map(|verdict| (verdict.passed, verdict.to_string(), messages)).map_err(raised)
 }
 
 #[pyclass(module = "tilewright._core")]
@@ -67,12 +88,8 @@ pub struct Judge(inspect::Judge);
 #[pymethods]
 impl Judge {
     #[new]
-    fn new(
-        py: Python,
-        request: &Request,
-        inputs: Option<Vec<(Bound<PyAny>, crate::constants::Type)>>,
-    ) -> PyResult<Self> {
-        let inputs = inputs.as_deref().map(owned_arrays).transpose()?;
+    fn new(py: Python, request: &Request, inputs: Option<Vec<Typed>>) -> PyResult<Self> {
+        let inputs = owned_arrays(inputs)?;
         let arguments = |signature: &Signature| {
             inputs.map_or_else(|| signature.random_arguments(DYNAMIC_EXTENT), Ok)
         };
