@@ -6,7 +6,7 @@ use super::{Refusable, Safety, expect_structured, refuse};
 use crate::bounds;
 use crate::emit::{self, Window};
 use tilewright_ir::dialects::memref;
-use tilewright_ir::interfaces::Structured;
+use tilewright_ir::interfaces::{Structured, strided_type};
 use tilewright_ir::{Attr, DYNAMIC, Ir, Mixed, Op, Rewriter, Type, Value};
 
 #[derive(Clone, Debug, Default)]
@@ -141,6 +141,10 @@ pub fn promote(rw: &mut Rewriter, op: Op, promotion: &Promotion, safety: Safety)
         rw.set_operand(op, at, if promotion.is_full(at) { full } else { part });
         copies.push((at, view, part, bytes));
     }
+    // The copies have dynamic shapes, and some named ops want those of all operands to be equal.
+    if tilewright_ir::verify(rw, op).is_err() {
+        (0..rw.operands(op).len()).for_each(|at| _ = forget_shape(rw.before(op), op, at));
+    }
     let inputs = target.inputs(rw.after(op)).len();
     for &(_, view, part, _) in copies.iter().filter(|copy| copy.0 >= inputs) {
         emit::copy(rw, part, view);
@@ -149,4 +153,12 @@ pub fn promote(rw: &mut Rewriter, op: Op, promotion: &Promotion, safety: Safety)
         memref::Dealloc::build(rw, bytes);
     }
     Ok(())
+}
+
+fn forget_shape(rw: &mut Rewriter, op: Op, position: usize) -> Option<()> {
+    let (buffer, ty) = (rw.operand(op, position), rw.ty(rw.operand(op, position)));
+    let (strides, offset) = ty.strides_and_offset()?;
+    let open = emit::cast(rw, buffer, strided_type(ty, &vec![DYNAMIC; ty.rank()], &strides, offset));
+    rw.set_operand(op, position, open);
+    Some(())
 }
