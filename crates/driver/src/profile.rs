@@ -60,19 +60,25 @@ impl SourceOps {
         let mut parts = Vec::<(BTreeSet<usize>, Vec<usize>)>::new();
         let mut part_of = FxHashMap::default();
         for (nest, locs) in nests.iter().enumerate() {
-            let ops: BTreeSet<_> =
+            let mut ops: BTreeSet<_> =
                 locs.iter().filter_map(|loc| self.owners.get(&loc.position).copied()).collect();
-            let earlier = ops.iter().find_map(|op| part_of.get(op).copied());
-            let part = earlier.or(parts.len().checked_sub(1).filter(|_| ops.is_empty()));
-            let part = part.unwrap_or(parts.len());
+            let mut earlier: BTreeSet<_> =
+                ops.iter().filter_map(|op| part_of.get(op).copied()).collect();
+            let last = parts.len().checked_sub(1).filter(|_| ops.is_empty());
+            let part = earlier.pop_last().or(last).unwrap_or(parts.len());
             parts.resize(parts.len().max(part + 1), Default::default());
-            for op in ops {
-                if self.ops[op].is_fill || *part_of.entry(op).or_insert(part) == part {
-                    parts[part].0.insert(op);
-                }
+            let mut nests = vec![nest];
+            for other in earlier {
+                let (other_ops, other_nests) = std::mem::take(&mut parts[other]);
+                ops.extend(other_ops);
+                nests.extend(other_nests);
             }
-            parts[part].1.push(nest);
+            part_of.extend(ops.iter().filter(|&&op| !self.ops[op].is_fill).map(|&op| (op, part)));
+            parts[part].0.extend(ops);
+            parts[part].1.extend(nests);
+            parts[part].1.sort();
         }
+        parts.retain(|part| !part.1.is_empty());
         let named = |ops: BTreeSet<usize>| ops.into_iter().map(|op| self.ops[op].clone()).collect();
         parts.into_iter().map(|(ops, nests)| Part { ops: named(ops), nests }).collect()
     }

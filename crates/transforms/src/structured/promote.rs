@@ -158,7 +158,8 @@ pub fn promote(rw: &mut Rewriter, op: Op, promotion: &Promotion, safety: Safety)
 fn forget_shape(rw: &mut Rewriter, op: Op, position: usize) -> Option<()> {
     let (buffer, ty) = (rw.operand(op, position), rw.ty(rw.operand(op, position)));
     let (strides, offset) = ty.strides_and_offset()?;
-    let open = emit::cast(rw, buffer, strided_type(ty, &vec![DYNAMIC; ty.rank()], &strides, offset));
+    let open =
+        emit::cast(rw, buffer, strided_type(ty, &vec![DYNAMIC; ty.rank()], &strides, offset));
     rw.set_operand(op, position, open);
     Some(())
 }

@@ -157,6 +157,8 @@ impl<'a> Parser<'a, '_> {
                 _ if raw.len() == count.div_ceil(8) => {
                     return Ok((0..count).map(|at| raw[at / 8] >> (at % 8) & 1).collect());
                 }
+                // Later versions, whose importers make our input, give each a byte.
+                _ if raw.len() == count && raw.iter().all(|&byte| byte <= 1) => return Ok(raw),
                 _ => {}
             }
         } else if part.is_float() && bits > 64 {
