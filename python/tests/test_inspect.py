@@ -4,9 +4,8 @@ import inspect
 
 import numpy as np
 import pytest
-from conftest import matmul, script
-
 import tilewright
+from conftest import matmul, script
 from tilewright import ir
 from tilewright.dialects.transform import structured
 

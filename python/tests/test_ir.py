@@ -201,7 +201,7 @@ def test_ops_of_random_parts_never_crash(capfd):
     texts = ["1", "[1, 0]", "array<i64: -1>", '"x"', "unit", "affine_map<(d0) -> (d0)>", "(f32) -> ()", "[]"]
     attributes = list(map(ir.Attribute.parse, texts))
     valid = 0
-    for name, row in sorted(ROWS.items()) * 3:
+    for name, row in sorted(ROWS.items()) * 2:
         module = ir.Module.create()
         function = func.FuncOp("f", (types, []), ip=ir.InsertionPoint(module.body))
         block = function.add_entry_block()

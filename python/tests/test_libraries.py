@@ -10,9 +10,8 @@ import sys
 
 import numpy as np
 import pytest
-from conftest import ROOT, matmul, tool
-
 import tilewright
+from conftest import ROOT, matmul, tool
 from tilewright import ir
 
 # For each machine: the flags of `build`, the C compiler, and what runs a program.
@@ -68,7 +67,9 @@ def build(folder, program, *flags, output="kernel.o", source="100%s.mlir", statu
     (folder / source).write_text(program)
     kind = "obj" if output.endswith((".o", ".h")) else "shared"
     command = [sys.executable, "-m", "tilewright", "build", source, "--emit", kind, "-o", output, *flags]
-    done = subprocess.run(command, cwd=folder, capture_output=True, text=True, check=False, env=os.environ | environment)
+    done = subprocess.run(
+        command, cwd=folder, capture_output=True, text=True, check=False, env=os.environ | environment
+    )
     assert done.returncode == status, done.stderr
     return done.stderr
 
@@ -77,8 +78,12 @@ def run_c(folder, machine, code, *libraries, given=b"", status=0):
     _, compiler, emulator = MACHINES[machine]
     headers = "".join(f"#include <{name}.h>\n" for name in ("assert", "stdio", "stdlib", "string"))
     (folder / "caller.c").write_text(headers + code)
-    subprocess.run([compiler, *STRICT, "caller.c", *libraries, "-Wl,-rpath,.", "-lm", "-pthread"], cwd=folder, check=True)
-    done = subprocess.run([*emulator, "./a.out"], cwd=folder, input=given, capture_output=True, timeout=120, check=False)
+    subprocess.run(
+        [compiler, *STRICT, "caller.c", *libraries, "-Wl,-rpath,.", "-lm", "-pthread"], cwd=folder, check=True
+    )
+    done = subprocess.run(
+        [*emulator, "./a.out"], cwd=folder, input=given, capture_output=True, timeout=120, check=False
+    )
     assert done.returncode == status, done.stderr
     return done
 
@@ -125,7 +130,10 @@ def test_results(tmp_path, machine, name):
           fwrite(result, 1, {expected.nbytes}, stdout);
         }}"""
     printed = run_c(tmp_path, machine, code, "libkernel.so", given=b"".join(x.tobytes() for x in inputs)).stdout
-    found, tolerance = np.frombuffer(printed, expected.dtype).reshape(expected.shape), 2e-2 if name == "halves" else 1e-5
+    found, tolerance = (
+        np.frombuffer(printed, expected.dtype).reshape(expected.shape),
+        2e-2 if name == "halves" else 1e-5,
+    )
     np.testing.assert_allclose(found, expected, rtol=tolerance, atol=tolerance * abs(expected).max())
 
 

@@ -14,7 +14,18 @@ from ._inspect import Verdict, check
 from ._kernel import Kernel, compile
 from ._tune import tune
 
-__all__ = ["ArgumentError", "CompileWarning", "Error", "Kernel", "Verdict", "check", "compile", "einsum", "layout", "tune"]
+__all__ = [
+    "ArgumentError",
+    "CompileWarning",
+    "Error",
+    "Kernel",
+    "Verdict",
+    "check",
+    "compile",
+    "einsum",
+    "layout",
+    "tune",
+]
 __version__: str = _core.VERSION
 
 _core.look_for_llvm_in(Path(__file__).with_name("_llvm"))

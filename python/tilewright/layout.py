@@ -143,5 +143,5 @@ class Layout:
 def check(program: str | os.PathLike[str] | Module, chip: Chip = "wormhole") -> Report:
     """Looks for illegal shards, inconsistent memrefs and padding blow-ups. The ops may be of any dialect."""
     text, path = ("", program) if is_path(program) else (str(program), None)
-    *counts, findings = _core.check_layouts(text, path, chip)
-    return Report(*counts, [Finding(*finding) for finding in findings])  # type: ignore[call-arg]
+    types, errors, warnings, findings = _core.check_layouts(text, path, chip)
+    return Report(types, errors, warnings, [Finding(*finding) for finding in findings])

@@ -66,14 +66,21 @@ class ToLayoutOp(ir.OpView):
     output: ir.Value
     layout: MetalLayoutAttr | None
 
-    def __init__(self, *given: Any, layout: ir.Attribute | None = None, loc: Any = None, ip: Any = None, **named: Any) -> None:
-        """Takes `(input, output)`, or as the other builders do `(result_types, input, output)`."""
+    def __init__(self, *given: Any, **named: Any) -> None:
+        """Takes `(input, output, layout=None)`. As for the other builders, a list of result types may come first."""
         if given and isinstance(given[0], list | tuple):
             named["results"], given = given[0], given[1:]
-        self._start(*given, **named, **({} if layout is None else {"layout": layout}), loc=loc, ip=ip)
+        self._start(*given, **named)
 
     def _start(
-        self, input: ValueLike, output: ValueLike, layout: Any = None, *, results: Any = None, loc: Any, ip: Any
+        self,
+        input: ValueLike,
+        output: ValueLike,
+        layout: Any = None,
+        *,
+        results: Any = None,
+        loc: Any = None,
+        ip: Any = None,
     ) -> None:
         if results is None:
             results = [each for each in [value_of(output).type] if isinstance(each, ir.RankedTensorType)]
