@@ -184,8 +184,7 @@ impl ToLayoutOp {
     }
 
     fn layout_at(&self, position: usize) -> Option<MetalLayout> {
-        let ty = self.types()[position];
-        MetalLayout::of(ty.encoding().or_else(|| Some(tt::layout_of(ty)?.attr()))?)
+        tt::metal_layout_of(self.types()[position]).map(MetalLayout)
     }
 
     fn types(&self) -> [ir::Type; 2] {
@@ -239,22 +238,14 @@ impl ToLayoutOp {
     pub fn accesses(&self) -> Result<[Access; 2], Error> {
         let (types, ir): (_, &Ir) = (self.types(), &self.module.ir());
         let [input, output] = [0, 1].map(|position| {
-            let shaped = tt::device_shaped(types[position]).map_err(error)?;
-            let plain = if shaped.is_memref() {
-                shaped
-            } else {
-                ir::Type::memref(shaped.shape(), shaped.element())
-            };
+            let buffer_type = tt::operand_buffer_type(types[position]).map_err(error)?.to_string();
             let writes = ir::interfaces::inits(ir, self.op.0).contains(&position);
             let tied = ir::interfaces::tied_result(ir, self.op.0, position);
             Ok(Access {
                 reads: !writes,
                 writes,
                 aliases: tied.into_iter().map(|value| self.module.value(value)).collect(),
-                buffer_type: tt::buffer_type(shaped)
-                    .filter(|_| shaped.is_tensor())
-                    .unwrap_or(plain)
-                    .to_string(),
+                buffer_type,
             })
         });
         Ok([input?, output?])

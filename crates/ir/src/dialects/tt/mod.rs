@@ -18,7 +18,7 @@ pub(crate) use syntax::{parse_attr, parse_tile, print_attr, print_tile};
 pub use transfer::{Components, LOGICAL_TYPES, Transfer, is_view};
 pub use types::{
     Device, buffer_type, device_shaped, element_of, is_logical, is_tile, layout_of, mentions,
-    plain_type, scalar_type, spec_of, storage_type,
+    metal_layout_of, operand_buffer_type, plain_type, scalar_type, spec_of, storage_type,
 };
 
 use crate::define::fields::*;

@@ -5,7 +5,7 @@
 //!   buffer         memref<3x2x1x1x!tt.tile<32x32, bf16>, #tt.shard<2048x2048>, #l1_>
 //!   storage        memref<3x2x1x1x1024xbf16>, which is what runs
 
-use super::{Fields, Grid, MetalLayout, Oob, Space};
+use super::{Fields, Grid, LayoutAttr, MetalLayout, Oob, Space};
 use crate::affine::{BinaryOp, Linear};
 use crate::define::fields::AttrType;
 use crate::{AffineExpr, AffineMap, Attr, FloatKind, Signedness, Type, TypeKind};
@@ -105,6 +105,11 @@ pub fn layout_of(ty: Type) -> Option<MetalLayout> {
         }
         None => None,
     }
+}
+
+/// The metal layout of a tensor in either spelling, or the host's for a plain one.
+pub fn metal_layout_of(ty: Type) -> Option<Attr> {
+    LayoutAttr::decode(ty.encoding().or_else(|| Some(layout_of(ty)?.attr()))?)
 }
 
 /// A memref with the stored element and the memory space of `ty`.
@@ -397,6 +402,13 @@ pub fn buffer_type(ty: Type) -> Option<Type> {
         _ => Fields::Shard { strides, buffers: 1 }.named("tt.shard"),
     };
     Some(Type::memref_in(ty.shape(), ty.element(), Some(layout), stored_type(ty).space()))
+}
+
+/// The buffer for any operand of a `to_layout`. A memref is its own.
+pub fn operand_buffer_type(ty: Type) -> Result<Type, Error> {
+    let shaped = device_shaped(ty)?;
+    let plain = || Type::memref(shaped.shape(), shaped.element());
+    Ok(if ty.is_memref() { ty } else { buffer_type(shaped).unwrap_or_else(plain) })
 }
 
 /// A plain type with the bytes of a device-shaped tensor or of a buffer. A tile is one more
