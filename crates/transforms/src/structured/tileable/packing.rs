@@ -93,7 +93,11 @@ impl Tileable for Unpack {
             let divides =
                 |number: i64| length.as_const().is_some_and(|length| number % length == 0);
             if most.is_some_and(divides) && divides(emit::known_divisor(rw, offset)) {
-                let is_single = most == length.as_const() && !may_be_idle(rw, size);
+                // A dimension that no loop cuts may be empty.
+                let is_whole = offset == Mixed::Const(0);
+                let may_be_empty =
+                    may_be_idle(rw, size) || is_whole && bounds::lower(rw, size) < Some(1);
+                let is_single = most == length.as_const() && !may_be_empty;
                 outer.sizes[position] =
                     if is_single { Mixed::Const(1) } else { emit::ceil_div(rw, size, length) };
                 continue;
