@@ -17,7 +17,7 @@ use std::cmp::Reverse;
 use tilewright_ir::dialects::linalg::IteratorType;
 use tilewright_ir::dialects::{func, tensor};
 use tilewright_ir::interfaces::{Slice, Structured, constant_attr, is_pure};
-use tilewright_ir::{AffineExpr, AffineMap, Ir, Mapping, Mixed, Op, Rewriter, Type, Value};
+use tilewright_ir::{AffineExpr, Ir, Mapping, Mixed, Op, Rewriter, Type, Value};
 
 /// Smaller weights are not worth a layout of their own.
 const LEAST_WEIGHTS: i64 = 2048;
@@ -60,7 +60,7 @@ struct Arranger {
 fn is_plain(ty: Type) -> bool {
     ty.is_tensor()
         && ty.element_count().is_some_and(|count| count > 0)
-        && ty.element().is_scalar()
+        && (ty.element().is_float() || ty.element().is_signless_int() || ty.element().is_index())
         && ty == Type::tensor(ty.shape(), ty.element())
 }
 
@@ -202,14 +202,13 @@ impl Arranger {
                 && rw.ty(view.base).element_count() >= Some(LEAST_WEIGHTS)
         };
         let is_weight: Vec<_> = operands[..inputs].iter().zip(&views).map(is_weight).collect();
-        let (ir, views_now) = (&**rw, &views);
         let site = Site {
-            ir,
+            ir: rw,
             op,
             maps: &maps,
             extents: &extents,
             reduces: &reduces,
-            views: views_now,
+            views: &views,
             is_weight: &is_weight,
             results: &results,
         };
@@ -234,34 +233,21 @@ impl Arranger {
         };
         (0..loops.order.len()).all(gives_extent).then_some(())?;
 
-        let (mut new, mut mapping) = (Vec::new(), Mapping::new());
-        for (at, mut indices) in indices.into_iter().enumerate().filter(|entry| kept(entry.0)) {
-            let (base, count) = (views[at].base, loops.order.len());
-            if at < inputs && loops.weights != Some(at) {
-                match rw.ty(base).is_shaped() {
-                    true => new.push((at, view::indexed(rw, base, count, indices))),
-                    false => mapping.insert(rw.arguments(op.body(rw))[at], base),
+        let (mut new, mut scalars) = (Vec::new(), Mapping::new());
+        for (at, indices) in indices.into_iter().enumerate().filter(|entry| kept(entry.0)) {
+            let is_read = op.reads_operand(rw, at);
+            match views[at].base {
+                base if at >= inputs => new.push((at, loops.init(rw, base, indices, is_read))),
+                base if loops.weights == Some(at) => {
+                    new.push((at, loops.packed(rw, base, indices)))
                 }
-                continue;
+                base if rw.ty(base).is_shaped() => {
+                    new.push((at, view::indexed(rw, base, loops.order.len(), indices)))
+                }
+                scalar => scalars.insert(rw.arguments(op.body(rw))[at], scalar),
             }
-            indices.sort_by_key(|(_, index)| index.as_dim());
-            if at < inputs {
-                indices.retain(|(run, _)| run.stride > 0);
-                let lanes = loops.lanes;
-                indices.sort_by_key(|(_, index)| index.as_dim() == lanes);
-            }
-            let (runs, indices): (Vec<_>, Vec<_>) = indices.into_iter().unzip();
-            let dense = match at < inputs || op.reads_operand(rw, at) {
-                true => view::gather(rw, base, &runs),
-                false => emit::empty(
-                    rw,
-                    &constants(&view::sizes_of(&runs)),
-                    rw.ty(operands[at]).element(),
-                ),
-            };
-            new.push((at, (dense, AffineMap::of(count, 0, indices))));
         }
-        let rebuilt = rebuild(rw, op, &loops, &new, &results, mapping);
+        let rebuilt = rebuild(rw, op, &loops, &new, &results, scalars);
         for (position, &result) in results.iter().enumerate() {
             let view = loops.result_view(rw, rw.result(rebuilt, position), maps[inputs + result]);
             self.gained |= !view::is_in_order(&view.runs());

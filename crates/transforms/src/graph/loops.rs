@@ -78,14 +78,15 @@ fn is_splittable(ir: &Ir, op: Structured, dim: usize) -> bool {
 
 /// Whether every user of `value` can split its loops as `view` splits the dimensions.
 fn all_users_follow(ir: &Ir, value: Value, view: &View) -> bool {
-    ir.uses(value).all(|at| {
-        Structured::of(ir, at.op).filter(|&user| !is_product(ir, user)).is_some_and(|user| {
-            let indices = user.maps(ir)[at.operand].results().iter().zip(&view.dims);
-            indices
-                .filter(|(_, runs)| runs.len() > 1)
-                .all(|(index, _)| index.as_dim().is_some_and(|dim| is_splittable(ir, user, dim)))
+    view.dims.iter().all(|runs| runs.len() <= 1)
+        || ir.uses(value).all(|at| {
+            Structured::of(ir, at.op).filter(|&user| !is_product(ir, user)).is_some_and(|user| {
+                let indices = user.maps(ir)[at.operand].results().iter().zip(&view.dims);
+                indices.filter(|(_, runs)| runs.len() > 1).all(|(index, _)| {
+                    index.as_dim().is_some_and(|dim| is_splittable(ir, user, dim))
+                })
+            })
         })
-    })
 }
 
 impl Site<'_> {

@@ -112,6 +112,38 @@ impl Loops {
             && indices.last().is_some_and(|(run, index)| run.stride > 1 && index.as_dim() == lanes)
     }
 
+    /// An init whose dimensions are the parallel loops, and its map.
+    pub fn init(
+        &self,
+        rw: &mut Rewriter,
+        base: Value,
+        mut indices: Vec<(Run, AffineExpr)>,
+        is_read: bool,
+    ) -> (Value, AffineMap) {
+        indices.sort_by_key(|(_, index)| index.as_dim());
+        let (runs, indices): (Vec<_>, Vec<_>) = indices.into_iter().unzip();
+        let dense = match is_read {
+            true => view::gather(rw, base, &runs),
+            false => {
+                emit::empty(rw, &view::constants(&view::sizes_of(&runs)), rw.ty(base).element())
+            }
+        };
+        (dense, AffineMap::of(self.order.len(), 0, indices))
+    }
+
+    /// A copy of the weights in the order of the loops, but with the lanes last, and its map.
+    pub fn packed(
+        &self,
+        rw: &mut Rewriter,
+        base: Value,
+        mut indices: Vec<(Run, AffineExpr)>,
+    ) -> (Value, AffineMap) {
+        indices.retain(|(run, _)| run.stride > 0);
+        indices.sort_by_key(|(_, index)| (index.as_dim() == self.lanes, index.as_dim()));
+        let (runs, indices): (Vec<_>, Vec<_>) = indices.into_iter().unzip();
+        (view::gather(rw, base, &runs), AffineMap::of(self.order.len(), 0, indices))
+    }
+
     pub fn result_view(&self, ir: &Ir, base: Value, map: AffineMap) -> View {
         let runs = view::dense_runs(ir.ty(base).shape());
         let of_loop = |old: usize| {
