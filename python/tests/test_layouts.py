@@ -51,7 +51,7 @@ def test_wrong_uses():
 
 def test_check():
     report = tilewright.layout.check(f"\n%0 = other.op : {SHARDED.replace('1x1x!', '1x5x!')}")
-    assert (report.types, report.findings[0].line) == (1, 2) and "1x5" in str(report.findings[0])
+    assert (report.types, report.findings[0].line) == (1, 2) and "padding" in report.findings[0].message
 
 
 def test_to_layout():

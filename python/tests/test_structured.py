@@ -7,10 +7,13 @@ import numpy as np
 import pytest
 import tilewright
 from conftest import ROOT, matmul, script, upstream_reads
-from tilewright.dialects import pdl, transform
-from tilewright.dialects.transform import bufferization, interpreter, loop, vector
+from tilewright.dialects import arith, builtin, func, linalg, pdl, tensor, transform
+from tilewright.dialects.transform import bufferization, extras, interpreter, loop, vector
+from tilewright.dialects.transform import pdl as transform_pdl
 from tilewright.dialects.transform import structured as s
+from tilewright.extras import types as T
 from tilewright.ir import ArrayAttr, Attribute, InsertionPoint, Module, StringAttr
+from tilewright.passmanager import PassManager
 
 ANY = transform.AnyOpType.get()
 FOR, FORALL, MATMUL = map(transform.OperationType.get, ["scf.for", "scf.forall", "linalg.matmul"])
@@ -187,6 +190,66 @@ def test_a_scalable_handle():
     module = built(lambda h: s.VectorizeOp(h, [[size(h)]]))
     assert "vector_sizes [[%1]]" in str(module)
     assert "array<i1: true>" in upstream_reads(module.operation.get_asm(print_generic_op_form=True))
+
+
+def test_decorators_and_handles():
+    module = Module.create()
+    with InsertionPoint(module.body):
+
+        @func.func(T.tensor(4, T.f32()))
+        def main(x):
+            @tensor.generate(T.tensor(4, T.f32()), [])
+            def counts(i):
+                return arith.sitofp(T.f32(), arith.index_cast(T.i32(), i))
+
+            return linalg.add(x, counts, outs=[x])
+
+        @builtin.module(attrs={"transform.with_named_sequence": A("unit")})
+        def scripts():
+            @extras.named_sequence("__transform_main", [ANY], [])
+            def steps(root):
+                add = extras.OpHandle(root).match_ops(linalg.AddOp).get_result().get_defining_op()
+                s.TileUsingForOp(add, sizes=[extras.constant_param(3)])
+
+                @extras.apply_patterns(extras.OpHandle(root).match_ops("func.func"))
+                def patterns():
+                    transform.apply_patterns_canonicalization()
+
+    assert tilewright.compile(module)([1, 1, 1, 1]).tolist() == [1, 2, 3, 4]
+    PassManager.parse("builtin.module(transform-interpreter)").run(module.operation)
+    assert "scf.for" in str(main.func_op)
+
+
+def test_pdl_steps_are_built():
+    with InsertionPoint(Module.create().body):
+        outer = transform_pdl.WithPDLPatternsOp(pdl.op_t())
+    with InsertionPoint(outer.body):
+        sequence = transform.SequenceOp(transform.FailurePropagationMode.Suppress, [], outer.bodyTarget)
+    with InsertionPoint(sequence.body):
+        transform_pdl.PDLMatchOp(pdl.op_t(), sequence.bodyTarget, "first")
+        transform.YieldOp()
+    assert "= pdl_match @first in %arg1" in str(outer)
+
+
+def test_libraries_are_merged():
+    def library(text):
+        return Module.parse(f"module attributes {{transform.with_named_sequence}} {{ {text} }}")
+
+    head = f"transform.named_sequence private @mark(%op: {ANY} {{transform.readonly}})"
+    main = library(f"""{head}
+        transform.named_sequence @__transform_main(%root: {ANY}) {{
+          transform.include @mark failures(propagate) (%root) : ({ANY}) -> ()
+          transform.yield
+        }}""")
+    marks, payload = (
+        library(f'{head} {{ transform.annotate %op "test.seen" : {ANY}\n transform.yield }}'),
+        Module.create(),
+    )
+    interpreter.copy_symbols_and_merge_into(main, marks)
+    interpreter.apply_named_sequence(payload, main.body.operations[0], main)
+    assert "test.seen" in payload.operation.attributes
+    with pytest.raises(ValueError, match="doubly defined"):
+        interpreter.copy_symbols_and_merge_into(main, marks)
 
 
 def test_results_have_names():

@@ -26,8 +26,8 @@ class DiagnosticInfo:
         return self.message
 
 
-class Error(RuntimeError):
-    """A diagnostic, with the text that the command line would print."""
+class Error(ValueError, RuntimeError):
+    """A diagnostic, with the text that the command line would print. Scripts for MLIR catch either base."""
 
     @property
     def error_diagnostics(self) -> list[DiagnosticInfo]:
@@ -43,7 +43,7 @@ class Error(RuntimeError):
         return next((entry.message for entry in self.error_diagnostics), str(self))
 
 
-class ArgumentError(Error, TypeError, ValueError):
+class ArgumentError(Error, TypeError):
     """An argument of the wrong kind, element type or shape."""
 
 

@@ -58,7 +58,9 @@ class Kernel(_core.Kernel):
             shared = [n for n, other in enumerate(arrays) if written[at] and n != at and _overlap(array, other)]
             for other in shared:
                 # A tensor is a value, so a copy changes nothing. Buffers would have to see each other's updates.
-                if written[other] or isinstance(types[other], MemRefType | UnrankedMemRefType) and at < len(arguments):
+                if written[other] or (
+                    isinstance(types[other], MemRefType | UnrankedMemRefType) and at < len(arguments)
+                ):
                     raise misuse(f"{what} is written to, so it must not overlap {labels[other]}")
             if not shared and _arrays.is_dense(array, of):
                 passed.append(array)

@@ -1,5 +1,7 @@
 """Runs the passes of `tilewright opt` on a module, in place."""
 
+import sys
+
 from ._errors import report
 from .ir import Context, Module, Operation, OpView
 
@@ -27,6 +29,8 @@ class PassManager:
         name = operation.operation.name
         if self._anchor not in ("any", name):
             raise ValueError(f"cannot run a pipeline for '{self._anchor}' on a '{name}' op")
+        # `transform.print` writes past Python's buffer.
+        sys.stdout.flush()
         report(operation.operation._raw.run_passes(f"builtin.module({','.join(self._passes)})"))
 
     def __str__(self) -> str:

@@ -14,8 +14,8 @@ from importlib.resources import files
 from inspect import Parameter, Signature
 from typing import Any
 
-from .. import _core
-from ..ir import InsertionPoint, OpView, Type
+from .. import _core, ir
+from ..ir import OpView, Type
 from ..ir._context import ROWS
 from ..ir._views import build, python_name
 
@@ -30,6 +30,8 @@ _EXTENSIONS = {
     },
     "linalg": "structured",
     "scf": "loop",
+    "pdl_match": "pdl",
+    "with_pdl_patterns": "pdl",
 }
 
 
@@ -155,21 +157,30 @@ def add_builders(namespace: dict[str, Any]) -> Callable[[str], Any]:
         namespace.setdefault(function_name(row), _function_for(row, function_name(row)))
 
     def missing(name: str) -> Any:
+        # MLIR's dialect modules pass these on.
+        if name in ir.__all__:
+            return getattr(ir, name)
         near = difflib.get_close_matches(name, [known for known in namespace if not known.startswith("_")], 1)
         raise AttributeError(f"module '{module}' has no attribute '{name}'" + "".join(f"; try '{n}'" for n in near))
 
     return missing
 
 
-def with_body(
-    op: OpView, types: Sequence[Type], terminator: Callable[[Any], Any]
+def filling(
+    op: OpView, block: ir.Block, terminator: Callable[[Any], object] | None = None
 ) -> Callable[[Callable[..., Any]], Any]:
-    """A decorator that builds the body of `op` by calling a function, and replaces the function by the op's results."""
+    """A decorator that fills a block of `op` by calling a function, and replaces the function by the op's results."""
 
     def fill(body: Callable[..., Any]) -> Any:
-        block = op.regions[0].blocks.append(*types)
-        with InsertionPoint(block):
-            terminator(body(*block.arguments))
+        with ir.InsertionPoint(block):
+            yielded = body(*block.arguments)
+            if terminator:
+                terminator(yielded)
         return result_or_op(op)
 
     return fill
+
+
+def terminator(name: str) -> Callable[[Any], object]:
+    """What builds the op `name`, whose one field takes the yielded values."""
+    return lambda values: build(ROWS[name], [], {ROWS[name].operands[0][0]: values}, None, None)

@@ -1,5 +1,6 @@
 """The `builtin` dialect."""
 
+from collections.abc import Mapping
 from typing import Any
 
 from .. import ir
@@ -18,6 +19,14 @@ class ModuleOp(ir.OpView):
     @property
     def body(self) -> ir.Block:
         return self.regions[0].blocks[0]
+
+
+def module(*, attrs: Mapping[str, ir.Attribute] | None = None, **keywords: Any) -> Any:
+    """A decorator for a function that builds the module's contents."""
+    op = ModuleOp(**keywords)
+    for name, value in (attrs or {}).items():
+        op.attributes[name] = value
+    return _builders.filling(op, op.body)
 
 
 __getattr__ = _builders.add_builders(globals())

@@ -54,9 +54,7 @@ def _named(row: _core.Row) -> Callable[..., Any]:
 
 def _decorator(op: ir.OpView) -> Any:
     elements = [_arrays.element_of(operand.type) for operand in op.operands]
-    return _builders.with_body(
-        op, elements, lambda values: build(ROWS["linalg.yield"], [], {"values": values}, None, None)
-    )
+    return _builders.filling(op, op.regions[0].blocks.append(*elements), _builders.terminator("linalg.yield"))
 
 
 def generic(inputs: Any, outputs: Any, indexing_maps: Any, iterator_types: Any, **keywords: Any) -> Any:

@@ -4,6 +4,8 @@ from collections.abc import Sequence
 from typing import Any
 
 from .. import ir
+from ..ir._context import ROWS
+from ..ir._views import build
 from . import _builders
 from ._ods_common import MixedInt, split_mixed
 
@@ -30,11 +32,11 @@ def empty(sizes: Sequence[MixedInt], element_type: ir.Type, **keywords: Any) -> 
     return EmptyOp(sizes, element_type, **keywords).result
 
 
-def generate(result: ir.RankedTensorType, dynamic_extents: Any, **keywords: Any) -> Any:
+def generate(result: ir.RankedTensorType, dynamic_extents: Any, *, loc: Any = None, ip: Any = None) -> Any:
     """A decorator for a function from the indices to the element."""
-    op = _generated("GenerateOp")(result, dynamic_extents, **keywords)
-    return _builders.with_body(op, [ir.IndexType.get()] * result.rank, _generated("YieldOp"))
+    op = build(ROWS["tensor.generate"], [result], {"dynamicExtents": dynamic_extents}, loc, ip).opview
+    block = op.regions[0].blocks.append(*[ir.IndexType.get()] * result.rank)
+    return _builders.filling(op, block, _builders.terminator("tensor.yield"))
 
 
-_generated = globals().__getitem__
 __getattr__ = _builders.add_builders(globals())

@@ -1,5 +1,7 @@
 """Runs a script on a payload, in place."""
 
+import sys
+
 from ... import ir
 from ..._errors import misuse, report
 
@@ -23,6 +25,8 @@ def apply_named_sequence(
     name = transform_root.operation.name
     if name not in ("transform.named_sequence", "transform.sequence") or not transform_root.operation.regions[0].blocks:
         raise misuse(f"the script must be a sequence with a body, not this '{name}' op")
+    # `transform.print` writes past Python's buffer.
+    sys.stdout.flush()
     report(payload_root.operation._raw.apply(transform_root.operation._raw, transform_module.operation._raw))
 
 
@@ -37,6 +41,6 @@ def copy_symbols_and_merge_into(target: _Op, other: _Op) -> None:
             if not any(region.blocks for region in op.regions):
                 continue
             if any(region.blocks for region in table[name].regions):
-                raise ir.MLIRError(f"error: both modules define @{name}")
+                raise ir.MLIRError(f"error: doubly defined symbol @{name}")
             del table[name]
         op.clone(end)
