@@ -32,6 +32,18 @@ impl Sum {
     }
 }
 
+/// Combines halves while there are any. LLVM would take a float maximum one lane after another.
+fn fold_lanes(rw: &mut Rewriter, kind: CombiningKind, mut lanes: Value) -> Value {
+    while let &[count] = rw.ty(lanes).shape()
+        && count % 2 == 0
+    {
+        let [low, high] =
+            [0, count / 2].map(|first| rearrange::lanes_of(rw, lanes, first, count / 2));
+        lanes = build::combine(rw, kind, low, high);
+    }
+    vector::Reduction::build(rw, rw.ty(lanes).element(), lanes, None, kind).dest(rw)
+}
+
 impl Pieces {
     pub fn reduce(&mut self, rw: &mut Rewriter, op: vector::MultiDimReduction) {
         let (source, start, result) = (op.source(rw), op.acc(rw), op.dest(rw));
@@ -109,7 +121,7 @@ impl Pieces {
         let scalar = rw.ty(sum.source).element();
         let collapse = |rw: &mut Rewriter, total, lanes| {
             let lanes = match rw.ty(lanes).is_vector() {
-                true => vector::Reduction::build(rw, scalar, lanes, None, sum.kind).dest(rw),
+                true => fold_lanes(rw, sum.kind, lanes),
                 false => lanes,
             };
             build::combine(rw, sum.kind, total, lanes)
