@@ -29,5 +29,5 @@ pub use profile::{Part, SourceOp};
 pub use replay::{Replay, Stage};
 pub use scripts::ScriptWriter;
 pub use signature::Signature;
-pub use tilewright_autoschedule::{Choices, Decision};
+pub use tilewright_autoschedule::{Choices, Decision, Machine};
 pub use tilewright_schedule::{Entity, Step};

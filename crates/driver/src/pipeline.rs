@@ -180,15 +180,19 @@ impl<'a> Pipeline<'a> {
     /// Erases the program's own scripts, and gathers what the automatic scheduler needs.
     fn automatic(&mut self, module: Op, entry: Option<&str>) -> Result<Origin, Diagnostic> {
         schedule::erase_scripts(&mut self.ir, module);
-        let (entry, target) = (find_entry(&self.ir, module, entry)?, self.target()?);
+        let entry = find_entry(&self.ir, module, entry)?;
+        Ok(Origin::Automatic { module, entry, machine: self.machine()? })
+    }
+
+    pub fn machine(&self) -> Result<Machine, Diagnostic> {
+        let target = self.target()?;
         let machine = Machine::new(
             target.vector_bytes(),
             target.vector_registers(),
             self.options.thread_count(),
         );
         let (l1, l2) = target.caches().unwrap_or((machine.l1, machine.l2));
-        let machine = Machine { l1, l2, strict_float: self.options.strict_float, ..machine };
-        Ok(Origin::Automatic { module, entry, machine })
+        Ok(Machine { l1, l2, strict_float: self.options.strict_float, ..machine })
     }
 
     fn schedule_automatically(

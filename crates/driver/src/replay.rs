@@ -4,7 +4,7 @@
 //! steps, so a caller that wants the program after step N takes a [`Stage`] when it gets there.
 
 use crate::pipeline::{Pipeline, find_entry};
-use crate::{Emit, Error, Kernel, Options, Signature, Text};
+use crate::{Emit, Error, Kernel, Machine, Options, Signature, Text};
 use tilewright_ir::{Diagnostic, Ir, Op};
 use tilewright_schedule::{Observer, Step, erase_scripts};
 
@@ -78,6 +78,19 @@ impl Replay {
         self.resume(stage, options, |pipeline, entry| {
             pipeline.code(stage.module, entry, &self.signature, emit)
         })
+    }
+
+    /// What the code generator is given for `stage`.
+    pub fn lower(&self, stage: &Stage, options: &Options) -> Result<Stage, Error> {
+        self.resume(stage, options, |pipeline, entry| {
+            pipeline.lower(stage.module, entry, &self.signature, &pipeline.target()?)?;
+            Ok(Stage { ir: std::mem::take(&mut pipeline.ir), module: stage.module })
+        })
+    }
+
+    /// The registers, caches and threads that the program is compiled for.
+    pub fn machine(&self) -> Result<Machine, Error> {
+        Pipeline::run(&self.options, &mut |_| (), |pipeline| pipeline.machine())
     }
 
     fn resume<T: Send>(

@@ -31,7 +31,7 @@ pub enum Engine {
 /// cores, under the script that it holds, or else under an automatic one.
 #[derive(Clone, Debug, Default)]
 #[must_use]
-pub struct Compiler(driver::Options);
+pub struct Compiler(pub(crate) driver::Options);
 
 impl Compiler {
     /// A compiler with the default choices.
@@ -130,7 +130,7 @@ impl Compiler {
 }
 
 /// Gives each array of integers the integer type of its parameter.
-fn convert_integers(
+pub(crate) fn convert_integers(
     signature: &driver::Signature,
     arguments: &mut [Array],
 ) -> Result<(), driver::Error> {

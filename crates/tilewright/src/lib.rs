@@ -21,10 +21,12 @@ mod array;
 #[doc(hidden)]
 pub mod cli;
 mod compiler;
+mod explanation;
 pub mod layout;
 
 pub use array::{Array, Scalar};
 pub use compiler::{Compiler, Engine, Kernel, Object, Schedule, Verdict};
+pub use explanation::{Explanation, Finding};
 
 use std::fmt;
 

@@ -4,6 +4,7 @@ mod arrays;
 mod bench;
 mod build;
 mod check;
+mod explain;
 mod flags;
 mod layout;
 mod opt;
@@ -28,6 +29,8 @@ enum Command {
     Bench(bench::Bench),
     /// Compares the results before and after the schedule, and names the step that changes one.
     Check(check::Check),
+    /// Prints the scheduled loops, and what remains slow in them.
+    Explain(explain::Explain),
     /// Searches for a faster schedule, and writes it as a transform script.
     Tune(tune::Tune),
     /// Compiles ahead of time: to a library for C, or to the code that `run` would execute.
@@ -66,6 +69,7 @@ fn execute(arguments: Vec<OsString>) -> ExitCode {
             Ok(status) => return status,
             Err(error) => Err(error),
         },
+        Command::Explain(explain) => explain.execute(),
         Command::Tune(tune) => tune.execute(),
         Command::Build(build) => build.execute(),
         Command::Layout(layout) => layout.execute(),

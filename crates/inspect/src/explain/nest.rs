@@ -1,0 +1,367 @@
+//! A rough model of a program's loops: how often each op runs, what it costs, and what it touches.
+//!
+//! It is good for ranking, not for predicting. A vector op takes half a cycle for each register,
+//! and any other op a cycle.
+
+use std::collections::{BTreeSet, HashMap};
+use std::rc::Rc;
+use tilewright_driver::{Machine, Stage};
+use tilewright_ir::dialects::{func, linalg, memref, scf, tensor, vector};
+use tilewright_ir::interfaces::{Loop, Structured, tied_init};
+use tilewright_ir::{Ir, Op, Trait, Type, Value, ValueDef};
+use tilewright_transforms::bounds::{Bounds, Sum};
+use tilewright_transforms::lower;
+use tilewright_transforms::vector::Transfer;
+
+/// What a size that is not known is taken to be.
+pub const TYPICAL_EXTENT: i64 = 1024;
+/// How often the second branch of an `scf.if` is taken to run. Ours holds the edge of a tiling.
+const EDGE_SHARE: f64 = 0.05;
+/// How fast data comes from beyond the second level of cache.
+pub const BYTES_PER_CYCLE: f64 = 16.0;
+
+/// One induction variable of a loop, or one loop of a structured op.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct Level(pub Op, pub usize);
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Count {
+    Exactly(i64),
+    AtMost(i64),
+    Unknown,
+}
+
+impl Count {
+    pub fn estimate(self) -> i64 {
+        match self {
+            Self::Exactly(count) | Self::AtMost(count) => count.max(0),
+            Self::Unknown => TYPICAL_EXTENT,
+        }
+    }
+}
+
+impl std::fmt::Display for Count {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        match self {
+            Self::Exactly(count) => write!(f, "{count}"),
+            Self::AtMost(count) => write!(f, "≤{count}"),
+            Self::Unknown => f.write_str("?"),
+        }
+    }
+}
+
+/// What one run of an op reads or writes of one operand.
+pub struct Access {
+    pub operand: Value,
+    pub root: Value,
+    pub bytes: f64,
+    /// The levels that move it.
+    pub varies: BTreeSet<Level>,
+    pub is_write: bool,
+}
+
+pub struct Nest<'a> {
+    pub ir: &'a Ir,
+    pub module: Op,
+    machine: &'a Machine,
+    bounds: Bounds<'a>,
+    counts: HashMap<Op, Vec<Count>>,
+    dependences: HashMap<Value, Rc<BTreeSet<Level>>>,
+}
+
+impl<'a> Nest<'a> {
+    pub fn of(stage: &'a Stage, machine: &'a Machine) -> Self {
+        let (ir, (counts, dependences)) = (&stage.ir, Default::default());
+        Self { ir, module: stage.module, machine, bounds: Bounds::new(ir), counts, dependences }
+    }
+
+    pub fn count_of(&self, sum: &Sum) -> Count {
+        match (self.bounds.constant(sum), self.bounds.upper(sum)) {
+            (Some(count), _) => Count::Exactly(count),
+            (None, Some(most)) => Count::AtMost(most),
+            (None, None) => Count::Unknown,
+        }
+    }
+
+    pub fn shape(&mut self, shaped: Value) -> Vec<Count> {
+        let rank = self.ir.ty(shaped).rank();
+        let size = |dim| {
+            let sum = self.bounds.of_dim(shaped, dim);
+            self.count_of(&sum)
+        };
+        (0..rank).map(size).collect()
+    }
+
+    pub fn bytes(&mut self, shaped: Value) -> f64 {
+        let sizes = self.shape(shaped).into_iter().map(|size| size.estimate() as f64);
+        sizes.product::<f64>() * element_bytes(self.ir.ty(shaped))
+    }
+
+    /// The trips of each level of a loop or structured op. Other ops have none.
+    pub fn counts(&mut self, op: Op) -> Vec<Count> {
+        if let Some(known) = self.counts.get(&op) {
+            return known.clone();
+        }
+        let counts = match (Structured::of(self.ir, op), Loop::of(self.ir, op)) {
+            (Some(structured), _) => {
+                let sources = structured.extent_sources(self.ir).into_iter();
+                let extents = sources.zip(structured.static_extents(self.ir));
+                extents
+                    .map(
+                        |((value, dim), fixed)| {
+                            if fixed < 0 { self.shape(value)[dim] } else { Count::Exactly(fixed) }
+                        },
+                    )
+                    .collect()
+            }
+            (_, Some(looped)) => match looped.ranges(self.ir) {
+                Some(ranges) => ranges.into_iter().map(|range| self.trips(range)).collect(),
+                None => vec![Count::Unknown],
+            },
+            _ => Vec::new(),
+        };
+        self.counts.insert(op, counts.clone());
+        counts
+    }
+
+    fn trips(&mut self, range: [tilewright_ir::Mixed; 3]) -> Count {
+        let [lower, upper, step] = range.map(|bound| self.bounds.of(bound));
+        let (Some(length), Some(step @ 1..)) = (upper.minus(&lower), step.as_const()) else {
+            return Count::Unknown;
+        };
+        let trips = |length: i64| (length.max(0) as u64).div_ceil(step as u64) as i64;
+        match self.count_of(&length) {
+            Count::Exactly(length) => Count::Exactly(trips(length)),
+            Count::AtMost(length) => Count::AtMost(trips(length)),
+            Count::Unknown => Count::Unknown,
+        }
+    }
+
+    /// For ranking. A loop over a size that is not known takes it in its own steps.
+    pub fn estimate(&mut self, Level(op, dim): Level) -> f64 {
+        let count = self.counts(op)[dim];
+        let ranges = Loop::of(self.ir, op)
+            .filter(|_| count == Count::Unknown)
+            .and_then(|looped| looped.ranges(self.ir));
+        let step = ranges.and_then(|ranges| ranges[dim][2].as_const()).unwrap_or(1).max(1);
+        (count.estimate() as f64 / step as f64).ceil()
+    }
+
+    pub fn own_levels(&mut self, op: Op) -> Vec<Level> {
+        (0..self.counts(op).len()).map(|dim| Level(op, dim)).collect()
+    }
+
+    /// The levels around `op`, and then its own, from the outside in.
+    pub fn levels(&mut self, op: Op) -> Vec<Level> {
+        let mut outer: Vec<Op> = self.ir.ancestors(op).filter(|&outer| outer != op).collect();
+        outer.reverse();
+        outer.into_iter().chain([op]).flat_map(|op| self.own_levels(op)).collect()
+    }
+
+    /// How often the body of `op` runs, or `op` itself if it has no loops.
+    pub fn points(&mut self, op: Op) -> f64 {
+        let ir = self.ir;
+        let is_edge = |&inner: &Op| {
+            let branch = ir.parent_op(inner).filter(|&parent| ir.is::<scf::If>(parent));
+            branch.is_some_and(|branch| ir.parent_block(inner) != Some(ir.body(branch)))
+        };
+        let edges =
+            std::iter::successors(Some(op), |&inner| ir.parent_op(inner)).filter(is_edge).count();
+        self.levels(op).into_iter().map(|level| self.estimate(level)).product::<f64>()
+            * EDGE_SHARE.powi(edges as i32)
+    }
+
+    pub fn registers(&self, vector: Type) -> f64 {
+        self.registers_for(vector.element_count().unwrap_or(1) as f64, vector)
+    }
+
+    fn registers_for(&self, lanes: f64, ty: Type) -> f64 {
+        (lanes / self.lanes(ty) as f64).ceil()
+    }
+
+    pub fn lanes(&self, ty: Type) -> i64 {
+        lower::lanes(self.machine.vector_bytes, element_bytes(ty) as usize)
+    }
+
+    /// What all runs of `op` take, apart from the ops of its loops and branches.
+    pub fn cycles(&mut self, op: Op) -> f64 {
+        let ir = self.ir;
+        let values = || ir.operands(op).iter().chain(ir.results(op)).map(|&value| ir.ty(value));
+        let each = if is_move(ir, op) {
+            element_bytes(ir.ty(ir.operand(op, 1))) / BYTES_PER_CYCLE
+        } else if Structured::of(ir, op).is_some() {
+            ir.children(op).count() as f64
+        } else if let Some(transfer) = Transfer::of(ir, op) {
+            self.registers_for(
+                transfer.extents().iter().map(|extent| extent.0 as f64).product(),
+                transfer.vector,
+            ) / 2.0
+        } else if !computes(ir, op)
+            && !["vector.load", "vector.store", "memref.load", "memref.store"]
+                .contains(&ir.name(op))
+        {
+            return 0.0;
+        } else {
+            values()
+                .filter(|ty| ty.is_vector())
+                .map(|ty| self.registers(ty) / 2.0)
+                .reduce(f64::max)
+                .unwrap_or(1.0)
+        };
+        each * self.points(op)
+    }
+
+    /// The ops within `root` that take time, with their cycles. A structured op counts as one.
+    pub fn leaves(&mut self, root: Op) -> Vec<(Op, f64)> {
+        let ir = self.ir;
+        let is_in_body =
+            |&op: &Op| ir.parent_op(op).is_some_and(|outer| Structured::of(ir, outer).is_some());
+        let ops = ir.preorder(root).into_iter().filter(|op| !is_in_body(op));
+        ops.map(|op| (op, self.cycles(op))).filter(|leaf| leaf.1 > 0.0).collect()
+    }
+
+    /// The levels that an index, or the place of a slice, follows.
+    pub fn varies(&mut self, value: Value) -> Rc<BTreeSet<Level>> {
+        if let Some(known) = self.dependences.get(&value) {
+            return known.clone();
+        }
+        let ir = self.ir;
+        let (own, from): (Option<Level>, Vec<Value>) =
+            match (Loop::of_induction_variable(ir, value), ir.defining_op(value)) {
+                (Some((looped, dim)), _) => {
+                    let lower = looped.ranges(ir).and_then(|ranges| ranges[dim][0].as_value());
+                    (Some(Level(looped.0, dim)), lower.into_iter().collect())
+                }
+                (None, op) if ir.ty(value).is_shaped() => {
+                    let slice = op.filter(|&op| {
+                        ir.is::<tensor::ExtractSlice>(op) || ir.is::<memref::Subview>(op)
+                    });
+                    let offsets = slice.map_or(&[][..], |op| ir.operand_group(op, 1));
+                    (None, offsets.iter().copied().chain(source_of(ir, value)).collect())
+                }
+                (None, op) => (None, op.map_or(Vec::new(), |op| ir.operands(op).to_vec())),
+            };
+        let mut all = BTreeSet::from_iter(own);
+        from.into_iter().for_each(|value| all.extend(self.varies(value).iter()));
+        let all = Rc::new(all);
+        self.dependences.insert(value, all.clone());
+        all
+    }
+
+    pub fn accesses(&mut self, op: Op) -> Vec<Access> {
+        let ir = self.ir;
+        let mut access = |shaped: Value, indices: &[Value], count: f64, is_write| {
+            let mut varies = BTreeSet::new();
+            indices
+                .iter()
+                .chain([&shaped])
+                .for_each(|&value| varies.extend(self.varies(value).iter()));
+            Access {
+                operand: shaped,
+                root: root(ir, shaped),
+                bytes: count * element_bytes(ir.ty(shaped)),
+                varies,
+                is_write,
+            }
+        };
+        if let Some(structured) = Structured::of(ir, op) {
+            let operands = ir.operands(op).iter().zip(structured.maps(ir)).enumerate();
+            let shaped = operands.filter(|(_, (value, _))| ir.ty(**value).is_shaped());
+            let each = shaped.map(|(position, (&value, map))| {
+                let mut found = access(value, &[], 1.0, position >= structured.inputs(ir).len());
+                found.varies.extend(
+                    (0..map.dims()).filter(|&dim| map.uses_dim(dim)).map(|dim| Level(op, dim)),
+                );
+                found
+            });
+            return each.collect();
+        }
+        match (Transfer::of(ir, op), ir.operands(op)) {
+            (Some(transfer), _) => {
+                let count = transfer.extents().iter().map(|extent| extent.0 as f64).product();
+                vec![access(transfer.base, &transfer.indices, count, transfer.is_write)]
+            }
+            (_, [buffer, indices @ ..]) if ir.is::<memref::Load>(op) => {
+                vec![access(*buffer, indices, 1.0, false)]
+            }
+            (_, [_, buffer, indices @ ..]) if ir.is::<memref::Store>(op) => {
+                vec![access(*buffer, indices, 1.0, true)]
+            }
+            _ => Vec::new(),
+        }
+    }
+
+    /// The ops that stand directly in a function.
+    pub fn top_level(&self) -> Vec<Op> {
+        let functions =
+            self.ir.preorder(self.module).into_iter().filter(|&op| self.ir.is::<func::Func>(op));
+        functions.flat_map(|function| self.ir.children(function)).collect()
+    }
+}
+
+pub fn element_bytes(ty: Type) -> f64 {
+    ty.element().element().bytes().unwrap_or(4) as f64
+}
+
+pub fn is_parallel(ir: &Ir, op: Op) -> bool {
+    ir.is::<scf::Forall>(op) || ir.is::<scf::Parallel>(op)
+}
+
+/// A fill or copy, which lowering turns into vectors by itself.
+pub fn is_move(ir: &Ir, op: Op) -> bool {
+    (ir.is::<linalg::Fill>(op) || ir.is::<linalg::Copy>(op))
+        && matches!(ir.operands(op), &[from, to] if ir.ty(from).element() == ir.ty(to).element())
+}
+
+/// Whether `op` does arithmetic on data, and not on indices.
+pub fn computes(ir: &Ir, op: Op) -> bool {
+    let sums = [
+        vector::MultiDimReduction::KIND,
+        vector::Reduction::KIND,
+        vector::Contraction::KIND,
+        vector::OuterProduct::KIND,
+    ];
+    let on_data = |value: &Value| !ir.ty(*value).element().is_index();
+    (ir.has_trait(op, Trait::Elementwise) || sums.contains(&ir.kind(op)))
+        && !ir.operands(op).is_empty()
+        && ir.operands(op).iter().chain(ir.results(op)).all(on_data)
+}
+
+/// The tensor or buffer that `value` shows or updates.
+fn source_of(ir: &Ir, value: Value) -> Option<Value> {
+    let (op, position) = match ir.def(value) {
+        ValueDef::Argument(block, _) => {
+            let looped = Loop::of(ir, ir.block_owner(block)?)
+                .filter(|looped| !ir.is::<scf::While>(looped.0))?;
+            return looped
+                .inits(ir)
+                .get(looped.carried(ir).iter().position(|&carried| carried == value)?)
+                .copied();
+        }
+        ValueDef::Result(op, position) => (op, position as usize),
+    };
+    let views = [
+        tensor::ExtractSlice::KIND,
+        tensor::Cast::KIND,
+        tensor::ExpandShape::KIND,
+        tensor::CollapseShape::KIND,
+    ];
+    if let Some(init) = tied_init(ir, value) {
+        Some(ir.operand(op, init))
+    } else if let Some(looped) = Loop::of(ir, op) {
+        looped.inits(ir).get(position).copied()
+    } else if ir.is::<vector::Mask>(op) {
+        ir.yielded(ir.body(op)).get(position).copied()
+    } else {
+        (views.contains(&ir.kind(op)) || lower::root(ir, value) != value).then(|| ir.operand(op, 0))
+    }
+}
+
+/// `value`, and what it shows or updates, back to its [`root`].
+pub fn lineage(ir: &Ir, value: Value) -> impl Iterator<Item = Value> {
+    std::iter::successors(Some(value), |&value| source_of(ir, value))
+}
+
+pub fn root(ir: &Ir, value: Value) -> Value {
+    lineage(ir, value).last().unwrap_or(value)
+}

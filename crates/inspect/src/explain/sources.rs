@@ -1,0 +1,133 @@
+//! Ties what a schedule built to the ops and values that the user wrote.
+//!
+//! A rewrite gives its new ops the location of the op that it started from, and values keep their ids.
+
+use super::nest;
+use std::collections::HashMap;
+use tilewright_driver::Stage;
+use tilewright_ir::dialects::{func, tensor, vector};
+use tilewright_ir::interfaces::{Loop, Structured, inits};
+use tilewright_ir::{Ir, Loc, Op, Value, ValueDef};
+
+/// The most lines of a step's text.
+const MAX_STATEMENT_LINES: usize = 8;
+
+pub struct Origins {
+    /// The program before its schedule.
+    pub start: Stage,
+    by_position: HashMap<u32, Op>,
+}
+
+impl Origins {
+    pub fn of(start: Stage) -> Self {
+        let ops = start.ir.preorder(start.module).into_iter().rev();
+        Self { by_position: ops.map(|op| (start.ir.loc(op).position, op)).collect(), start }
+    }
+
+    /// The op that was written at `loc`, or the structured op whose body holds it.
+    pub fn op(&self, loc: Loc) -> Option<Op> {
+        let (ir, op) = (&self.start.ir, *self.by_position.get(&loc.position)?);
+        Some(ir.parent_op(op).filter(|&outer| Structured::of(ir, outer).is_some()).unwrap_or(op))
+    }
+
+    pub fn name(&self, ir: &Ir, op: Op) -> &'static str {
+        self.op(ir.loc(op)).map_or(ir.name(op), |origin| self.start.ir.name(origin))
+    }
+}
+
+pub fn line(ir: &Ir, loc: Loc) -> usize {
+    ir.sources.line_and_column(loc).map_or(0, |place| place.1)
+}
+
+/// `file:line:column`.
+pub fn place(ir: &Ir, loc: Loc) -> String {
+    let found = ir.sources.line_and_column(loc);
+    found.map_or("an unknown place".to_owned(), |(file, line, column)| {
+        format!("{file}:{line}:{column}")
+    })
+}
+
+/// The text of the line of `loc`, before and from it.
+fn around(ir: &Ir, loc: Loc) -> Option<(&str, &str)> {
+    let (source, offset) = ir.sources.find(loc)?;
+    let (before, after) = source.text.split_at_checked(offset)?;
+    Some((before.rsplit('\n').next()?, after))
+}
+
+/// The op at `loc` as it was written: up to the line that closes its brackets.
+pub fn statement(ir: &Ir, op: Op) -> String {
+    let Some((before, after)) = around(ir, ir.loc(op)) else { return ir.name(op).to_owned() };
+    let indent = before.len() - before.trim_start().len();
+    let (mut text, mut depth) = (before.trim_start().to_owned(), 0);
+    for (number, line) in after.lines().take(MAX_STATEMENT_LINES).enumerate() {
+        let blanks = line.len() - line.trim_start().len();
+        if number > 0 && depth <= 0 && (blanks <= indent || line.trim().is_empty()) {
+            break;
+        }
+        text.extend((number > 0).then_some('\n'));
+        text += if number > 0 { line.get(blanks.min(indent)..).unwrap_or(line) } else { line };
+        depth += line.matches(['{', '[', '(']).count() as isize
+            - line.matches(['}', ']', ')']).count() as isize;
+    }
+    text
+}
+
+/// The name that the text gives a result or a function's argument.
+pub fn written_name(ir: &Ir, value: Value) -> Option<String> {
+    let name = |text: &str| {
+        text.split(|c: char| !(c.is_alphanumeric() || "_.$-".contains(c)))
+            .next()
+            .map(|name| format!("%{name}"))
+    };
+    match ir.def(value) {
+        ValueDef::Result(op, position) => {
+            let names = around(ir, ir.loc(op))?.0.trim_end().strip_suffix('=')?;
+            let mut all = names.rsplit(['{', '}']).next()?.split('%').skip(1).flat_map(|entry| {
+                let count = entry
+                    .split_once(':')
+                    .and_then(|parts| parts.1.trim_matches([',', ' ']).parse().ok());
+                (0..count.unwrap_or(1)).map(move |at: usize| match count {
+                    Some(_) => Some(format!("{}#{at}", name(entry)?)),
+                    None => name(entry),
+                })
+            });
+            all.nth(position as usize)?
+        }
+        ValueDef::Argument(block, position) => {
+            let owner =
+                ir.block_owner(block).filter(|&op| ir.attr(op, "function_type").is_some())?;
+            let text = around(ir, ir.loc(owner))?.1;
+            // In the generic form the arguments come later, among other names.
+            (!text.starts_with('"')).then(|| name(text.split('%').nth(position as usize + 1)?))?
+        }
+    }
+}
+
+/// What to call the data in `value`: as the user called the argument, or the result that it becomes.
+pub fn buffer_name(ir: &Ir, origins: &Origins, value: Value) -> String {
+    let writes = |&op: &Op| {
+        !inits(ir, op).is_empty() || Loop::of(ir, op).is_some() || ir.is::<vector::Mask>(op)
+    };
+    let writer = nest::lineage(ir, value).find_map(|value| ir.defining_op(value).filter(writes));
+    name_of(ir, origins, nest::root(ir, value), writer)
+}
+
+/// The name of `root`, once `writer` has updated it.
+pub fn name_of(ir: &Ir, origins: &Origins, root: Value, writer: Option<Op>) -> String {
+    let start = &origins.start.ir;
+    let result = writer.and_then(|op| start.results(origins.op(ir.loc(op))?).first().copied());
+    let result = result.filter(|&result| {
+        start.ty(result).shape() == ir.ty(root).shape() && ir.ty(root).is_tensor()
+    });
+    let original = Some(root).filter(|root| root.index() < start.value_count());
+    let named =
+        result.or(original.filter(|&root| start.defined_by::<tensor::Empty>(root).is_none()));
+    named.and_then(|value| written_name(start, value)).unwrap_or_else(|| match ir.def(root) {
+        ValueDef::Argument(block, at)
+            if ir.block_owner(block).is_some_and(|op| ir.is::<func::Func>(op)) =>
+        {
+            format!("%arg{at}")
+        }
+        _ => format!("tmp<{}>", super::shape_text(ir.ty(root).shape())),
+    })
+}
