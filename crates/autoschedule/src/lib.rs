@@ -6,6 +6,7 @@
 //! Nothing here rewrites the program: the script is applied like any other.
 
 mod choices;
+pub mod gpu;
 mod graph;
 mod group;
 mod machine;

@@ -17,13 +17,19 @@ fn op_types(count: usize) -> String {
 impl Script {
     pub fn new(machine: &Machine) -> Self {
         let Machine { vector_bytes, vector_registers, l1, l2, threads, .. } = machine;
+        Self::with_header(&format!(
+            "For {vector_registers} vector registers of {vector_bytes} bytes, {} KB of L1, {} KB of L2 and {threads} thread(s).",
+            l1 >> 10,
+            l2 >> 10,
+        ))
+    }
+
+    pub fn with_header(comment: &str) -> Self {
         let text = format!(
-            "// For {vector_registers} vector registers of {vector_bytes} bytes, {} KB of L1, {} KB of L2 and {threads} thread(s).\n\
+            "// {comment}\n\
              !op = !transform.any_op\n\n\
              module attributes {{transform.with_named_sequence}} {{\n  \
              transform.named_sequence @__transform_main(%root: !op {{transform.readonly}}) {{\n",
-            l1 >> 10,
-            l2 >> 10,
         );
         Self { text, versions: FxHashMap::default() }
     }
@@ -32,7 +38,7 @@ impl Script {
         self.text + "    transform.yield\n  }\n}\n"
     }
 
-    fn line(&mut self, line: impl std::fmt::Display) {
+    pub fn line(&mut self, line: impl std::fmt::Display) {
         let _ = writeln!(self.text, "    {line}");
     }
 

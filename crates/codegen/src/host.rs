@@ -74,6 +74,15 @@ impl Sites {
         let relayout = self.relayouts.first().map(|relayout| (relayout.loc, "`ttir.to_layout`"));
         relayout.or(self.first_print.map(|loc| (loc, "printing")))
     }
+
+    pub fn failure(&self, site: usize, [first, second]: [i64; 2]) -> Diagnostic {
+        let (loc, mut message, has_numbers) = self.failures.get(site).cloned().unwrap_or_default();
+        if has_numbers {
+            message =
+                message.replace("{0}", &first.to_string()).replace("{1}", &second.to_string());
+        }
+        Diagnostic::error(loc, message)
+    }
 }
 
 /// What the threads of one call share.
@@ -125,12 +134,7 @@ extern "C" fn parallel(context: &Context, body: LoopBody, captured: usize, count
 }
 
 extern "C" fn fail(context: &Context, site: usize, first: i64, second: i64) {
-    let (loc, text, has_numbers) = &context.call.sites.failures[site];
-    let mut message = text.clone();
-    if *has_numbers {
-        message = message.replace("{0}", &first.to_string()).replace("{1}", &second.to_string());
-    }
-    context.call.failure.get_or_init(|| Diagnostic::error(*loc, message));
+    context.call.failure.get_or_init(|| context.call.sites.failure(site, [first, second]));
 }
 
 extern "C" fn print(context: &Context, site: usize, words: *const u64) {

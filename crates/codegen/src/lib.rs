@@ -12,6 +12,7 @@ pub mod library;
 mod llvm;
 mod target;
 
+pub use emit::gpu::{GpuProgram, emit_gpu};
 pub use emit::{Binding, MAX_UNRANKED, Program, SizeCheck, element_of, emit, required_alignment};
 pub use executable::Executable;
 pub use llvm::{assembly, look_first_in as look_for_llvm_in};

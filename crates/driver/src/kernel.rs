@@ -1,5 +1,6 @@
 //! A function that is ready to be called, in either engine.
 
+use crate::gpu::OnGpu;
 use crate::native::Native;
 use crate::signature::is_unsigned;
 use crate::{Borrowed, Error, Part, Results, Signature};
@@ -10,6 +11,7 @@ use tilewright_runtime::Array;
 pub(crate) enum Runner {
     Interpreter(Box<Ir>, Op),
     Native(Box<Native>),
+    Cuda(Box<OnGpu>),
 }
 
 /// Several threads may call one kernel at the same time.
@@ -57,6 +59,7 @@ impl Kernel {
             Runner::Native(native) => {
                 native.call(arguments, &self.signature.updated, results, self.threads)
             }
+            Runner::Cuda(gpu) => gpu.call(&self.signature, arguments, results),
             Runner::Interpreter(ir, entry) => self.interpret(ir, *entry, arguments, results),
         });
         called.map_err(|failure| Error::render(&failure, &self.sources))

@@ -7,6 +7,7 @@
 
 mod borrowed;
 mod error;
+mod gpu;
 mod kernel;
 mod library;
 mod native;

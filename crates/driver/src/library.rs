@@ -85,7 +85,11 @@ pub fn build_library(
     let options = Options { threads: threads.or(Some(ASSUMED_THREADS)), ..options.clone() };
     Pipeline::run(&options, report, |pipeline| {
         let (module, entry, signature) = pipeline.scheduled(program)?;
-        let (interface, target) = (name.interface(&signature)?, pipeline.target()?);
+        let interface = name.interface(&signature)?;
+        if options.is_for_gpu() {
+            return pipeline.for_gpu(module, entry, &signature).library(&interface);
+        }
+        let target = pipeline.target()?;
         let copied = signature.unprotected_tensors(&pipeline.ir, entry);
         let results = pipeline.lower(module, entry, &signature, &target)?.results;
         let binding = Binding {
@@ -102,13 +106,13 @@ pub fn build_library(
 }
 
 /// The C compiler that links for `target`: `$CC`, else Debian's name for a cross compiler, else `cc`.
-fn linker(target: Option<&str>) -> Vec<String> {
+pub(crate) fn linker(target: Option<&str>) -> Vec<String> {
     let chosen = std::env::var("CC").unwrap_or_default();
     if !chosen.trim().is_empty() {
         return chosen.split_whitespace().map(str::to_owned).collect();
     }
     let architecture = target.map(tilewright_codegen::architecture_of);
-    vec![match architecture.filter(|&name| name != std::env::consts::ARCH) {
+    vec![match architecture.filter(|&name| ![std::env::consts::ARCH, "nvptx64"].contains(&name)) {
         Some(name) => format!("{name}-linux-gnu-gcc"),
         None => "cc".to_owned(),
     }]
@@ -134,7 +138,7 @@ pub fn link_shared(object: &[u8], soname: &str, target: Option<&str>) -> Result<
             "-o",
         ])
         .args([&output, &input])
-        .args(["-lm", "-pthread"])
+        .args(["-lm", "-ldl", "-pthread"])
         .output()
         .map_err(|cause| Error::new(format!("cannot run `{}`: {cause}\n{help}", words[0])))?;
     if !done.status.success() {

@@ -84,6 +84,7 @@ pub enum Engine {
     #[default]
     Jit,
     Interp,
+    Cuda,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -131,6 +132,12 @@ impl Stage {
 }
 
 impl Options {
+    /// Whether schedules and code are for a GPU. With another engine, that is asked for by `target`.
+    pub fn is_for_gpu(&self) -> bool {
+        self.engine == Engine::Cuda
+            || self.target.as_ref().is_some_and(|triple| triple.starts_with("nvptx64"))
+    }
+
     pub(crate) fn thread_count(&self) -> usize {
         use tilewright_runtime::pool;
         self.threads.unwrap_or_else(pool::available_threads).clamp(1, pool::MAX_THREADS)

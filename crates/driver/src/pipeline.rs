@@ -1,5 +1,6 @@
 //! The stages, in order.
 
+use crate::gpu;
 use crate::kernel::Runner;
 use crate::native::Native;
 use crate::profile::SourceOps;
@@ -136,7 +137,8 @@ impl<'a> Pipeline<'a> {
         match &self.options.schedule {
             Schedule::Default if has_script => self.apply(module, &[], observer)?,
             // A schedule would only slow the interpreter down.
-            Schedule::Default if self.options.engine == Engine::Interp => {}
+            Schedule::Default
+                if self.options.engine == Engine::Interp && !self.options.is_for_gpu() => {}
             Schedule::Default | Schedule::Auto => {
                 self.schedule_automatically(module, entry, observer)?
             }
@@ -181,6 +183,9 @@ impl<'a> Pipeline<'a> {
     fn automatic(&mut self, module: Op, entry: Option<&str>) -> Result<Origin, Diagnostic> {
         schedule::erase_scripts(&mut self.ir, module);
         let entry = find_entry(&self.ir, module, entry)?;
+        if self.options.is_for_gpu() {
+            return Ok(Origin::AutomaticForGpu { module, entry });
+        }
         Ok(Origin::Automatic { module, entry, machine: self.machine()? })
     }
 
@@ -233,6 +238,7 @@ impl<'a> Pipeline<'a> {
         let mut parts = Vec::new();
         let runner = match self.options.engine {
             Engine::Interp => Runner::Interpreter(Box::new(self.ir.clone()), entry),
+            Engine::Cuda => Runner::Cuda(Box::new(self.for_gpu(module, entry, &signature).load()?)),
             Engine::Jit => {
                 let target = self.target()?;
                 let copied = signature.unprotected_tensors(&self.ir, entry);
@@ -262,6 +268,9 @@ impl<'a> Pipeline<'a> {
         signature: &Signature,
         emit: Emit,
     ) -> Result<Vec<u8>, Diagnostic> {
+        if self.options.is_for_gpu() {
+            return self.for_gpu(module, entry, signature).code(emit);
+        }
         let target = self.target()?;
         self.lower(module, entry, signature, &target)?;
         let ir = &self.ir;
@@ -274,7 +283,27 @@ impl<'a> Pipeline<'a> {
         })
     }
 
+    pub fn for_gpu<'j>(
+        &'j mut self,
+        module: Op,
+        entry: Op,
+        signature: &'j Signature,
+    ) -> gpu::Job<'j> {
+        gpu::Job {
+            ir: &mut self.ir,
+            module,
+            entry,
+            signature,
+            options: self.options,
+            notices: &mut self.notices,
+        }
+    }
+
     pub fn target(&self) -> Result<Target, Diagnostic> {
+        if self.options.is_for_gpu() {
+            let error = Diagnostic::error(Loc::UNKNOWN, "code for a GPU cannot run on the CPU");
+            return Err(error.help("use `--engine cuda`, or `--engine interp`"));
+        }
         Target::new(self.options.target.as_deref(), self.options.cpu.as_deref())
     }
 

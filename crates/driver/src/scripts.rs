@@ -17,6 +17,10 @@ pub(crate) enum Origin {
         entry: Op,
         machine: Machine,
     },
+    AutomaticForGpu {
+        module: Op,
+        entry: Op,
+    },
     /// A module that holds a script, and perhaps the program too.
     Given(Op),
 }
@@ -26,6 +30,9 @@ impl ScriptWriter {
         match self.origin {
             Origin::Automatic { module, entry, ref machine } => {
                 autoschedule::write_script(&self.ir, module, entry, machine, choices)
+            }
+            Origin::AutomaticForGpu { module, entry } => {
+                autoschedule::gpu::write_script(&self.ir, module, entry, choices)
             }
             Origin::Given(module) => {
                 let mut ir = self.ir.clone();

@@ -11,6 +11,7 @@ mod machine;
 mod nest;
 mod ops;
 mod scalar;
+mod team;
 mod tracking;
 mod view;
 mod watch;

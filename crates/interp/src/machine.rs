@@ -14,6 +14,7 @@ use crate::MAX_DEPTH;
 use crate::data::{Data, element};
 use crate::fault::{Result, fault};
 use crate::ops::{self, Action};
+use crate::team;
 use crate::view::{Owner, View};
 use crate::watch::{OP_COST, Watch, Watcher};
 
@@ -42,6 +43,7 @@ pub(crate) struct Machine<'ir> {
     /// How many live buffers each op has allocated.
     pub unfreed: BTreeMap<Op, usize>,
     pub watcher: Watcher,
+    pub gpu: team::Context,
 }
 
 impl<'ir> Machine<'ir> {
@@ -58,6 +60,7 @@ impl<'ir> Machine<'ir> {
             globals: FxHashMap::default(),
             unfreed: BTreeMap::new(),
             watcher: Watcher::new(watch),
+            gpu: team::Context::default(),
         }
     }
 
@@ -67,6 +70,21 @@ impl<'ir> Machine<'ir> {
 
     pub fn set(&mut self, value: Value, data: Data) {
         self.values[value.index()] = data;
+    }
+
+    pub fn set_all(&mut self, values: &[Value], data: Vec<Data>) {
+        values.iter().zip(data).for_each(|(&value, data)| self.set(value, data));
+    }
+
+    pub fn copy_all(&mut self, sources: &[Value], targets: &[Value]) {
+        self.set_all(targets, sources.iter().map(|&source| self.get(source).clone()).collect());
+    }
+
+    /// Swaps what `values` hold with `data`.
+    pub fn exchange(&mut self, values: &[Value], data: &mut [Data]) {
+        for (value, data) in values.iter().zip(data) {
+            std::mem::swap(&mut self.values[value.index()], data);
+        }
     }
 
     pub fn remove(&mut self, value: Value) -> Data {
@@ -216,9 +234,7 @@ impl<'ir> Machine<'ir> {
             ));
         }
         let ir = self.ir;
-        for (&name, data) in ir.arguments(block).iter().zip(arguments) {
-            self.set(name, data);
-        }
+        self.set_all(ir.arguments(block), arguments);
         let steps = self.steps(block);
         self.watcher.spend(OP_COST)?;
         self.depth += 1;

@@ -27,6 +27,8 @@ pub(crate) enum Workers {
 pub(crate) enum Access {
     Read,
     Write,
+    /// A write of what the element holds already.
+    Rewrite,
 }
 
 struct Fork {
@@ -182,7 +184,7 @@ impl Shadow {
             return;
         };
         let now = Touch { task: state.running, op };
-        let writes = access == Access::Write && !state.is_atomic;
+        let writes = access != Access::Read && !state.is_atomic;
         let histories = &mut *self.histories.borrow_mut();
         let positions = first / self.element_bytes..(first + len).div_ceil(self.element_bytes);
         if histories.len() < positions.end {
@@ -194,6 +196,14 @@ impl Shadow {
                 let (fork, task) = state.unordered(earlier?.task)?;
                 Some((fork, (Touch { task, op: earlier?.op }, how)))
             };
+            // Threads that all run one store, as the lanes of a warp do, count as one writer.
+            if let (Access::Rewrite, Some((fork, (earlier, _)))) =
+                (access, rival(history.writer, access))
+                && (state.forks[fork].workers, earlier.op) == (Workers::Threads, op)
+            {
+                history.writer = Some(now);
+                continue;
+            }
             let readers = history.readers.map(|reader| rival(reader, Access::Read));
             let found = rival(history.writer, Access::Write)
                 .or(readers[0].or(readers[1]).filter(|_| writes));

@@ -341,7 +341,14 @@ impl View {
 
     /// Writes evenly spaced positions that are known to be valid.
     pub fn scatter(&self, start: i64, step: i64, lanes: &[u64]) {
-        self.track(start, step, lanes.len(), Access::Write);
+        if self.storage.shadow.get().is_some() {
+            let array = self.storage.array.borrow();
+            for (&bits, position) in lanes.iter().zip((0..).map(|lane| start + lane * step)) {
+                let is_same =
+                    self.element.load(&array.bytes()[self.base..], position as usize) == bits;
+                self.track(position, 0, 1, if is_same { Access::Rewrite } else { Access::Write });
+            }
+        }
         let mut array = self.storage.array.borrow_mut();
         let (bytes, element) = (&mut array.bytes_mut()[self.base..], self.element);
         let position = |lane: usize| (start + lane as i64 * step) as usize;

@@ -61,6 +61,15 @@ impl Watcher {
 }
 
 impl Machine<'_> {
+    /// The numbers of the iterations that run, of a loop that carries these values. An integer
+    /// among them may be an index, which skipped iterations would get wrong.
+    pub fn iterations(&self, count: usize, carried: &[Value]) -> impl Iterator<Item = i64> + use<> {
+        let may_skip = !carried.iter().any(|&value| self.ir.ty(value).is_int_or_index());
+        let (chosen, number) = self.watcher.chosen(count);
+        (0..if may_skip { chosen } else { count } as i64)
+            .map(move |at| if may_skip { number(at) } else { at })
+    }
+
     /// Has the tracker watch a buffer, or a tensor that iterations share.
     pub fn watch(&self, data: &Data) {
         if let (Some(tracker), Data::Shaped(view)) = (&self.watcher.tracker, data) {

@@ -3,6 +3,7 @@
 
 mod array;
 mod compare;
+pub mod cuda;
 mod element;
 mod error;
 mod files;

@@ -25,6 +25,8 @@ pub enum Engine {
     Jit,
     /// The reference interpreter, which is slow and needs no LLVM.
     Interp,
+    /// An NVIDIA GPU, through its driver.
+    Cuda,
 }
 
 /// The choices of the command line's flags. By default a program runs as native code on all
@@ -62,6 +64,7 @@ impl Compiler {
         self.0.engine = match engine {
             Engine::Jit => driver::Engine::Jit,
             Engine::Interp => driver::Engine::Interp,
+            Engine::Cuda => driver::Engine::Cuda,
         };
         self
     }

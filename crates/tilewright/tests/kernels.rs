@@ -63,3 +63,40 @@ fn ops_bound_by_memory() {
     check("gelu", &[("4194304", "10007")]);
     check("transpose", &[("2048", "75")]);
 }
+
+/// Runs the automatic GPU schedule in the interpreter, which tracks every access of every thread.
+fn check_for_gpu(name: &str, sizes: &[(&str, &str)], launches: usize) {
+    use tilewright_driver::{Choices, Engine, Options, Text, script_writer};
+    let program = Text::Given { name: name.into(), text: resized(name, sizes) };
+    let options =
+        Options { engine: Engine::Interp, target: Some("nvptx64".into()), ..Options::default() };
+    let no_warning = &mut |warning: &str| panic!("{warning}");
+    let script = script_writer(program.clone(), &options, no_warning)
+        .unwrap()
+        .write(&mut Choices::default());
+    assert_eq!(script.matches("transform.tw.gpu.").count(), launches, "{script}");
+    let verdict = tilewright_inspect::check(program, &options, |_| Ok(None), no_warning).unwrap();
+    assert!(verdict.passed, "{verdict}");
+}
+
+#[test]
+fn products_for_a_gpu() {
+    check_for_gpu("matmul_1024", &[("1024", "36")], 1);
+    check_for_gpu("matmul_256", &[("256", "18")], 1);
+    check_for_gpu("matmul_64", &[("64", "5")], 1);
+    check_for_gpu("matmul_odd", &[("1021", "19"), ("773", "37"), ("509", "7")], 1);
+    check_for_gpu("matmul_skinny", &[("16", "5"), ("4096", "41")], 1);
+    check_for_gpu("matmul_bias_relu", &[("512", "7"), ("1024", "21")], 1);
+    check_for_gpu("batch_matmul", &[("12", "2"), ("128", "17"), ("64", "11")], 1);
+    check_for_gpu("attention", &[("12", "2"), ("512", "17"), ("64", "6")], 3);
+}
+
+#[test]
+fn convolutions_and_rows_for_a_gpu() {
+    check_for_gpu("conv2d_bias_relu", &[("58", "7"), ("56", "5"), ("64", "5")], 1);
+    check_for_gpu("depthwise_conv2d", &[("114", "9"), ("112", "7"), ("32", "12")], 1);
+    check_for_gpu("softmax", &[("1024", "37")], 1);
+    check_for_gpu("layernorm", &[("2048", "3"), ("768", "524")], 1);
+    check_for_gpu("gelu", &[("4194304", "1004")], 1);
+    check_for_gpu("transpose", &[("2048", "36")], 1);
+}

@@ -7,6 +7,7 @@ pub mod bounds;
 pub mod bufferize;
 pub mod convert;
 pub mod emit;
+pub mod gpu;
 pub mod graph;
 pub mod loops;
 pub mod lower;

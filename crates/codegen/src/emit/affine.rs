@@ -25,7 +25,7 @@ impl Function<'_, '_> {
         Ok(())
     }
 
-    fn evaluate(&mut self, expr: AffineExpr, dims: &[Reg], symbols: &[Reg]) -> Reg {
+    pub fn evaluate(&mut self, expr: AffineExpr, dims: &[Reg], symbols: &[Reg]) -> Reg {
         let (op, a, b) = match *expr.kind() {
             ExprKind::Dim(position) => return dims[position],
             ExprKind::Symbol(position) => return symbols[position],

@@ -335,15 +335,25 @@ impl Builder {
     }
 
     pub fn load(&mut self, ty: Ty, address: Reg) -> Reg {
-        let (stored, alignment) = (ty.stored(), ty.lane_bytes());
+        self.load_aligned(ty, address, None)
+    }
+
+    /// Without an `alignment`, the address has that of one lane.
+    pub fn load_aligned(&mut self, ty: Ty, address: Reg, alignment: Option<i64>) -> Reg {
+        let (stored, alignment) = (ty.stored(), alignment.unwrap_or(ty.lane_bytes() as i64));
         let value =
             self.instruction(stored, format_args!("load {stored}, {address}, align {alignment}"));
         self.cast("trunc", value, ty)
     }
 
     pub fn store(&mut self, value: Reg, address: Reg) {
+        self.store_aligned(value, address, None);
+    }
+
+    pub fn store_aligned(&mut self, value: Reg, address: Reg, alignment: Option<i64>) {
         let value = self.cast("zext", value, value.ty.stored());
-        self.statement(format_args!("store {value}, {address}, align {}", value.ty.lane_bytes()));
+        let alignment = alignment.unwrap_or(value.ty.lane_bytes() as i64);
+        self.statement(format_args!("store {value}, {address}, align {alignment}"));
     }
 
     pub fn store_past_cache(&mut self, value: Reg, address: Reg, alignment: i64) {

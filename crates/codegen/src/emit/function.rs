@@ -17,6 +17,8 @@ pub struct Function<'u, 'ir> {
     pub ir: &'ir Ir,
     pub b: Builder,
     pub depth: Reg,
+    /// Whether it runs on a GPU.
+    pub is_kernel: bool,
     /// The location of the op being translated.
     pub loc: Loc,
     values: FxHashMap<Value, Vec<Reg>>,
@@ -27,7 +29,16 @@ pub struct Function<'u, 'ir> {
 impl<'u, 'ir> Function<'u, 'ir> {
     pub fn new(unit: &'u mut Unit<'ir>, loc: Loc) -> Self {
         let (ir, values) = (unit.ir, FxHashMap::default());
-        Self { unit, ir, b: Builder::new(), depth: DEPTH, loc, values, failures: Vec::new() }
+        Self {
+            unit,
+            ir,
+            b: Builder::new(),
+            depth: DEPTH,
+            is_kernel: false,
+            loc,
+            values,
+            failures: Vec::new(),
+        }
     }
 
     /// Adds the function to the program, under `header`.
@@ -63,6 +74,7 @@ impl<'u, 'ir> Function<'u, 'ir> {
             "func" => self.call_op(op),
             "memref" | "builtin" => self.memory_op(op),
             "ttir" => self.relayout(op),
+            "gpu" => self.gpu_op(op),
             "vector" => self.vector_op(op),
             _ => Err(self.unsupported(op)),
         }

@@ -25,14 +25,14 @@ impl Function<'_, '_> {
                 view.capacity = int(ty.element_count().unwrap_or(0) * self.element_bytes(ty)? as i64);
                 self.bind(ir.result(op, 0), view.registers());
             },
-            memref::Load(_) => {
+            memref::Load(load) => {
                 let (ty, address) = (self.type_of(ir.ty(ir.result(op, 0)))?, self.address(operands)?);
-                let value = self.b.load(ty, address);
+                let value = self.b.load_aligned(ty, address, load.alignment(ir));
                 self.bind(ir.result(op, 0), vec![value]);
             },
-            memref::Store(_) => {
+            memref::Store(store) => {
                 let address = self.address(&operands[1..])?;
-                self.b.store(self.get(operands[0]), address);
+                self.b.store_aligned(self.get(operands[0]), address, store.alignment(ir));
             },
             memref::Prefetch(_) => {
                 let number = |name| I32.constant(ir.attr(op, name).and_then(enum_number).unwrap_or(0) as i64);
@@ -55,6 +55,9 @@ impl Function<'_, '_> {
         let (view, size) =
             (self.descriptor(operands[0]), self.element_bytes(self.ir.ty(operands[0]))?);
         let mut address = self.b.advance(view.base, view.offset, size);
+        if self.is_kernel {
+            return Ok(self.kernel_address(address, &operands[1..], &view.strides, size));
+        }
         for (&index, &stride) in operands[1..].iter().zip(&view.strides) {
             let distance = self.b.mul(self.get(index), stride);
             address = self.b.advance(address, distance, size);

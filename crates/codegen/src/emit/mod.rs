@@ -10,6 +10,7 @@ mod calls;
 mod control;
 mod entries;
 mod function;
+pub mod gpu;
 mod memory;
 mod program;
 mod relayout;

@@ -88,8 +88,7 @@ pub fn emit_library(
 }
 
 fn translate(ir: &Ir, entry: Op) -> Emitted<Unit<'_>> {
-    let (numbers, symbols) = Default::default();
-    let mut unit = Unit { ir, program: Program::default(), called: Vec::new(), numbers, symbols };
+    let mut unit = Unit::new(ir);
     unit.function(entry);
     let mut next = 0;
     while let Some(&function) = unit.called.get(next) {
@@ -100,7 +99,12 @@ fn translate(ir: &Ir, entry: Op) -> Emitted<Unit<'_>> {
     Ok(unit)
 }
 
-impl Unit<'_> {
+impl<'ir> Unit<'ir> {
+    pub fn new(ir: &'ir Ir) -> Self {
+        let (numbers, symbols) = Default::default();
+        Self { ir, program: Program::default(), called: Vec::new(), numbers, symbols }
+    }
+
     /// What `name` means at `user`.
     pub fn lookup(&mut self, user: Op, name: &str) -> Emitted<Op> {
         let ir = self.ir;

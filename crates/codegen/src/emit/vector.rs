@@ -20,7 +20,7 @@ impl Function<'_, '_> {
                 let (value, address) = (self.get(operands[0]), self.address(&operands[1..])?);
                 match store.alignment(ir).filter(|_| store.nontemporal(ir)) {
                     Some(alignment) => self.b.store_past_cache(value, address, alignment),
-                    None => self.b.store(value, address),
+                    None => self.b.store_aligned(value, address, store.alignment(ir)),
                 }
                 return Ok(());
             },
@@ -31,9 +31,9 @@ impl Function<'_, '_> {
                 self.b.call_void(&name, &[value, address, alignment(value.ty), mask]);
                 return Ok(());
             },
-            vector::Load(_) => {
+            vector::Load(load) => {
                 let address = self.address(operands)?;
-                self.b.load(ty, address)
+                self.b.load_aligned(ty, address, load.alignment(ir))
             },
             vector::MaskedLoad(_) => {
                 let (mask, otherwise, address) = (last(2), last(1), self.address(operands)?);

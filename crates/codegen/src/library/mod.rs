@@ -3,6 +3,7 @@
 //! The `.ll` files here are its runtime: the functions that `host` gives the JIT. The entries that C
 //! calls are written by `emit::entries`. Constants and messages join the module as bytes, not text.
 
+pub mod cuda;
 mod interface;
 
 pub use interface::{Interface, Parameter, is_identifier, unusable_because};

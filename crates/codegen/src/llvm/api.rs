@@ -107,7 +107,7 @@ impl Api {
 
     /// Registers those of our architectures that this build of LLVM has.
     fn with_targets(self) -> Self {
-        for architecture in ["X86", "AArch64", "RISCV"] {
+        for architecture in ["X86", "AArch64", "RISCV", "NVPTX"] {
             for part in ["TargetInfo", "Target", "TargetMC", "AsmPrinter"] {
                 let name = format!("LLVMInitialize{architecture}{part}");
                 // SAFETY: these functions take and return nothing.

@@ -9,6 +9,8 @@ use tilewright_runtime::Array;
 
 /// The IR arrives tiled and vectorized, so only its address arithmetic is left to tidy.
 const PASSES: &CStr = c"function(early-cse,simplifycfg,loop-mssa(licm),adce)";
+/// A kernel arrives as scalar code with 64-bit indices, which only the whole pipeline narrows.
+const GPU_PASSES: &CStr = c"default<O2>";
 
 // Cases of the C API's enums.
 const RETURN_STATUS: c_int = 2;
@@ -40,7 +42,7 @@ pub fn host() -> Result<Host, Diagnostic> {
 }
 
 pub fn assembly(program: &Program, target: &Target) -> Result<Vec<u8>, Diagnostic> {
-    compile(&program.standalone_text(target)?, Vec::new(), target, ASSEMBLY_FILE)
+    compile(&program.standalone_text(target)?, Vec::new(), target.into(), ASSEMBLY_FILE)
 }
 
 pub fn object(text: &str, target: &Target) -> Result<Vec<u8>, Diagnostic> {
@@ -53,24 +55,52 @@ pub fn object_with(
     data: Vec<(String, Array)>,
     target: &Target,
 ) -> Result<Vec<u8>, Diagnostic> {
-    compile(text, data, target, OBJECT_FILE)
+    compile(text, data, target.into(), OBJECT_FILE)
+}
+
+pub fn ptx(text: &str, triple: &str, cpu: &str) -> Result<Vec<u8>, Diagnostic> {
+    compile(
+        text,
+        Vec::new(),
+        BackEnd { triple, cpu, features: "", passes: GPU_PASSES },
+        ASSEMBLY_FILE,
+    )
+}
+
+/// What LLVM is told about a target.
+struct BackEnd<'a> {
+    triple: &'a str,
+    cpu: &'a str,
+    features: &'a str,
+    passes: &'a CStr,
+}
+
+impl<'a> From<&'a Target> for BackEnd<'a> {
+    fn from(target: &'a Target) -> Self {
+        Self {
+            triple: &target.triple,
+            cpu: &target.cpu,
+            features: &target.features,
+            passes: PASSES,
+        }
+    }
 }
 
 fn compile(
     text: &str,
     data: Vec<(String, Array)>,
-    target: &Target,
+    target: BackEnd,
     file_type: c_int,
 ) -> Result<Vec<u8>, Diagnostic> {
     let api = Api::get()?;
     let c_string = |text: &str| CString::new(text).map_err(error);
-    let (cpu, features) = (c_string(&target.cpu)?, c_string(&target.features)?);
+    let (cpu, features) = (c_string(target.cpu)?, c_string(target.features)?);
     let mut message = null_mut();
     // SAFETY: every reference passed is live, and is freed once: by its `Owned`, or by the parser
     // (the text), or with the context (the module). Messages are read only after being set.
     unsafe {
         let failed = |what: &str, message| error(format!("{what}: {}", api.take(message).trim()));
-        let normalized = (api.LLVMNormalizeTargetTriple)(c_string(&target.triple)?.as_ptr());
+        let normalized = (api.LLVMNormalizeTargetTriple)(c_string(target.triple)?.as_ptr());
         let triple = c_string(&api.take(normalized))?;
         let mut back_end = null_mut();
         if (api.LLVMGetTargetFromTriple)(triple.as_ptr(), &mut back_end, &mut message) != 0 {
@@ -111,7 +141,7 @@ fn compile(
         (api.LLVMSetModuleDataLayout)(module, layout.0);
         let options =
             Owned((api.LLVMCreatePassBuilderOptions)(), api.LLVMDisposePassBuilderOptions);
-        api.check((api.LLVMRunPasses)(module, PASSES.as_ptr(), machine.0, options.0))?;
+        api.check((api.LLVMRunPasses)(module, target.passes.as_ptr(), machine.0, options.0))?;
         let mut output = null_mut();
         let emit = api.LLVMTargetMachineEmitToMemoryBuffer;
         if emit(machine.0, module, file_type, &mut message, &mut output) != 0 {

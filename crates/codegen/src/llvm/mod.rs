@@ -7,6 +7,6 @@ mod compile;
 mod jit;
 mod search;
 
-pub use compile::{assembly, host, object, object_with};
+pub use compile::{assembly, host, object, object_with, ptx};
 pub use jit::Jit;
 pub use search::look_first_in;

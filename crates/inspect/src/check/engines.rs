@@ -10,6 +10,8 @@ use tilewright_runtime::Array;
 
 /// The interpreter's work for one run, which takes it a few tenths of a second.
 const BUDGET: u64 = 1 << 23;
+/// The same for a program that only a GPU could run otherwise: a few seconds.
+const GPU_BUDGET: u64 = 1 << 30;
 /// The same for the one run that samples a larger program.
 const SAMPLE_BUDGET: u64 = 1 << 26;
 /// Arguments with more elements take that long just to be moved about.
@@ -18,6 +20,8 @@ const MAX_ELEMENTS: usize = 1 << 18;
 pub enum Failure {
     Interpreted(Diagnostic),
     Compiled(Error),
+    /// It takes a GPU, and there is none.
+    TooLarge,
 }
 
 /// The results and then the final contents of the memref arguments, or why the program stopped.
@@ -34,6 +38,9 @@ pub struct Engines<'a> {
 pub struct Program<'a> {
     engines: &'a Engines<'a>,
     stage: Stage,
+    /// How it is compiled, if it can be.
+    options: Option<Options>,
+    is_too_large: AtomicBool,
     kernel: OnceLock<Result<Kernel, Error>>,
 }
 
@@ -52,31 +59,76 @@ impl<'a> Engines<'a> {
         self.is_large.load(Ordering::Relaxed)
     }
 
+    /// The program before its schedule, which never runs on a GPU unless it is written for one.
+    pub fn reference(&self, stage: &Stage) -> Program<'_> {
+        self.prepare(stage, needs_gpu(stage))
+    }
+
     pub fn program(&self, stage: &Stage) -> Program<'_> {
-        Program { engines: self, stage: silenced(stage), kernel: OnceLock::new() }
+        self.prepare(stage, needs_gpu(stage) || self.options.engine == Engine::Cuda)
+    }
+
+    fn prepare(&self, stage: &Stage, on_gpu: bool) -> Program<'_> {
+        let options = match (self.options.engine, on_gpu) {
+            (Engine::Interp, _) | (Engine::Jit, true) => None,
+            (_, false) if self.options.is_for_gpu() => Some(Options {
+                engine: Engine::Jit,
+                target: None,
+                cpu: None,
+                ..self.options.clone()
+            }),
+            _ => Some(self.options.clone()),
+        };
+        Program {
+            engines: self,
+            stage: silenced(stage),
+            options,
+            is_too_large: AtomicBool::new(false),
+            kernel: OnceLock::new(),
+        }
     }
 }
 
+pub fn needs_gpu(stage: &Stage) -> bool {
+    stage.ir.preorder(stage.module).into_iter().any(|op| stage.ir.kind(op).dialect() == "gpu")
+}
+
 impl Program<'_> {
+    pub fn can_compile(&self) -> bool {
+        self.options.is_some()
+    }
+
+    /// Whether its runs have been too long to be interpreted whole.
+    pub fn is_large(&self) -> bool {
+        if self.can_compile() {
+            self.engines.is_large()
+        } else {
+            self.is_too_large.load(Ordering::Relaxed)
+        }
+    }
+
     /// The outputs, and the first race if the whole run was interpreted and `finds_races`.
     pub fn run(
         &self,
         arguments: &[Array],
         finds_races: bool,
     ) -> Result<(Outputs, Option<Diagnostic>), Error> {
-        if self.engines.may_compile()
-            && arguments.iter().map(Array::len).sum::<usize>() > MAX_ELEMENTS
-        {
+        if self.can_compile() && arguments.iter().map(Array::len).sum::<usize>() > MAX_ELEMENTS {
             self.engines.is_large.store(true, Ordering::Relaxed);
         }
-        if !self.engines.is_large() {
-            let budget = self.engines.may_compile().then_some(BUDGET);
+        if !self.is_large() {
+            let budget = self.engines.may_compile().then_some(if self.can_compile() {
+                BUDGET
+            } else {
+                GPU_BUDGET
+            });
             let (outputs, watched) =
                 self.interpret(arguments, Watch { finds_races, budget, samples: false })?;
             if !watched.is_exhausted {
                 return Ok((outputs, watched.race));
             }
-            self.engines.is_large.store(true, Ordering::Relaxed);
+            let flag = if self.can_compile() { &self.engines.is_large } else { &self.is_too_large };
+            flag.store(true, Ordering::Relaxed);
         }
         Ok((self.run_compiled(arguments)?, None))
     }
@@ -92,8 +144,8 @@ impl Program<'_> {
     }
 
     pub fn run_compiled(&self, arguments: &[Array]) -> Result<Outputs, Error> {
-        let Engines { replay, options, .. } = self.engines;
-        let kernel = self.kernel.get_or_init(|| replay.compile(&self.stage, options));
+        let Some(options) = &self.options else { return Ok(Err(Failure::TooLarge)) };
+        let kernel = self.kernel.get_or_init(|| self.engines.replay.compile(&self.stage, options));
         let (mut arguments, mut results) = (arguments.to_vec(), Vec::new());
         let called = kernel.as_ref().map_err(Error::clone)?.call(&mut arguments, &mut results);
         Ok(called.map(|()| self.outputs(results, arguments)).map_err(Failure::Compiled))

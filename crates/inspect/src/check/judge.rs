@@ -32,11 +32,12 @@ pub enum Symptom {
     Change(String),
 }
 
-impl From<Failure> for Symptom {
-    fn from(failure: Failure) -> Self {
+impl Symptom {
+    fn of(failure: Failure) -> Option<Self> {
         match failure {
-            Failure::Interpreted(fault) => Self::Fault(fault),
-            Failure::Compiled(fault) => Self::CompiledFault(fault),
+            Failure::Interpreted(fault) => Some(Self::Fault(fault)),
+            Failure::Compiled(fault) => Some(Self::CompiledFault(fault)),
+            Failure::TooLarge => None,
         }
     }
 }
@@ -65,6 +66,8 @@ pub struct Judge<'a> {
     cases: Vec<Case>,
     /// The iterations of parallel loops that the last sample ran and passed, and if it ran to its end.
     sampled: Cell<Option<((u64, u64), bool)>>,
+    /// Whether the last stage that was tried takes a GPU to compute its values.
+    pub is_beyond_reach: Cell<bool>,
 }
 
 impl<'a> Judge<'a> {
@@ -88,7 +91,7 @@ impl<'a> Judge<'a> {
                 inputs.iter().map(|array| array.shape().to_vec()).collect()
             }
             None => {
-                accepted(&engines.program(&start), replay, loops.candidates(script.largest_tile))?
+                accepted(&engines.reference(&start), replay, loops.candidates(script.largest_tile))?
             }
         };
         let functions = [
@@ -114,6 +117,7 @@ impl<'a> Judge<'a> {
             sum_length,
             cases: Vec::new(),
             sampled: Cell::new(None),
+            is_beyond_reach: Cell::new(false),
         })
     }
 
@@ -138,7 +142,7 @@ impl<'a> Judge<'a> {
     /// meant for it, unless that is so for all.
     pub fn expect(&mut self) -> Result<Option<(Trial, Symptom)>, Error> {
         let (program, recipe, inputs) =
-            (self.engines.program(&self.start), &self.recipe, &self.inputs);
+            (self.engines.reference(&self.start), &self.recipe, &self.inputs);
         let has_integers =
             recipe.signature.parameters.iter().any(|ty| ty.is_shaped() && ty.element().is_int());
         let runs = in_parallel(self.kinds(), |kind| {
@@ -170,8 +174,15 @@ impl<'a> Judge<'a> {
                 Err(failure) => first_failure = first_failure.or(Some(failure)),
             }
         }
-        let failure = first_failure.filter(|_| self.cases.is_empty());
-        Ok(failure.map(|failure| (Trial { case: 0, filling: None }, failure.into())))
+        let Some(failure) = first_failure.filter(|_| self.cases.is_empty()) else {
+            return Ok(None);
+        };
+        let too_large = || {
+            Error::new(
+                "this launch is too large for the interpreter; use smaller sizes, or `--engine cuda`",
+            )
+        };
+        Ok(Some((Trial { case: 0, filling: None }, Symptom::of(failure).ok_or_else(too_large)?)))
     }
 
     /// Tries `stage` on each set of data, and then with each filling of its undefined memory.
@@ -182,7 +193,8 @@ impl<'a> Judge<'a> {
                 return Ok(Some((Trial { case, filling: None }, symptom)));
             }
         }
-        let has_sources = !undefined::sources(stage).is_empty();
+        self.is_beyond_reach.set(program.is_large() && !program.can_compile());
+        let has_sources = !undefined::sources(stage).is_empty() && !self.is_beyond_reach.get();
         // The interpreter's own filling is NaN.
         let fillings = undefined::FILLINGS
             .into_iter()
@@ -210,7 +222,7 @@ impl<'a> Judge<'a> {
     ) -> Result<Option<Symptom>, Error> {
         let case = &self.cases[case];
         let (outputs, mut race) = program.run(&case.arguments, finds_races)?;
-        if finds_races && self.engines.is_large() {
+        if finds_races && program.is_large() {
             let sample = program.sample(&case.arguments, true)?;
             self.sampled.set(Some((sample.iterations, sample.outcome.is_ok())));
             // An index that a skipped iteration should have computed is no evidence.
@@ -229,7 +241,7 @@ impl<'a> Judge<'a> {
             }
             (Some(race), Err(_)) => Some(Symptom::Race(race, None)),
             (None, Ok(found)) => self.change(case, &case.expected, &found)?.map(Symptom::Change),
-            (None, Err(failure)) => Some(failure.into()),
+            (None, Err(failure)) => Symptom::of(failure),
         })
     }
 
@@ -262,7 +274,7 @@ impl<'a> Judge<'a> {
         if let Some(known) = case.sensitivity.get() {
             return Ok(known);
         }
-        let (program, arguments) = (self.engines.program(&self.start), &case.arguments);
+        let (program, arguments) = (self.engines.reference(&self.start), &case.arguments);
         let runs = in_parallel(0..NUDGES, |seed| {
             Ok(program.run(&data::nudged(arguments, seed), false)?.0)
         })?;
@@ -315,15 +327,16 @@ impl<'a> Judge<'a> {
 
     /// Describes how compiled code disagrees with the interpreter, which found `stage` right.
     pub fn compare_engines(&self, stage: &Stage) -> Result<Option<String>, Error> {
-        if self.engines.is_large() || !self.engines.may_compile() {
+        let program = self.engines.program(stage);
+        if program.is_large() || !program.can_compile() {
             return Ok(None);
         }
-        let program = self.engines.program(stage);
         for case in &self.cases {
             let difference = match program.run_compiled(&case.arguments)? {
                 Ok(found) => self.change(case, &case.expected, &found)?,
                 Err(Failure::Compiled(fault)) => Some(format!("it fails with\n{fault}")),
                 Err(Failure::Interpreted(fault)) => Some(fault.message),
+                Err(Failure::TooLarge) => None,
             };
             if let Some(difference) = difference {
                 let error = Diagnostic::error(
@@ -339,7 +352,7 @@ impl<'a> Judge<'a> {
     }
 
     /// What a check that has passed has covered.
-    pub fn summary(&self, steps: usize) -> String {
+    pub fn summary(&self, steps: usize, end: &Stage, compared: usize) -> String {
         let (name, plural) = (self.replay.signature.name, if steps == 1 { "" } else { "s" });
         let listed =
             |names: Vec<String>| if names.is_empty() { "none".into() } else { names.join(", ") };
@@ -348,10 +361,15 @@ impl<'a> Judge<'a> {
         if let (Some(reason), None) = (self.arithmetic.needs_finite, &self.inputs) {
             data += &format!(" (no NaN or infinity: {reason})");
         }
-        let values = match (self.engines.is_large(), self.engines.may_compile()) {
+        let partly = format!(
+            "compared for the first {compared} step(s) only: the launches are too large for the interpreter, so use smaller sizes or `--engine cuda`"
+        );
+        let values = match (self.engines.is_large(), self.engines.program(end).can_compile()) {
             _ if self.cases.iter().all(|case| case.expected.is_empty()) => {
                 "none to compare: the function has no result and no memref argument"
             }
+            _ if compared < steps => &partly,
+            (true, false) => "compiled plain loops against the interpreted schedule",
             (true, _) => "compiled plain loops against the compiled schedule",
             (_, true) => "interpreted before and after the schedule, and compiled",
             _ => "interpreted before and after the schedule",
@@ -359,8 +377,9 @@ impl<'a> Judge<'a> {
         let accesses = match self.sampled.get() {
             None => "all tracked".to_owned(),
             Some(((run, all), is_whole)) => format!(
-                "bounds checked everywhere; races on a sample, the first two and the last iteration of \
+                "{}races on a sample, the first two and the last iteration of \
                  each loop ({run} of {all} parallel iterations reached{})",
+                if compared < steps { "bounds and " } else { "bounds checked everywhere; " },
                 if is_whole { "" } else { ", and the sample stopped early" }
             ),
         };

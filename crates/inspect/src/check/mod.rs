@@ -14,7 +14,7 @@ mod undefined;
 
 use judge::{Judge, Symptom, Trial};
 use std::fmt;
-use tilewright_driver::{Error, Options, Replay, Stage, Text};
+use tilewright_driver::{Error, Options, Replay, Stage, Step, Text};
 use tilewright_ir::{Diagnostic, Loc};
 use tilewright_runtime::Array;
 use traits::Script;
@@ -44,42 +44,56 @@ pub fn check(
     let (inputs, mut script) = (inputs(&replay.signature)?, Script::default());
     let end = replay.run(&mut |step| script.record(step), report)?;
     let mut judge = Judge::new(&replay, options, &script, &end, inputs)?;
-    let text = match judge.expect()? {
-        Some((trial, symptom)) => Some(blame(&judge, &judge.start, None, trial, symptom)?),
-        None => match judge.first_failure(&end)? {
-            Some((trial, symptom)) => Some(bisect(&judge, &script, end.clone(), trial, symptom)?),
-            None => judge.compare_engines(&end)?,
-        },
-    };
-    Ok(match text {
-        Some(text) => Verdict { passed: false, text },
-        None => Verdict { passed: true, text: judge.summary(script.steps.len()) },
-    })
+    let failed = |text| Verdict { passed: false, text };
+    if let Some((trial, symptom)) = judge.expect()? {
+        return blame(&judge, &judge.start, None, trial, symptom).map(failed);
+    }
+    let mut compared = script.steps.len();
+    if let Some(failure) = judge.first_failure(&end)? {
+        return bisect(&judge, &script, (compared, end), failure).map(failed);
+    }
+    if judge.is_beyond_reach.get() {
+        // What the steps before the first launch have made can still run on the CPU.
+        compared = script.steps_without_gpu;
+        let stage = stage_after(&replay, compared)?.filter(|stage| !engines::needs_gpu(stage));
+        let failure = stage.as_ref().map_or(Ok(None), |stage| judge.first_failure(stage))?;
+        if let Some((stage, failure)) = stage.zip(failure) {
+            return bisect(&judge, &script, (compared, stage), failure).map(failed);
+        }
+    }
+    let passed =
+        || Verdict { passed: true, text: judge.summary(script.steps.len(), &end, compared) };
+    Ok(judge.compare_engines(&end)?.map_or_else(passed, failed))
 }
 
-/// Finds a step before which `trial` passes and after which it fails, and describes it.
+/// The program after `count` steps. Between two steps a program need not be callable.
+fn stage_after(replay: &Replay, count: usize) -> Result<Option<Stage>, Error> {
+    let (mut seen, mut stage) = (0, None);
+    let observer = &mut |step: &Step| {
+        seen += 1;
+        if seen == count {
+            stage = Some(Stage::after(step));
+        }
+    };
+    replay.run(observer, &mut |_| ())?;
+    Ok(stage.filter(|stage| replay.entry(stage).is_ok()))
+}
+
+/// Finds a step before which `trial` passes and after which it fails, and describes it. It fails
+/// on `end`, which is the program after `count` steps.
 fn bisect(
     judge: &Judge,
     script: &Script,
-    end: Stage,
-    trial: Trial,
-    symptom: Symptom,
+    (count, end): (usize, Stage),
+    (trial, symptom): (Trial, Symptom),
 ) -> Result<String, Error> {
     if let Some(symptom) = judge.try_stage(&judge.start, trial)? {
         return blame(judge, &judge.start, None, trial, symptom);
     }
-    let (mut good, mut bad, mut failure) = (0, script.steps.len(), (end, symptom));
+    let (mut good, mut bad, mut failure) = (0, count, (end, symptom));
     while good + 1 < bad {
-        let (middle, mut seen, mut stage) = (good.midpoint(bad), 0, None);
-        let observer = &mut |step: &tilewright_driver::Step| {
-            seen += 1;
-            if seen == middle {
-                stage = Some(Stage::after(step));
-            }
-        };
-        judge.replay.run(observer, &mut |_| ())?;
-        // Between two steps a program need not be callable. That is no evidence against either.
-        let stage = stage.filter(|stage| judge.replay.entry(stage).is_ok());
+        let middle = good.midpoint(bad);
+        let stage = stage_after(judge.replay, middle)?;
         let symptom = stage.as_ref().map_or(Ok(None), |stage| judge.try_stage(stage, trial))?;
         match stage.zip(symptom) {
             Some(found) => (bad, failure) = (middle, found),

@@ -12,11 +12,19 @@ pub struct Script {
     pub steps: Vec<(&'static str, Loc)>,
     pub has_winograd: bool,
     pub largest_tile: i64,
+    /// How many steps come before the first that makes an op of the `gpu` dialect.
+    pub steps_without_gpu: usize,
+    /// The ops that there were after the last step.
+    op_count: usize,
 }
 
 impl Script {
     pub fn record(&mut self, step: &Step) {
         let ir = step.ir;
+        let makes_gpu_op = ir.ops_since(self.op_count).any(|op| ir.kind(op).dialect() == "gpu");
+        self.steps_without_gpu +=
+            usize::from(self.steps_without_gpu == self.steps.len() && !makes_gpu_op);
+        self.op_count = ir.op_count();
         self.steps.push((ir.name(step.op), ir.loc(step.op)));
         for op in ir.preorder(step.op) {
             self.has_winograd |= ir.name(op).contains("winograd");

@@ -2,6 +2,7 @@
 //!
 //! `to_tensor` and `to_buffer` copy, so a tensor stays a value whatever happens to the buffer.
 
+use tilewright_ir::dialects::gpu::{AddressSpace, space_of};
 use tilewright_ir::dialects::{bufferization, memref};
 use tilewright_ir::{DYNAMIC, Op, Type, Value};
 
@@ -13,11 +14,18 @@ use crate::scalar;
 use crate::view::{Owner, Span, View, dense_strides};
 
 meanings! {
-    memref::Alloc => |m, op| allocate(m, op.0, &requested_sizes(m, op.0, op.dynamic_sizes(m.ir))?),
-    memref::Alloca => |m, op| {
-        new_buffer(result_type(m, op.0), &requested_sizes(m, op.0, op.dynamic_sizes(m.ir))?, Owner::Host)
+    memref::Alloc => |m, op| {
+        let sizes = requested_sizes(m, op.0, op.dynamic_sizes(m.ir))?;
+        of_block(m, op.0, &sizes).unwrap_or_else(|| allocate(m, op.0, &sizes))
     },
-    memref::Dealloc => |m, op| free(m, op.0, &*m.view(op.memref(m.ir))?),
+    memref::Alloca => |m, op| {
+        let sizes = requested_sizes(m, op.0, op.dynamic_sizes(m.ir))?;
+        of_block(m, op.0, &sizes).unwrap_or_else(|| new_buffer(result_type(m, op.0), &sizes, Owner::Host))
+    },
+    memref::Dealloc => |m, op| match is_of_block(m, m.ir.ty(op.memref(m.ir))) {
+        true => Ok(()),
+        false => free(m, op.0, &*m.view(op.memref(m.ir))?),
+    },
     memref::Realloc => |m, op| {
         let old = m.view(op.source(m.ir))?;
         let new = allocate(m, op.0, &requested_sizes(m, op.0, op.dynamic_result_size(m.ir).as_slice())?)?;
@@ -133,6 +141,22 @@ pub(crate) fn new_buffer(ty: Type, sizes: &[usize], owner: Owner) -> Result<View
         sizes.to_vec(),
         strides,
     ))
+}
+
+fn is_of_block(m: &Machine, ty: Type) -> bool {
+    m.gpu.indices.is_some() && space_of(ty) == Some(AddressSpace::Workgroup)
+}
+
+/// In workgroup memory, all threads of a block get one buffer, which lasts as long as the block.
+fn of_block(m: &mut Machine, op: Op, sizes: &[usize]) -> Option<Result<View>> {
+    let ty = Some(result_type(m, op)).filter(|&ty| is_of_block(m, ty))?;
+    if let Some(buffer) = m.gpu.shared.get(&op).filter(|buffer| buffer.sizes == sizes) {
+        return Some(Ok(buffer.clone()));
+    }
+    Some(new_buffer(ty, sizes, Owner::Host).inspect(|buffer| {
+        m.watch(&buffer.clone().into());
+        m.gpu.shared.insert(op, buffer.clone());
+    }))
 }
 
 fn allocate(m: &mut Machine, op: Op, sizes: &[usize]) -> Result<View> {

@@ -14,7 +14,7 @@ use crate::tracking::Workers;
 use crate::view::{Owner, for_each_index};
 
 meanings! {
-    scf::For => for_loop,
+    scf::For => |m, op| Steps::of_for(m, op)?.carry(m, op.0, op.init_args(m.ir)),
     scf::Forall => forall,
     scf::Parallel => parallel,
     scf::While => while_loop,
@@ -91,10 +91,10 @@ fn switch_target<'ir>(m: &Machine<'ir>, op: cf::Switch) -> Result<(Block, &'ir [
 
 /// The values that a loop variable takes.
 #[derive(Clone, Copy)]
-pub(super) struct Steps {
+pub(crate) struct Steps {
     first: i128,
     step: i128,
-    count: usize,
+    pub count: usize,
 }
 
 impl Steps {
@@ -115,7 +115,16 @@ impl Steps {
         (0..first.len()).map(|dim| Self::new(first[dim], end[dim], step[dim])).collect()
     }
 
-    fn nth(self, iteration: i64) -> u64 {
+    pub fn of_for(m: &Machine, op: scf::For) -> Result<Self> {
+        let ir = m.ir;
+        let bound = |value| match op.unsigned_cmp(ir) {
+            true => m.bits(value).map(i128::from),
+            false => m.int(value).map(i128::from),
+        };
+        Self::new(bound(op.lower_bound(ir))?, bound(op.upper_bound(ir))?, bound(op.step(ir))?)
+    }
+
+    pub fn nth(self, iteration: i64) -> u64 {
         (self.first + self.step * i128::from(iteration)) as u64
     }
 
@@ -124,11 +133,7 @@ impl Steps {
         let ir = m.ir;
         let counter = element(ir.ty(ir.arguments(ir.body(op))[0]))?;
         let mut carried = m.take_all(op, inits);
-        // An integer that is carried may be an index, which skipped iterations would get wrong.
-        let may_skip = !inits.iter().any(|&init| ir.ty(init).is_int_or_index());
-        let (count, number) = m.watcher.chosen(self.count);
-        for at in 0..if may_skip { count } else { self.count } as i64 {
-            let iteration = if may_skip { number(at) } else { at };
+        for iteration in m.iterations(self.count, inits) {
             carried.insert(0, counter.wrap(self.nth(iteration)).into());
             carried = m.run_region(ir.regions(op)[0], carried)?;
         }
@@ -157,17 +162,6 @@ pub(super) fn for_each_point(
     })?;
     fork.iter().for_each(|(tracker, fork)| tracker.join(*fork));
     Ok(())
-}
-
-fn for_loop(m: &mut Machine, op: scf::For) -> Result<Vec<Data>> {
-    let ir = m.ir;
-    let bound = |value| match op.unsigned_cmp(ir) {
-        true => m.bits(value).map(i128::from),
-        false => m.int(value).map(i128::from),
-    };
-    let steps =
-        Steps::new(bound(op.lower_bound(ir))?, bound(op.upper_bound(ir))?, bound(op.step(ir))?)?;
-    steps.carry(m, op.0, op.init_args(ir))
 }
 
 /// An iteration sees what earlier ones have inserted, as it does in one thread once bufferized.

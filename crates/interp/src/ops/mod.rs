@@ -15,6 +15,7 @@ mod affine;
 mod buffers;
 mod control;
 mod elementwise;
+mod gpu;
 mod layouts;
 mod linalg;
 mod shaped;
@@ -29,7 +30,7 @@ use tilewright_ir::interfaces::Structured;
 use tilewright_ir::{Ir, Op};
 
 pub(crate) use self::buffers::new_buffer;
-pub(crate) use self::control::{branch, call_external};
+pub(crate) use self::control::{Steps, branch, call_external};
 use crate::data::Data;
 use crate::fault::{Result, fault};
 use crate::machine::Machine;
@@ -61,6 +62,7 @@ impl Action {
             affine::MEANINGS,
             buffers::MEANINGS,
             control::MEANINGS,
+            gpu::MEANINGS,
             layouts::MEANINGS,
             linalg::MEANINGS,
             shaped::MEANINGS,

@@ -46,6 +46,7 @@ pub fn all_ops() -> impl Iterator<Item = OpKind> {
         memref::OPS,
         bufferization::OPS,
         vector::OPS,
+        gpu::OPS,
         linalg::OPS,
         linalg::rows::OPS,
         tt::OPS,
@@ -61,6 +62,7 @@ pub fn all_ops() -> impl Iterator<Item = OpKind> {
         t::conversion::OPS,
         t::targets::OPS,
         t::tw::OPS,
+        t::gpu::OPS,
     ];
     tables.into_iter().flatten().copied()
 }
@@ -133,6 +135,8 @@ pub(crate) fn named_enums() -> impl Iterator<Item = &'static EnumDef> {
         &vector::ITERATOR_TYPE,
         index::Predicate::DEF,
         gpu::AddressSpace::DEF,
+        gpu::Dimension::DEF,
+        gpu::ShuffleMode::DEF,
         &gpu::MEMORY_SPACE,
     ];
     others.into_iter().chain(&gpu::LEVELS).chain(&tt::ENUMS)

@@ -2,6 +2,7 @@
 
 use crate::failure::{Failure, Outcome};
 use crate::interpreter::Interpreter;
+use tilewright_ir::dialects::gpu::{self, AddressSpace};
 use tilewright_ir::dialects::transform::structured as ops;
 use tilewright_ir::{Attr, Diagnostic, Op, View};
 use tilewright_transforms::structured::{self, CopyBack, MatmulPacking, Padding, Promotion};
@@ -145,10 +146,20 @@ fn pack_transpose(cx: &mut Interpreter, step: ops::PackTranspose) -> Outcome {
 }
 
 fn promote(cx: &mut Interpreter, step: ops::Promote) -> Outcome {
-    if cx.attr(step.0, "mapping").is_some() {
-        return Err(Failure::definite("promotion with a GPU `mapping` is not supported")
-            .help("give a `memory_space` instead"));
-    }
+    let gpu_space = match cx.attr(step.0, "mapping").and_then(Attr::as_array).unwrap_or_default() {
+        [] => Ok(None),
+        &[space] => gpu::MEMORY_SPACE
+            .value_of(space)
+            .and_then(AddressSpace::from_number)
+            .filter(|&space| space != AddressSpace::Global)
+            .map(Some)
+            .ok_or(()),
+        _ => Err(()),
+    };
+    let gpu_space = gpu_space.map_err(|()| {
+        Failure::definite("the `mapping` of a promotion must be one memory space")
+            .help("give `[#gpu.memory_space<workgroup>]`, or `private`")
+    })?;
     let promotion = Promotion {
         operands: step.operands_to_promote(cx),
         full_tiles: step.use_full_tile_buffers(cx),
@@ -157,6 +168,7 @@ fn promote(cx: &mut Interpreter, step: ops::Promote) -> Outcome {
         on_stack: step.use_alloca(cx),
         space: step.memory_space(cx),
         alignment: step.alignment(cx),
+        gpu_space,
     };
     let safety = cx.safety;
     cx.map(step.0, |rw, target| {

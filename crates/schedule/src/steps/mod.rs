@@ -34,6 +34,7 @@ mod cleanup;
 mod control;
 mod debug;
 mod forms;
+mod gpu;
 mod layout;
 mod lists;
 mod loops;
@@ -72,6 +73,7 @@ pub fn find(kind: OpKind) -> Option<Run> {
             control::STEPS,
             debug::STEPS,
             forms::STEPS,
+            gpu::STEPS,
             layout::STEPS,
             lists::STEPS,
             loops::STEPS,

@@ -11,6 +11,8 @@ enum Emit {
     Llvm,
     /// The target's assembly.
     Asm,
+    /// Code for an NVIDIA GPU. It implies `--engine cuda`.
+    Ptx,
     /// MLIR with buffers, loops and the machine's own vectors.
     Mlir,
     /// An object file, with a C header beside it.
@@ -38,11 +40,14 @@ impl Build {
     pub fn execute(self) -> Result<(), Error> {
         let emit = match self.emit {
             Emit::Llvm => driver::Emit::Llvm,
-            Emit::Asm => driver::Emit::Asm,
+            Emit::Asm | Emit::Ptx => driver::Emit::Asm,
             Emit::Mlir => driver::Emit::Lowered,
             Emit::Obj | Emit::Shared => return self.write_library(),
         };
-        let (program, options) = (self.compilation.program(), self.compilation.options());
+        let (program, mut options) = (self.compilation.program(), self.compilation.options());
+        if matches!(self.emit, Emit::Ptx) {
+            options.engine = driver::Engine::Cuda;
+        }
         let code = super::progress::during(&options, |report| {
             driver::build(program, &options, emit, report)
         })?;

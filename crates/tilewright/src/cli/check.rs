@@ -1,10 +1,10 @@
 //! `tilewright check`.
 
 use super::arrays;
-use super::flags::{Compilation, Engine};
+use super::flags::Compilation;
 use std::path::PathBuf;
 use std::process::ExitCode;
-use tilewright_driver::{Error, Options, Signature};
+use tilewright_driver::{Error, Signature};
 use tilewright_runtime::print::emit;
 
 #[derive(clap::Args)]
@@ -14,14 +14,11 @@ pub struct Check {
     /// An argument, as `run` takes it [default: several sets of seeded data]
     #[arg(long, value_name = "X.npy", allow_hyphen_values = true)]
     input: Vec<PathBuf>,
-    /// What to compare with the interpreter. `interp` compiles nothing.
-    #[arg(long, default_value = "jit")]
-    engine: Engine,
 }
 
 impl Check {
     pub fn execute(self) -> Result<ExitCode, Error> {
-        let options = Options { engine: self.engine.into(), ..self.compilation.options() };
+        let options = self.compilation.options();
         let (program, input) = (self.compilation.program(), &self.input);
         let inputs = |signature: &Signature| {
             (!input.is_empty()).then(|| arrays::arguments(signature, input)).transpose()

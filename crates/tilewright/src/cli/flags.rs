@@ -8,11 +8,13 @@ use tilewright_driver::{self as driver, Error, Options, Schedule, Text};
 use tilewright_inspect::Runner;
 
 #[derive(Clone, Copy, ValueEnum)]
-pub enum Engine {
+enum Engine {
     /// Native code, compiled through LLVM.
     Jit,
     /// The reference interpreter, which is slow and needs no LLVM.
     Interp,
+    /// An NVIDIA GPU, through its driver.
+    Cuda,
 }
 
 impl From<Engine> for driver::Engine {
@@ -20,6 +22,7 @@ impl From<Engine> for driver::Engine {
         match engine {
             Engine::Jit => Self::Jit,
             Engine::Interp => Self::Interp,
+            Engine::Cuda => Self::Cuda,
         }
     }
 }
@@ -40,6 +43,9 @@ pub struct Compilation {
     /// The function to run [default: main, or the only public one]
     #[arg(long, value_name = "NAME")]
     entry: Option<String>,
+    /// What runs the code.
+    #[arg(long, default_value = "jit")]
+    engine: Engine,
     /// How many threads to use [default: all cores]
     #[arg(long, value_name = "N", value_parser = clap::value_parser!(u16).range(1..=256))]
     threads: Option<u16>,
@@ -52,10 +58,10 @@ pub struct Compilation {
     /// Reports on the compiled program.
     #[arg(long, value_name = "KIND")]
     remarks: Option<Remarks>,
-    /// The target triple [default: this machine's]
+    /// The target triple; `nvptx64` schedules for a GPU [default: this machine's]
     #[arg(long, value_name = "TRIPLE")]
     target: Option<String>,
-    /// The CPU, by LLVM's name for it [default: this machine's]
+    /// The CPU or GPU, by LLVM's name for it, such as znver3 or sm_90 [default: this machine's]
     #[arg(long, value_name = "NAME")]
     cpu: Option<String>,
 }
@@ -75,7 +81,7 @@ impl Compilation {
         Options {
             schedule,
             entry: self.entry.as_ref().map(|name| name.trim_start_matches('@').to_owned()),
-            engine: driver::Engine::Jit,
+            engine: self.engine.into(),
             threads: self.threads.map(usize::from),
             unchecked: self.unchecked,
             strict_float: self.strict_float,
@@ -98,19 +104,15 @@ pub struct Execution {
     /// Where to save a result. Repeat it for the results, then for the memref arguments.
     #[arg(long, value_name = "Y.npy")]
     pub output: Vec<PathBuf>,
-    #[arg(long, default_value = "jit")]
-    engine: Engine,
 }
 
 impl Execution {
     /// The kernel with its arguments, and the time from reading the file to callable code.
     pub fn prepare(&self, profile: bool) -> Result<(Runner, Duration), Error> {
-        let engine = self.engine.into();
-        if profile && engine != driver::Engine::Jit {
+        if profile && self.compilation.options().engine != driver::Engine::Jit {
             return Err(Error::new("only native code can be profiled"));
         }
-        let (options, start) =
-            (Options { engine, profile, ..self.compilation.options() }, Instant::now());
+        let (options, start) = (Options { profile, ..self.compilation.options() }, Instant::now());
         let program = self.compilation.program();
         let kernel =
             progress::during(&options, |report| driver::compile(program, &options, report))?;

@@ -3,7 +3,7 @@
 
 use super::{Bounds, Sum};
 use tilewright_ir::affine::{BinaryOp, ExprKind};
-use tilewright_ir::dialects::{linalg, memref, scf, tensor, vector};
+use tilewright_ir::dialects::{gpu, linalg, memref, scf, tensor, vector};
 use tilewright_ir::interfaces::{self, Loop, Slice, Structured};
 use tilewright_ir::{AffineExpr, DYNAMIC, Mixed, Op, Value, ValueDef, match_op, wrap_int};
 
@@ -131,6 +131,14 @@ impl Bounds<'_> {
         let bits = ir.ty(value).bits()?;
         if let Some(constant) = interfaces::constant_int(ir, value) {
             return Some(wrap_int(constant, bits).into());
+        }
+        if let Some((size, counts)) = gpu::Launch::size_behind(ir, value) {
+            let size = self.of(size);
+            return Some(if counts {
+                self.between(Some(0.into()), size.minus(&1.into()))
+            } else {
+                size
+            });
         }
         let sum = match ir.defining_op(value) {
             Some(op) => self.expand_op(op),

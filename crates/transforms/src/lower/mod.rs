@@ -10,6 +10,7 @@ mod checks;
 mod copies;
 mod edges;
 mod entry;
+pub mod gpu;
 mod kernels;
 mod lookahead;
 mod masks;
@@ -24,6 +25,7 @@ mod streams;
 mod threads;
 mod vector_core;
 
+pub(crate) use buffers::is_allocation;
 pub use buffers::{may_alias, may_write, root};
 pub use entry::{ArgumentDim, Extent, SizeRule, Sizes, mark_distinct_arguments};
 

@@ -5,6 +5,7 @@ use super::padding::padding_values;
 use super::{Refusable, Safety, expect_structured, refuse};
 use crate::bounds;
 use crate::emit::{self, Window};
+use tilewright_ir::dialects::gpu::{self, AddressSpace};
 use tilewright_ir::dialects::memref;
 use tilewright_ir::interfaces::{Structured, strided_type};
 use tilewright_ir::{Attr, DYNAMIC, Ir, Mixed, Op, Rewriter, Type, Value};
@@ -21,6 +22,8 @@ pub struct Promotion {
     pub on_stack: bool,
     pub space: Option<Attr>,
     pub alignment: Option<i64>,
+    /// The buffers have fixed sizes in this memory, and those of a workgroup are fenced by barriers.
+    pub gpu_space: Option<AddressSpace>,
 }
 
 impl Promotion {
@@ -70,8 +73,27 @@ impl Promotion {
             .map_err(|refusal| refusal.help("do not use full tiles"))
     }
 
+    fn copy(&self, rw: &mut Rewriter, source: Value, target: Value) {
+        if self.gpu_space != Some(AddressSpace::Workgroup) {
+            emit::copy(rw, source, target);
+            return;
+        }
+        gpu::Barrier::build(rw);
+        memref::Copy::build(rw, source, target);
+        gpu::Barrier::build(rw);
+    }
+
     /// A buffer of bytes, and the view of it with these sizes.
     fn allocate(&self, rw: &mut Rewriter, sizes: &[Mixed], element: Type) -> (Value, Value) {
+        if let Some(space) = self.gpu_space {
+            let (shape, dynamic) = Mixed::split(sizes);
+            let ty = gpu::with_space(Type::memref(&shape, element), space);
+            let buffer = match space {
+                AddressSpace::Workgroup => memref::Alloc::build(rw, ty, &dynamic, &[]).memref(rw),
+                _ => memref::Alloca::build(rw, ty, &dynamic, &[]).memref(rw),
+            };
+            return (buffer, buffer);
+        }
         let width = Mixed::Const(element.bytes().unwrap_or(1) as i64);
         let (shape, dynamic) =
             Mixed::split(&[sizes.iter().fold(width, |bytes, &size| emit::mul(rw, bytes, size))]);
@@ -137,7 +159,7 @@ pub fn promote(rw: &mut Rewriter, op: Op, promotion: &Promotion, safety: Safety)
             let zero = emit::zero(rw, element);
             emit::fill(rw, zero, full);
         }
-        emit::copy(rw, view, part);
+        promotion.copy(rw, view, part);
         rw.set_operand(op, at, if promotion.is_full(at) { full } else { part });
         copies.push((at, view, part, bytes));
     }
@@ -147,9 +169,11 @@ pub fn promote(rw: &mut Rewriter, op: Op, promotion: &Promotion, safety: Safety)
     }
     let inputs = target.inputs(rw.after(op)).len();
     for &(_, view, part, _) in copies.iter().filter(|copy| copy.0 >= inputs) {
-        emit::copy(rw, part, view);
+        promotion.copy(rw, part, view);
     }
-    for &(.., bytes) in copies.iter().filter(|_| !promotion.on_stack) {
+    for &(.., bytes) in
+        copies.iter().filter(|_| !promotion.on_stack && promotion.gpu_space.is_none())
+    {
         memref::Dealloc::build(rw, bytes);
     }
     Ok(())

@@ -6,7 +6,7 @@ use crate::syntax::{Argument, Custom, Parsed, Parser, Printer, RegionStyle, fail
 use crate::{Attr, Mixed, NewOp, Op, Type, Value};
 
 /// `(%argument = %value, ...)`.
-fn assignments<'a>(p: &mut Parser<'a, '_>) -> Parsed<(Vec<Argument<'a>>, Vec<Value>)> {
+pub(crate) fn assignments<'a>(p: &mut Parser<'a, '_>) -> Parsed<(Vec<Argument<'a>>, Vec<Value>)> {
     let assignment = |p: &mut Parser<'a, '_>| {
         Ok((p.argument(Type::index())?, p.expect("=").and_then(|()| p.operand())?))
     };

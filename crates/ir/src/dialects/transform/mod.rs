@@ -8,6 +8,7 @@ mod handles;
 pub mod bufferization;
 pub mod conversion;
 pub mod func;
+pub mod gpu;
 pub mod loops;
 pub mod matching;
 pub mod memref;

@@ -175,7 +175,13 @@ impl Parser<'_, '_> {
         for def in crate::dialects::named_enums() {
             match def.storage {
                 EnumStorage::Named(known) if known == &name[1..] => return self.case(def),
-                EnumStorage::Bare(dialect, mnemonic) if dialect == &name[1..] => {
+                EnumStorage::Bare(dialect, mnemonic)
+                    if dialect == &name[1..]
+                        && self
+                            .rest()
+                            .strip_prefix('<')
+                            .is_some_and(|rest| rest.trim_start().starts_with(mnemonic)) =>
+                {
                     return self.within("<>", |p| p.expect(mnemonic).and_then(|()| p.case(def)));
                 }
                 _ => {}
