@@ -64,6 +64,12 @@ class Live(Sequence[T], Generic[T]):
     def __iter__(self) -> Iterator[T]:
         return (self._wrap(raw, self._context) for raw in self._read())
 
+    def __reversed__(self) -> Iterator[T]:
+        return reversed(list(self))
+
+    def index(self, value: Any, start: int = 0, stop: int = sys.maxsize) -> int:
+        return list(self).index(value, start, stop)
+
     def __add__(self, others: Iterable[T]) -> list[T]:
         return [*self, *others]
 
@@ -169,6 +175,18 @@ class BlockList(Live["Block"]):
         return self._region._insert(len(self), args)
 
 
+class OperationList(Live["OpView"]):
+    """Its two ends take no time to find, however long the block is."""
+
+    def __init__(self, block: "Block") -> None:
+        super().__init__(block._raw.ops, view, block.context)
+        self._block = block._raw
+
+    def __getitem__(self, index: Any) -> Any:
+        end = self._block.ends()[index] if isinstance(index, int) and index in (0, -1) else None
+        return view(end, self._context) if end else super().__getitem__(index)
+
+
 class Block(Handle):
     _raw: _core.Block
 
@@ -201,7 +219,7 @@ class Block(Handle):
 
     @property
     def operations(self) -> "Live[OpView]":
-        return Live(self._raw.ops, view, self.context)
+        return OperationList(self)
 
     def append(self, operation: "OperationBase") -> None:
         operation._raw.put(self._raw, False)
