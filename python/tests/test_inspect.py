@@ -7,6 +7,7 @@ import pytest
 import tilewright
 from conftest import matmul, script
 from tilewright import ir
+from tilewright.dialects import func, linalg
 from tilewright.dialects.transform import structured
 
 PROGRAM = matmul(5, 6, 7)
@@ -29,3 +30,14 @@ def test_the_python_line_of_a_wrong_step_is_named():
         tilewright.check(PROGRAM, module)
     verdict = tilewright.check(PROGRAM, module, unchecked=True)
     assert not verdict and f"test_inspect.py:{line}:" in str(verdict)
+
+
+def test_explain_points_at_the_python_line_and_is_satisfied_by_a_schedule():
+    module, matrix = ir.Module.create(), ir.Type.parse("tensor<16x16xf32>")
+    with ir.InsertionPoint(module.body):
+        line = inspect.currentframe().f_lineno + 1
+        func.func(matrix, matrix, name="main")(lambda a, c: linalg.matmul(a, a, outs=[c]))
+    plain, automatic = tilewright.explain(module, "none"), tilewright.explain(module)
+    assert (plain.findings[0].kind, plain.findings[0].place.split(":")[:2]) == ("scalar op", [__file__, str(line)])
+    assert plain.outline in str(plain) and "scalar op" not in [finding.kind for finding in automatic.findings]
+    assert "<svg" in automatic.html([np.ones((16, 16), "f4")] * 2)

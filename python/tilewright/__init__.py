@@ -10,7 +10,7 @@ from pathlib import Path
 from . import _core, layout
 from ._einsum import einsum
 from ._errors import ArgumentError, CompileWarning, Error
-from ._inspect import Verdict, check
+from ._inspect import Explanation, Finding, Verdict, check, explain
 from ._kernel import Kernel, compile
 from ._tune import tune
 
@@ -18,11 +18,14 @@ __all__ = [
     "ArgumentError",
     "CompileWarning",
     "Error",
+    "Explanation",
+    "Finding",
     "Kernel",
     "Verdict",
     "check",
     "compile",
     "einsum",
+    "explain",
     "layout",
     "tune",
 ]

@@ -179,6 +179,16 @@ def _promoted(arrays: list[_arrays.Array], operands: Sequence[Any]) -> list[_arr
     return [array.astype(dtype, copy=False) for array in arrays]
 
 
+@functools.lru_cache(_CACHED_KERNELS)
+def _direct(subscripts: str, *forms: tuple[Shape, np.dtype[Any]]) -> Kernel | None:
+    """The kernel for NumPy arrays of these shapes and types, if it takes them and gives its result as they are."""
+    shapes, dtypes = zip(*forms, strict=True)
+    if len(set(dtypes)) > 1 or dtypes[0].kind not in "bif" or not dtypes[0].isnative:
+        return None
+    kernel, taken = _plan(subscripts, shapes, dtypes[0])
+    return kernel if tuple(taken) == shapes and kernel.results[0].shape else None
+
+
 def einsum(subscripts: str, *operands: Any, out: Any = None) -> Any:
     """As `numpy.einsum`. The first call with given subscripts, shapes and element type compiles a kernel.
 
@@ -186,6 +196,9 @@ def einsum(subscripts: str, *operands: Any, out: Any = None) -> Any:
     """
     if not isinstance(subscripts, str) or not operands:
         raise misuse("einsum takes a string of subscripts, then at least one array")
+    forms = [(operand.shape, operand.dtype) for operand in operands if type(operand) is np.ndarray]
+    if len(forms) == len(operands) and (direct := _direct(subscripts, *forms)):
+        return direct(*operands, out=out)
     arrays = _promoted([_arrays.as_numpy(value, f"operand {at + 1}") for at, value in enumerate(operands)], operands)
     dtype = arrays[0].dtype
     kernel, shapes = _plan(subscripts, tuple(array.shape for array in arrays), dtype)

@@ -45,3 +45,51 @@ def check(
     passed, text, messages = _core.check(request.native(), native_inputs(typed_inputs(request, inputs)))
     report(messages)
     return Verdict(passed, text)
+
+
+@dataclass(frozen=True)
+class Finding:
+    """Something that costs time. `place` is the `file:line:column` of the op, and `fix` the step that would help."""
+
+    kind: str
+    place: str
+    message: str
+    fix: str
+
+
+class Explanation:
+    """What `explain` found: the final loop nest as an `outline`, and the `findings`, the most costly first.
+
+    It prints as the command's report.
+    """
+
+    def __init__(self, request: Request) -> None:
+        self._request, self._raw = request, _core.Explanation(request.native())
+        self.outline = self._raw.outline()
+        self.findings = [Finding(*fields) for fields in self._raw.findings()]
+
+    def html(self, inputs: Sequence[Any] | None = None) -> str:
+        """One self-contained page. This times the program after each step, on `inputs` or seeded data."""
+        return self._raw.html(native_inputs(typed_inputs(self._request, inputs)))
+
+    def __str__(self) -> str:
+        return str(self._raw).rstrip()
+
+
+def explain(
+    program: Source,
+    schedule: Source | None = None,
+    *,
+    entry: str | None = None,
+    threads: int | None = None,
+    unchecked: bool = False,
+    strict_float: bool = False,
+    cpu: str | None = None,
+) -> Explanation:
+    """Shows the loops that a schedule makes, and what remains slow in them, as `tilewright explain` does."""
+    request = Request.of(
+        program, schedule, entry=entry, threads=threads, unchecked=unchecked, strict_float=strict_float, cpu=cpu
+    )
+    explanation = Explanation(request)
+    report(explanation._raw.messages)
+    return explanation

@@ -112,7 +112,7 @@ def compile(
     schedule: Source | None = None,
     *,
     entry: str | None = None,
-    engine: Literal["jit", "interp"] = "jit",
+    engine: Literal["jit", "interp", "cuda"] = "jit",
     threads: int | None = None,
     unchecked: bool = False,
     strict_float: bool = False,

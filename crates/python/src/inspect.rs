@@ -1,4 +1,4 @@
-//! What studies a kernel by running it: `check`, and the two halves of the tuner.
+//! What studies a kernel by running it: `check`, `explain`, and the two halves of the tuner.
 
 use crate::arrays::Buffer;
 use crate::constants::Type;
@@ -80,6 +80,44 @@ pub fn check(
         on_deep_stack(|| inspect::check(program, options, |_| Ok(inputs), report))
     });
     verdict.map(|verdict| (verdict.passed, verdict.to_string(), messages)).map_err(raised)
+}
+
+#[pyclass(frozen, module = "tilewright._core")]
+pub struct Explanation {
+    inner: inspect::Explanation,
+    #[pyo3(get)]
+    messages: Vec<String>,
+}
+
+#[pymethods]
+impl Explanation {
+    #[new]
+    fn new(py: Python, request: &Request) -> PyResult<Self> {
+        let mut messages = Vec::new();
+        let inner = without_gil(py, || {
+            let report = &mut |message: &str| messages.push(message.to_owned());
+            on_deep_stack(|| inspect::explain(request.program.clone(), &request.options, report))
+        });
+        Ok(Self { inner: inner.map_err(raised)?, messages })
+    }
+
+    fn outline(&self) -> &str {
+        &self.inner.outline
+    }
+
+    fn findings(&self) -> Vec<[&str; 4]> {
+        let all = self.inner.findings.iter();
+        all.map(|found| [found.kind.name(), &found.place, &found.message, &found.fix]).collect()
+    }
+
+    fn html(&self, py: Python, inputs: Option<Vec<Typed>>) -> PyResult<String> {
+        let inputs = owned_arrays(inputs)?;
+        without_gil(py, || self.inner.html(inputs)).map_err(raised)
+    }
+
+    fn __str__(&self) -> String {
+        self.inner.to_string()
+    }
 }
 
 #[pyclass(module = "tilewright._core")]

@@ -42,7 +42,7 @@ mod _core {
         constants::{Attribute, Type},
         guard::{after_fork, before_fork},
         handles::{Block, Region, Value},
-        inspect::{Candidate, Judge, Search, check},
+        inspect::{Candidate, Explanation, Judge, Search, check},
         kernel::Kernel,
         layout::{Layout, Transfer, check_layouts, metal_layout},
         look_for_llvm_in, main,

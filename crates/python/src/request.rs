@@ -73,7 +73,12 @@ impl Request {
         let engine = match engine {
             "jit" => Engine::Jit,
             "interp" => Engine::Interp,
-            other => return Err(error(format!("the engine is 'jit' or 'interp', not '{other}'"))),
+            "cuda" => Engine::Cuda,
+            other => {
+                return Err(error(format!(
+                    "the engine is 'jit', 'interp' or 'cuda', not '{other}'"
+                )));
+            }
         };
         let most = tilewright_runtime::pool::MAX_THREADS as i64;
         if let Some(count) = threads.filter(|count| !(1..=most).contains(count)) {
