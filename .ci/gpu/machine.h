@@ -30,3 +30,13 @@ struct kernel {
 #define of_f32(value) ((union { uint32_t i; float f; }){.f = (value)}.i)
 #define as_f64(bits) ((union { uint64_t i; double f; }){.i = (bits)}.f)
 #define of_f64(value) ((union { uint64_t i; double f; }){.f = (value)}.i)
+
+/* Each digit of `picks` takes one of eight bytes, or with its top bit set, that byte's sign. */
+static inline uint32_t permute(uint64_t low, uint64_t high, uint32_t picks) {
+  uint32_t result = 0;
+  for (int at = 0; at < 4; at++, picks >>= 4) {
+    int8_t byte = (high << 32 | low) >> 8 * (picks & 7);
+    result |= (uint32_t)(uint8_t)(picks & 8 ? byte >> 7 : byte) << 8 * at;
+  }
+  return result;
+}

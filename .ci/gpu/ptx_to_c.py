@@ -100,6 +100,8 @@ class Kernel:
         if op in ("shl", "shr"):
             wide = "__int128" if kind[0] == "s" else "unsigned __int128"
             return f"({wide}){x[0]} {'<<' if op == 'shl' else '>>'} at_most({self.get(sources[1], 'u32')}, 64)", kind
+        if op == "prmt" and len(parts) == 1:
+            return f"permute({', '.join(x)})", kind
         if op == "bfe" and kind[0] == "u":
             return f"{x[0]} >> {x[1]} & ((1ull << {x[2]}) - 1)", kind
         if op in ("min", "max") and kind[0] == "f":

@@ -3,6 +3,7 @@
 //!
 //! `SEEDS=0..2000 cargo test --release --test automatic` tries more.
 
+mod gpu;
 mod models;
 mod networks;
 
@@ -241,7 +242,11 @@ fn check(seed: u64, text: &Text) -> Result<String, String> {
 }
 
 /// The scripts of the programs that `SEEDS` picks.
-fn check_all(program: fn(u64) -> String, default_seeds: &str) -> Vec<String> {
+fn check_all(
+    program: fn(u64) -> String,
+    check: fn(u64, &Text) -> Result<String, String>,
+    default_seeds: &str,
+) -> Vec<String> {
     let seeds = std::env::var("SEEDS").unwrap_or(default_seeds.into());
     let (first, end) = seeds.split_once("..").expect("a range such as 0..100");
     let (mut scripts, mut failed) = (Vec::new(), Vec::new());
@@ -265,13 +270,13 @@ fn count(scripts: &[String], step: &str) -> usize {
 
 #[test]
 fn automatic_schedules_keep_results() {
-    let scripts = check_all(program, "0..40");
+    let scripts = check_all(program, check, "0..40");
     assert_eq!(count(&scripts, "transform.tw.vectorize"), scripts.len());
 }
 
 #[test]
 fn arranged_networks_keep_results() {
-    let scripts = check_all(networks::program, "0..24");
+    let scripts = check_all(networks::program, check, "0..24");
     let [arranged, winograd] =
         ["arrange", "winograd"].map(|step| count(&scripts, &format!("tw.{step}")));
     println!(
