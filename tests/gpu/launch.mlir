@@ -2,6 +2,7 @@
 // RUN: tilewright opt %s | tilewright opt --mlir-print-op-generic | tilewright opt | FileCheck %s --check-prefix TEXT
 // RUN: tilewright run %s --engine interp --entry scan | FileCheck %s
 // RUN: tilewright check %s --entry scan
+// RUN: tilewright check %s --entry in_order
 // RUN: not tilewright check %s --entry blocks_race 2>&1 | FileCheck %s --check-prefix BLOCKS
 // RUN: not tilewright check %s --entry divergent 2>&1 | FileCheck %s --check-prefix DIVERGENT
 // RUN: not tilewright run %s --engine interp --entry too_wide 2>&1 | FileCheck %s --check-prefix WIDE
@@ -41,6 +42,21 @@ func.func @scan(%out: memref<64xi32>) {
     %mirror = affine.apply affine_map<(i) -> (63 - i)>(%tx)
     %taken = memref.load %sums[%mirror] : memref<64xi32, #gpu.address_space<workgroup>>
     memref.store %taken, %out[%tx] : memref<64xi32>
+    gpu.terminator
+  }
+  return
+}
+
+// TEXT: = gpu.launch async blocks
+// TEXT: gpu.launch async [%{{.*}}] blocks
+func.func @in_order(%out: memref<1xindex>) {
+  %c1 = arith.constant 1 : index
+  %first = gpu.launch async blocks(%bx, %by, %bz) in (%gx = %c1, %gy = %c1, %gz = %c1) threads(%tx, %ty, %tz) in (%sx = %c1, %sy = %c1, %sz = %c1) {
+    memref.store %bx, %out[%tx] : memref<1xindex>
+    gpu.terminator
+  }
+  %second = gpu.launch async [%first] blocks(%bx, %by, %bz) in (%gx = %c1, %gy = %c1, %gz = %c1) threads(%tx, %ty, %tz) in (%sx = %c1, %sy = %c1, %sz = %c1) {
+    memref.store %sx, %out[%tx] : memref<1xindex>
     gpu.terminator
   }
   return

@@ -51,6 +51,11 @@ func.func @main(%x: !data, %v: f32) {
         memref.store %new, %x[%a, %b, %w, %j] : !data
       } {mapping = [#gpu.lane<linear_dim_0>, #gpu.lane<linear_dim_1>]}
     } {mapping = [#gpu.warp<linear_dim_0>]}
+    scf.forall (%i) in (3) {
+      %old = memref.load %x[%a, %b, %i, %i] : !data
+      %new = arith.mulf %old, %v : f32
+      memref.store %new, %x[%a, %b, %i, %i] : !data
+    } {mapping = [#gpu.warp<linear_dim_0>, #gpu.mask<0x3d2>]}
     scf.forall (%i) in (2) {
       memref.store %v, %x[%a, %b, %i, %i] : !data
     } {mapping = [#gpu.warp<x>]}

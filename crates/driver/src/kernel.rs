@@ -89,6 +89,10 @@ impl Kernel {
         Ok(())
     }
 
+    pub fn is_on_gpu(&self) -> bool {
+        matches!(self.runner, Runner::Cuda(_))
+    }
+
     pub fn threads(&self) -> usize {
         if matches!(self.runner, Runner::Native(_)) { self.threads } else { 1 }
     }

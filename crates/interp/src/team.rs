@@ -43,6 +43,26 @@ pub(crate) struct Team {
     phase: Option<(Tracker, usize)>,
 }
 
+/// The values of `block` that a thread still needs after others have had their turn.
+fn lasting(ir: &Ir, block: Block, meetings: &FxHashSet<Op>) -> Vec<Value> {
+    // Each meeting and the terminator count as a stretch of their own.
+    let (mut stretches, mut stretch) = (FxHashMap::default(), 0);
+    for op in ir.ops(block) {
+        let stands_alone = usize::from(meetings.contains(&op) || ir.next_op(op).is_none());
+        stretches.insert(op, stretch + stands_alone);
+        stretch += 2 * stands_alone;
+    }
+    let lasts = |op: Op, value: Value| {
+        let is_elsewhere = |user| {
+            ir.ancestor_in(user, block).is_none_or(|user| stretches[&user] != stretches[&op])
+        };
+        meetings.contains(&op) || ir.users(value).any(is_elsewhere)
+    };
+    let results =
+        ir.ops(block).flat_map(|op| ir.results(op).iter().filter(move |&&value| lasts(op, value)));
+    ir.arguments(block).iter().chain(results).copied().collect()
+}
+
 impl Team {
     pub fn new(ir: &Ir, launch: Launch, grid: [i64; 3], block: [i64; 3]) -> Self {
         let mut meetings = FxHashSet::default();
@@ -59,11 +79,8 @@ impl Team {
         let holders =
             ir.preorder(launch.0).into_iter().filter(|op| *op == launch.0 || meetings.contains(op));
         let blocks = holders.flat_map(|op| ir.regions(op)).flat_map(|&region| ir.blocks(region));
-        let defined = |&block: &Block| {
-            ir.arguments(block).iter().chain(ir.ops(block).flat_map(|op| ir.results(op)))
-        };
-        let names: Vec<_> =
-            blocks.flat_map(defined).copied().filter(|_| !meetings.is_empty()).collect();
+        let blocks = blocks.filter(|_| !meetings.is_empty());
+        let names: Vec<_> = blocks.flat_map(|&block| lasting(ir, block, &meetings)).collect();
         let thread = |number: i64| {
             let position =
                 [number % block[0], number / block[0] % block[1], number / block[0] / block[1]];
@@ -98,7 +115,10 @@ impl Team {
             let arguments = indices.chain(buffers).collect::<Result<Vec<_>>>()?;
             match never_meet {
                 true => m.run_region(region, arguments).map(drop),
-                false => Ok(m.set_all(ir.arguments(body), arguments)),
+                false => {
+                    m.set_all(ir.arguments(body), arguments);
+                    Ok(())
+                }
             }
         })?;
         if !never_meet {
@@ -163,14 +183,17 @@ impl Team {
 
     fn meet(&mut self, m: &mut Machine, op: Op, active: &[usize]) -> Result<()> {
         match_op!(m.ir, op, {
-            scf::For(looped) => self.repeat(m, looped, active),
-            scf::If(choice) => self.choose(m, choice, active),
-            gpu::Shuffle(shuffle) => self.shuffle(m, shuffle, active),
-            _ => match (active.len(), self.threads.len()) {
-                (here, all) if here < all => Err(fault!("only {here} of the block's {all} threads reach this barrier")),
-                _ => Ok(self.next_phase(m)),
-            },
-        })
+                    scf::For(looped) => self.repeat(m, looped, active),
+                    scf::If(choice) => self.choose(m, choice, active),
+                    gpu::Shuffle(shuffle) => self.shuffle(m, shuffle, active),
+                    _ => match (active.len(), self.threads.len()) {
+                        (here, all) if here < all => Err(fault!("only {here} of the block's {all} threads reach this barrier")),
+                        _ => {
+        self.next_phase(m);
+        Ok(())
+        }
+                    },
+                })
     }
 
     /// Runs `block` for the `active` threads, and hands what it yields to `targets`.
@@ -184,7 +207,8 @@ impl Team {
         self.run_together(m, block, active)?;
         let yielded = m.ir.yielded(block);
         self.each(m, if yielded.is_empty() { &[] } else { active }, |m| {
-            Ok(m.copy_all(yielded, targets))
+            m.copy_all(yielded, targets);
+            Ok(())
         })
         .map(drop)
     }
@@ -221,7 +245,8 @@ impl Team {
                     variable,
                     counter.wrap(ranges.next().map_or(0, |range| range.nth(iteration))).into(),
                 );
-                Ok(m.copy_all(results, carried))
+                m.copy_all(results, carried);
+                Ok(())
             })?;
             self.run_and_yield(m, body, &going, results)?;
         }
@@ -256,7 +281,10 @@ impl Team {
         };
         let mut taken =
             active.iter().zip(&offered).map(take).collect::<Result<Vec<_>>>()?.into_iter();
-        self.each(m, active, |m| Ok(m.set_all(ir.results(op.0), taken.next().unwrap_or_default())))
-            .map(drop)
+        self.each(m, active, |m| {
+            m.set_all(ir.results(op.0), taken.next().unwrap_or_default());
+            Ok(())
+        })
+        .map(drop)
     }
 }

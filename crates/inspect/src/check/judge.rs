@@ -376,6 +376,9 @@ impl<'a> Judge<'a> {
         };
         let accesses = match self.sampled.get() {
             None => "all tracked".to_owned(),
+            Some(((_, 0), true)) if compared == steps => {
+                "bounds checked everywhere; no parallel loop was reached".to_owned()
+            }
             Some(((run, all), is_whole)) => format!(
                 "{}races on a sample, the first two and the last iteration of \
                  each loop ({run} of {all} parallel iterations reached{})",

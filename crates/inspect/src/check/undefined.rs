@@ -28,7 +28,7 @@ fn is_source(ir: &Ir, op: Op) -> bool {
     is_number
         && (makes_tensor && ty == Type::tensor(ty.shape(), element)
             || makes_buffer && ty.space().is_none()
-            || ir.is::<ub::Poison>(op) && (ty.is_scalar() || ty.is_vector()))
+            || ir.is::<ub::Poison>(op) && ir.is_used(result) && (ty.is_scalar() || ty.is_vector()))
 }
 
 /// `stage` with each of `sources` holding its number. Integers get what of it they can hold.

@@ -22,12 +22,15 @@ impl Run {
         if output.is_empty() {
             outputs.iter().for_each(|array| emit(format!("{}\n{array}\n", array.type_name())));
         }
-        let threads = kernel.threads();
+        let place = match kernel.threads() {
+            _ if kernel.is_on_gpu() => "the GPU, with the copies".to_owned(),
+            1 => "1 thread".to_owned(),
+            threads => format!("{threads} threads"),
+        };
         super::report(&format!(
-            "compiled in {:.1} ms, ran in {:.3} ms on {threads} thread{}{}",
+            "compiled in {:.1} ms, ran in {:.3} ms on {place}{}",
             milliseconds(compile_time),
             milliseconds(run_time),
-            if threads == 1 { "" } else { "s" },
             rate(kernel.signature.flops(&runner.arguments), run_time),
         ));
         Ok(())

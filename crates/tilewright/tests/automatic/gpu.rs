@@ -20,17 +20,18 @@ fn check(_: u64, text: &Text) -> Result<String, String> {
     }
 }
 
-/// The first program from `seed` on that is small and has static sizes.
+/// The first program from `seed` on that is small, has static sizes and needs no C library.
 fn suitable(program: fn(u64) -> String, seed: u64) -> String {
     let shape = regex::Regex::new(r"tensor<((?:\d+x)+)").unwrap();
     let elements = |sizes: &str| {
         sizes.split_terminator('x').map(|size| size.parse::<usize>().unwrap()).product::<usize>()
     };
-    let mut texts =
-        (1000 * seed..).map(|seed| program(seed).replace("tensor<?xi8>", "tensor<1xi8>"));
+    let mut texts = (1000 * seed..).map(|seed| {
+        program(seed).replace("tensor<?xi8>", "tensor<1xi8>").replace("math.sin", "math.tanh")
+    });
     texts
         .find(|text| {
-            !text.contains('?')
+            !(text.contains('?') || text.contains("f64") && text.contains("math."))
                 && shape.captures_iter(text).all(|found| elements(&found[1]) <= MAX_ELEMENTS)
         })
         .unwrap()

@@ -6,6 +6,7 @@
 
 mod effects;
 pub mod kernels;
+pub(crate) mod mapped;
 pub(crate) mod mapping;
 
 pub use effects::Effects;
@@ -19,7 +20,7 @@ use tilewright_ir::{Attr, Rewriter, Type, Value};
 /// A launch whose body only ends. The insertion point is left within it.
 pub(crate) fn launch(rw: &mut Rewriter, grid: [i64; 3], block: [i64; 3]) -> Launch {
     let [[a, b, c], [x, y, z]] = [grid, block].map(|sizes| sizes.map(|size| emit::index(rw, size)));
-    let launch = Launch::build(rw, &[], a, b, c, x, y, z, None, None, None, None);
+    let launch = Launch::build(rw, None, &[], a, b, c, x, y, z, None, None, None, None);
     rw.set_attr(launch.0, "workgroup_attributions", Some(Attr::i64(0)));
     let end =
         emit::block(rw, launch.body(rw), &[Type::index(); 12], |rw, _| gpu::Terminator::build(rw));

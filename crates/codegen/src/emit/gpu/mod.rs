@@ -226,9 +226,10 @@ impl Kernel<'_> {
             .iter()
             .filter_map(|line| line.split(['@', '(']).nth(1))
             .find(|name| !name.starts_with("llvm."));
-        if let Some(name) =
-            library.or((!function.unit.program.sites.prints.is_empty()).then_some("printf"))
-        {
+        if let Some((loc, what)) = function.unit.program.sites.needs_host() {
+            return Err(Diagnostic::error(loc, format!("{what} is not supported on a GPU")));
+        }
+        if let Some(name) = library {
             let error = Diagnostic::error(
                 ir.loc(launch.0),
                 format!("this needs the C library's `{name}`, which is not supported on a GPU"),

@@ -5,7 +5,7 @@ use super::{Dimension, Terminator};
 use crate::define::fields::AttrType;
 use crate::syntax::{Argument, Custom, Parsed, Parser, Printer, RegionStyle, fail};
 use crate::verify::Verdict;
-use crate::{Attr, Ir, Op, Type, Value, ValueDef};
+use crate::{Attr, Ir, Op, Type, TypeKind, Value, ValueDef};
 
 // The limits are those of every NVIDIA device from compute capability 5.0 on.
 pub const WARP_SIZE: i64 = 32;
@@ -20,6 +20,7 @@ pub const RESIDENT_BLOCKS: &str = "tilewright.resident_blocks";
 
 /// The body's first arguments: the block's and the thread's position, then the sizes of both.
 const INDICES: usize = 12;
+const TOKEN: &str = "!gpu.async.token";
 const SHARED_COUNT: &str = "workgroup_attributions";
 
 /// Says which limit a grid of such blocks exceeds, if any.
@@ -96,8 +97,13 @@ impl Launch {
 
 pub(super) fn verify(ir: &Ir, op: Op) -> Verdict {
     let this = Launch(op);
-    let extras = ir.operands(op).len() - usize::from(this.dynamic_shared_bytes(ir).is_some());
-    ensure!(extras == 6, "has clusters or asynchronous dependencies, which are not supported");
+    let clusters = [this.cluster_x(ir), this.cluster_y(ir), this.cluster_z(ir)];
+    ensure!(clusters == [None; 3], "has clusters, which are not supported");
+    let mut tokens = this.async_dependencies(ir).iter().chain(ir.results(op));
+    ensure!(
+        tokens.all(|&token| ir.ty(token).to_string() == TOKEN),
+        "takes and gives only `{TOKEN}`"
+    );
     let body = ir.entry_block(this.body(ir)).map_or(&[][..], |block| ir.arguments(block));
     let (indices, buffers) = body.split_at(INDICES.min(body.len()));
     let are_indices =
@@ -149,8 +155,8 @@ fn parse_level<'a>(
     p: &mut Parser<'a, '_>,
     keyword: &str,
 ) -> Parsed<(Vec<Argument<'a>>, Vec<Argument<'a>>, Vec<Value>)> {
-    if p.sees("clusters") || p.sees("async") {
-        return fail(p.at(), "clusters and asynchronous launches are not supported");
+    if p.sees("clusters") {
+        return fail(p.at(), "clusters are not supported");
     }
     p.expect(keyword)?;
     let (at, positions) = (p.at(), p.list("()", |p| p.argument(Type::index()))?);
@@ -164,8 +170,13 @@ fn parse_level<'a>(
 
 pub(super) static SYNTAX: Custom = Custom {
     parse: |p, new| {
+        let token = Type::new(TypeKind::Opaque(TOKEN[1..].to_owned()));
+        new.result_types.extend(p.eat("async").then_some(token));
+        let at = p.at();
+        let earlier = if p.sees("[") { p.list("[]", Parser::operand)? } else { Vec::new() };
+        p.check_types(at, &earlier, &vec![token; earlier.len()])?;
+        new.add_group(&earlier);
         let (blocks, threads) = (parse_level(p, "blocks")?, parse_level(p, "threads")?);
-        new.add_group(&[]);
         blocks.2.iter().chain(&threads.2).for_each(|&size| new.add_group(&[size]));
         (0..3).for_each(|_| new.add_group(&[]));
         let (at, bytes) =
@@ -186,6 +197,10 @@ pub(super) static SYNTAX: Custom = Custom {
     print: |p, op| {
         let (ir, this) = (p.ir, Launch(op));
         let ([indices, shared, private], sizes) = (this.arguments(ir), this.sizes(ir));
+        p.put(if this.async_token(ir).is_some() { " async" } else { "" });
+        if let earlier @ [_, ..] = this.async_dependencies(ir) {
+            p.put(" [").values(earlier).put("]");
+        }
         for (keyword, first) in [(" blocks(", 0), (" threads(", 3)] {
             p.put(keyword).values(&indices[first..first + 3]).put(") in (");
             p.each(first..first + 3, |p, at| p.value(indices[6 + at]).put(" = ").value(sizes[at]))

@@ -58,7 +58,12 @@ pub fn as_mapping(attr: Attr) -> Option<(Level, MappingId)> {
 
 /// Whether `attr` is a `#gpu.mask<...>`, which limits a mapping to some units.
 pub fn is_mask(attr: Attr) -> bool {
-    matches!(attr.kind(), AttrKind::Dialect { name: "gpu.mask", .. })
+    as_mask(attr).is_some()
+}
+
+pub fn as_mask(attr: Attr) -> Option<u64> {
+    let AttrKind::Dialect { name: "gpu.mask", parameters } = attr.kind() else { return None };
+    parameters.first()?.as_int().map(|bits| bits as u64)
 }
 
 fn maps_to_device(attr: Attr) -> bool {

@@ -59,7 +59,7 @@ ops! {
         with { format: "(`upper_bound` $upper_bound^)? attr-dict" }
     }
 
-    /// Runs its region in each thread of each block of a grid.
+    /// Runs its region in each thread of each block of a grid. Launches run in order, `async` or not.
     Launch = "gpu.launch" {
         operands {
             async_dependencies as "asyncDependencies": Many(ANY),
@@ -70,6 +70,7 @@ ops! {
             cluster_z as "clusterSizeZ": Optional(INDEX),
             dynamic_shared_bytes as "dynamicSharedMemorySize": Optional(INTEGER),
         }
+        results { async_token as "asyncToken": Optional(ANY) }
         regions { body: One }
         traits [RecursiveEffects, AffineScope, AllocationScope]
         with { custom: &launch::SYNTAX, verify: launch::verify }

@@ -8,7 +8,7 @@ use crate::structured::{Refusable, refuse};
 use rustc_hash::FxHashMap;
 use tilewright_ir::dialects::arith::{self, CmpIPredicate, FastMath};
 use tilewright_ir::dialects::gpu::{self, AddressSpace, Dimension, Launch};
-use tilewright_ir::dialects::{bufferization, linalg, memref, tensor};
+use tilewright_ir::dialects::{bufferization, linalg, memref, tensor, ub};
 use tilewright_ir::interfaces::{Structured, constant_uniform};
 use tilewright_ir::{AffineExpr, Attr, Ir, Mapping, Op, Rewriter, Type, Value};
 
@@ -286,7 +286,7 @@ impl<'a> Kernel<'a> {
             return value;
         }
         if !op.reads_operand(rw, position) {
-            return emit::zero(rw, ty.element());
+            return unused(rw, ty.element());
         }
         if let Some((member, result, point)) = self.group.producer(rw, value, &index) {
             return self.compute(rw, member, point)[result];
@@ -299,7 +299,7 @@ impl<'a> Kernel<'a> {
             (None, Some(is_owner)) if self.outputs.contains(&value) => {
                 let (load, zero) = (
                     |rw: &mut Rewriter| vec![self.load(rw, value, &index)],
-                    emit::zero(rw, ty.element()),
+                    unused(rw, ty.element()),
                 );
                 let choice = emit::if_else(rw, is_owner, &[ty.element()], load, |_| vec![zero]);
                 return rw.result(choice.0, 0);
@@ -449,6 +449,12 @@ impl<'a> Kernel<'a> {
             });
         }
     }
+}
+
+/// A value that no result depends on.
+fn unused(rw: &mut Rewriter, ty: Type) -> Value {
+    let poison = rw.create_simple(ub::Poison::KIND, &[], &[ty]);
+    rw.result(poison, 0)
 }
 
 fn index_at(ir: &Ir, op: Structured, position: usize, point: &[AffineExpr]) -> Point {

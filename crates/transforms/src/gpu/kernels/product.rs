@@ -224,12 +224,11 @@ impl Product {
             .chunks(self.thread_tile[1] as usize)
             .for_each(|row| kernel.produce(rw, row.to_vec()));
         let launch = kernel.finish(rw);
-        // A second block works while the first waits at its barrier. With ragged rows, the addresses
-        // would no longer fit beside the sums.
-        let has_runs = [&found.sides[0], &found.sides[1], &found.depth]
-            .iter()
-            .all(|axis| axis.loops.len() == 1 && axis.len() % RUN == 0);
-        if has_runs
+        // A second block works while the first waits at its barrier. With ragged edges or windows, the
+        // addresses would no longer fit beside the sums.
+        let mut axes =
+            [&found.sides[0], &found.sides[1], &found.depth].into_iter().zip(self.block_tile);
+        if axes.all(|(axis, size)| axis.loops.len() == 1 && axis.len() % size == 0)
             && threads[0] * threads[1] <= 256
             && self.thread_tile[0] * self.thread_tile[1] * bytes <= 256
             && self.block_tile[2] <= 2 * RUN

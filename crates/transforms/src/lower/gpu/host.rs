@@ -7,7 +7,8 @@
 use super::super::buffers::is_allocation;
 use super::super::threads::is_parallel;
 use crate::gpu::kernels::{Elements, Group};
-use crate::gpu::mapping::{Mapped, has_sizes_of_one, is_thread_loop, level_of};
+use crate::gpu::mapped::{Mapped, level_of};
+use crate::gpu::mapping::{has_sizes_of_one, is_thread_loop};
 use crate::gpu::{self, Effects, Threads};
 use crate::structured::Safety;
 use crate::{emit, simplify};
@@ -28,6 +29,10 @@ pub fn launch_everything(
     warnings: &mut Vec<Diagnostic>,
 ) -> Result<(), Diagnostic> {
     for op in rw.preorder(function) {
+        // Launches run in order, so their tokens say nothing.
+        if rw.is::<Launch>(op) {
+            rw.set_operand_group(op, 0, &[]);
+        }
         let outer = rw.parent_op(op).filter(|&outer| outer != function && rw.is::<Launch>(op));
         let refusal = outer.map(|outer| format!("a launch within `{}`", rw.name(outer)));
         if let Some(what) = refusal.or(rw.is::<func::Call>(op).then(|| "a call".to_owned())) {
