@@ -2,9 +2,11 @@
 
 use crate::{Chip, Core, Home, Placement, summary};
 use std::fmt::Write;
+use std::ops::Range;
 
 /// The most shards that are drawn along each side.
 const MAX_DRAWN: usize = 16;
+const MAX_SAMPLED_ROWS: usize = 512;
 const CANVAS: f64 = 620.0;
 const GAP: f64 = 8.0;
 const LINE: f64 = 19.0;
@@ -53,12 +55,15 @@ pub fn picture(placement: &Placement, chip: &Chip) -> String {
     for place in (0..drawn[0]).flat_map(|y| (0..drawn[1]).map(move |x| [y, x])) {
         let corner =
             [0, 1].map(|dim| [top, 2.0 * GAP][dim] + place[dim] as f64 * (cell[dim] + GAP));
-        let filled = [0, 1].map(|dim| {
-            let values = extent[dim].saturating_sub(place[dim] * shard[dim]).min(shard[dim]);
-            cell[dim] * values as f64 / room[dim] as f64
-        });
+        let columns = extent[1].saturating_sub(place[1] * shard[1]).min(shard[1]);
+        let filled = cell[1] * columns as f64 / room[1] as f64;
         rectangle(&mut svg, "pad", corner, cell);
-        rectangle(&mut svg, "data", corner, filled);
+        let first = place[0] * shard[0];
+        for rows in rows_with_data(placement, first..extent[0].min(first + shard[0])) {
+            let [top, high] =
+                [rows.start - first, rows.len()].map(|rows| cell[0] * rows as f64 / room[0] as f64);
+            rectangle(&mut svg, "data", [corner[0] + top, corner[1]], [high, filled]);
+        }
         if placement.element.tile.is_some() {
             tile_lines(&mut svg, corner, cell, tiles);
         }
@@ -73,6 +78,22 @@ pub fn picture(placement: &Placement, chip: &Chip) -> String {
         text(&mut svg, "tag", [corner[0] + 12.0, corner[1] + 3.0], &label);
     }
     svg + "</svg>\n"
+}
+
+/// Rows between the matrices of a batch may be padding. Of very many rows, a sample decides.
+fn rows_with_data(placement: &Placement, rows: Range<usize>) -> Vec<Range<usize>> {
+    let mut index = vec![0; placement.shape.len()];
+    let (mut point, mut runs) = (placement.collapse.point(&index), Vec::<Range<usize>>::new());
+    // Odd, so that it does not keep step with the tiles.
+    let (mut rest, step) = (point.clone(), rows.len().div_ceil(MAX_SAMPLED_ROWS) | 1);
+    for row in rows.clone().step_by(step) {
+        point.iter_mut().rev().skip(1).take(1).for_each(|entry| *entry = row);
+        if placement.collapse.invert(&point, &mut index, &mut rest).is_some() {
+            let start = runs.pop_if(|run| run.end == row).map_or(row, |run| run.start);
+            runs.push(start..rows.end.min(row + step));
+        }
+    }
+    runs
 }
 
 fn tile_lines(svg: &mut String, [y, x]: [f64; 2], [high, wide]: [f64; 2], tiles: [usize; 2]) {

@@ -223,7 +223,7 @@ fn findings_are_ranked_and_the_outline_is_short() {
         "for j in 0..1024 step 6: # 171 trips",
         "for k in 0..64 step 16: # 4 trips",
         "for l in 0..1024: # 1024 trips",
-        "%r = matmul(%a, %b) # vector 6x16x1xf32, masked at the edges, line 2",
+        "%r = matmul(%a, %b) # vector 6x16x1xf32, masked, line 2",
     ];
     assert_eq!(lines, expected);
 }
@@ -232,6 +232,25 @@ fn findings_are_ranked_and_the_outline_is_short() {
 fn the_automatic_schedule_earns_nothing() {
     let explanation = explain(&matmul("512", "512", "512"), Schedule::Auto);
     assert!(explanation.findings().is_empty(), "{explanation}");
+}
+
+#[test]
+fn what_is_dead_or_computed_ahead_earns_nothing() {
+    let program = "!m = tensor<64x64xf32>
+    func.func @main(%x: !m) -> !m {
+      %weights = arith.constant dense<\"0xBYTES\"> : !m
+      %blank = tensor.empty() : !m
+      %dead = linalg.matmul ins(%x, %x : !m, !m) outs(%x : !m) -> !m
+      %ahead = linalg.matmul ins(%weights, %weights : !m, !m) outs(%weights : !m) -> !m
+      %sum = linalg.add ins(%x, %ahead : !m, !m) outs(%blank : !m) -> !m
+      return %sum : !m
+    }";
+    let bytes: String = (0..64 * 64).map(|at| format!("{:02X}00803F", at % 251)).collect();
+    let explanation = explain(&program.replace("BYTES", &bytes), Schedule::Auto);
+    assert!(
+        explanation.findings().is_empty() && !explanation.outline().contains("matmul"),
+        "{explanation}"
+    );
 }
 
 #[test]
@@ -246,7 +265,7 @@ fn the_page_has_each_step_and_keeps_text_as_text() {
     );
     assert!(!page.contains("<img") && !page.contains("not timed"));
     for words in [
-        "cuts 24x32x8 along d0 and d1 and d2 into 64 tiles of 6x16x1",
+        "cuts 24x32x8 along d0, d1, d2 into 64 tiles of 6x16x1",
         "%loops0#2",
         "GFLOP/s",
         "instructions.",

@@ -3,7 +3,7 @@
 use super::measure::{Stopwatch, Timing};
 use super::sources::{self, line, written_name};
 use super::tiling::Tiling;
-use super::{Explanation, outline};
+use super::{Explanation, as_it_runs, outline};
 use similar::{Algorithm, DiffTag};
 use tilewright_driver::{Entity, Error, Stage, Step};
 use tilewright_ir::{Ir, PrintOptions};
@@ -33,12 +33,12 @@ pub fn record(
     stopwatch: &Stopwatch,
     last_timing: &Timing,
 ) -> Result<(Vec<Entry>, usize), Error> {
-    let Explanation { replay, origins, machine, scheduled, .. } = explanation;
+    let Explanation { replay, origins, options, machine, scheduled, .. } = explanation;
     let (start, last_text) = (&origins.start, text_of(scheduled));
     let time = |stage: &Stage, text: &str| {
         if text == last_text { last_timing.clone() } else { stopwatch.time(stage) }
     };
-    let mut text = text_of(start);
+    let (mut text, plain) = (text_of(start), as_it_runs(start, replay, options));
     let mut entries = vec![Entry {
         title: "Before the schedule".to_owned(),
         statement: String::new(),
@@ -48,8 +48,8 @@ pub fn record(
             .take(MAX_DIFFERENCE_LINES)
             .map(|line| (' ', line.to_owned()))
             .collect(),
-        outline: outline::write(&super::expanded(start), origins, machine),
-        tiling: Tiling::start(&super::expanded(start), origins, machine),
+        outline: outline::write(&plain, origins, machine),
+        tiling: Tiling::start(&plain, origins, machine),
         timing: time(start, &text),
     }];
     let mut count = 0;
@@ -74,7 +74,7 @@ pub fn record(
         if new != text {
             (entry.difference, entry.timing) = (difference(&text, &new), time(&stage, &new));
             if replay.entry(&stage).is_ok() {
-                let stage = super::expanded(&stage);
+                let stage = as_it_runs(&stage, replay, options);
                 entry.outline = outline::write(&stage, origins, machine);
                 entry
                     .tiling

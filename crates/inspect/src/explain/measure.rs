@@ -12,6 +12,7 @@ const BUDGET: Duration = Duration::from_secs(20);
 const MAX_CYCLES: f64 = 2e10;
 /// A stage is called again until it has had this long, for its fastest call.
 const SAMPLE: Duration = Duration::from_millis(100);
+const PEAK_ROUNDS: usize = 3;
 /// Far more than any cache holds.
 const STREAMED_BYTES: usize = 128 << 20;
 
@@ -32,7 +33,11 @@ impl Stopwatch<'_> {
         if self.started.elapsed() > BUDGET {
             return Ok(Err(format!("the {} s for measuring were spent", BUDGET.as_secs())));
         }
-        if Nest::of(stage, self.machine).leaves(stage.module).iter().map(|leaf| leaf.1).sum::<f64>()
+        if let Err(invalid) = self.replay.entry(stage) {
+            return Ok(Err(invalid.message));
+        }
+        let work = super::as_it_runs(stage, self.replay, self.options);
+        if Nest::of(&work, self.machine).leaves(work.module).iter().map(|leaf| leaf.1).sum::<f64>()
             > MAX_CYCLES
         {
             return Ok(Err("one call would take too long".to_owned()));
@@ -77,30 +82,35 @@ pub struct Peaks {
     pub bytes: f64,
 }
 
+/// A busy machine only ever lowers a measurement, so this takes the best of several.
 pub fn peaks(options: &Options, machine: &Machine) -> Result<Peaks, Error> {
-    Ok(Peaks { flops: peak_flops(options, machine)?, bytes: peak_bytes(machine.threads)? })
+    (0..PEAK_ROUNDS).try_fold(Peaks { flops: 0.0, bytes: 0.0 }, |best, _| {
+        let (flops, bytes) = (peak_flops(options, machine)?, peak_bytes(machine.threads)?);
+        Ok(Peaks { flops: flops.max(best.flops), bytes: bytes.max(best.bytes) })
+    })
 }
 
 /// Independent multiply-adds that fill most registers, compiled like any program.
 fn peak_flops(options: &Options, machine: &Machine) -> Result<f64, Error> {
     const STEPS: usize = 1 << 15;
-    let (lanes, tasks) =
-        (machine.vector_bytes / 4 * (machine.vector_registers * 3 / 4), 4 * machine.threads);
+    // The shape of a product's tile, which lowering leaves whole.
+    let (rows, lanes) = (machine.vector_registers * 3 / 8, machine.vector_bytes / 2);
+    let tasks = 4 * machine.threads;
     let text = format!(
-        "!v = vector<{lanes}xf32>
-         func.func @main(%data: memref<{tasks}x{lanes}xf32>, %factor: f32) {{
+        "!v = vector<{rows}x{lanes}xf32>
+         func.func @main(%data: memref<{tasks}x{rows}x{lanes}xf32>, %factor: f32) {{
            %first = arith.constant 0 : index
            %one = arith.constant 1 : index
            %steps = arith.constant {STEPS} : index
            %factors = vector.broadcast %factor : f32 to !v
            scf.forall (%task) in ({tasks}) {{
-             %start = vector.load %data[%task, %first] : memref<{tasks}x{lanes}xf32>, !v
+             %start = vector.load %data[%task, %first, %first] : memref<{tasks}x{rows}x{lanes}xf32>, !v
              %end = scf.for %step = %first to %steps step %one iter_args(%sums = %start) -> !v {{
                %product = arith.mulf %sums, %factors : !v
                %next = arith.addf %product, %factors : !v
                scf.yield %next : !v
              }}
-             vector.store %end, %data[%task, %first] : memref<{tasks}x{lanes}xf32>, !v
+             vector.store %end, %data[%task, %first, %first] : memref<{tasks}x{rows}x{lanes}xf32>, !v
            }}
            return
          }}"
@@ -109,10 +119,10 @@ fn peak_flops(options: &Options, machine: &Machine) -> Result<f64, Error> {
     let kernel =
         driver::compile(Text::Given { name: "<peak>".into(), text }, &options, &mut |_| ())?;
     let arguments = vec![
-        Array::zeros(Element::F32, &[tasks, lanes])?,
+        Array::zeros(Element::F32, &[tasks, rows, lanes])?,
         Array::from_literal(Element::F32, "0.5")?,
     ];
-    Ok((2 * STEPS * lanes * tasks) as f64 / fastest(&mut Runner::new(kernel, arguments))?)
+    Ok((2 * STEPS * rows * lanes * tasks) as f64 / fastest(&mut Runner::new(kernel, arguments))?)
 }
 
 fn peak_bytes(threads: usize) -> Result<f64, Error> {

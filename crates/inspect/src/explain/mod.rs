@@ -20,10 +20,11 @@ pub use findings::{Finding, Kind};
 
 use sources::Origins;
 use std::fmt;
-use tilewright_driver::{Error, Machine, Options, Replay, Stage, Text};
+use tilewright_driver::{Error, Machine, Options, Replay, Schedule, Stage, Text};
 use tilewright_ir::Rewriter;
+use tilewright_ir::dialects::bufferization::AllocTensor;
 use tilewright_runtime::{Array, jobs::with_deep_stack};
-use tilewright_transforms::{simplify, structured};
+use tilewright_transforms::{graph::Ahead, simplify, structured};
 
 /// It is displayed as the command prints it.
 pub struct Explanation {
@@ -49,7 +50,8 @@ pub fn explain(
     let scheduled = replay.run(&mut |_| (), report)?;
     let (lowered, machine) = (replay.lower(&scheduled, options)?, replay.machine()?);
     let (origins, outline, findings) = with_deep_stack(|| {
-        let (origins, stage) = (Origins::of(replay.start()), expanded(&scheduled));
+        let (origins, stage) =
+            (Origins::of(replay.start()), as_it_runs(&scheduled, &replay, options));
         let outline = outline::write(&stage, &origins, &machine);
         let findings = findings::find(&replay, &stage, &lowered, &origins, &machine);
         (origins, outline, findings)
@@ -58,11 +60,17 @@ pub fn explain(
     Ok(Explanation { replay, outline, findings, options, machine, origins, scheduled, lowered })
 }
 
-/// As lowering first sees it: without the ops that fusion left dead, and with softmax, packing and
-/// the like as the structured ops that they run as.
-fn expanded(stage: &Stage) -> Stage {
+/// What a call of a valid `stage` has to do. Ops that fusion left dead are gone, and so are those
+/// that prepare weights ahead. Softmax, packing and the like are the structured ops that they run as.
+fn as_it_runs(stage: &Stage, replay: &Replay, options: &Options) -> Stage {
+    let entry = replay.entry(stage).ok().filter(|_| !matches!(options.schedule, Schedule::None));
     let mut stage = stage.clone();
     let rw = &mut Rewriter::new(&mut stage.ir);
+    for weights in entry.map_or(Vec::new(), |entry| Ahead::of(rw, entry).values) {
+        let ty = rw.ty(weights);
+        let ready = AllocTensor::build(rw.after_value(weights), ty, &[], None, None).result(rw);
+        rw.replace_uses(weights, ready);
+    }
     structured::expand_composites(rw, stage.module);
     simplify::canonicalize(rw, stage.module);
     simplify::cse(rw, stage.module);

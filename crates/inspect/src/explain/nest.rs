@@ -189,6 +189,8 @@ impl<'a> Nest<'a> {
         let values = || ir.operands(op).iter().chain(ir.results(op)).map(|&value| ir.ty(value));
         let each = if is_move(ir, op) {
             element_bytes(ir.ty(ir.operand(op, 1))) / BYTES_PER_CYCLE
+        } else if copies_slice(ir, op) {
+            self.bytes(ir.operand(op, 0)) / BYTES_PER_CYCLE
         } else if Structured::of(ir, op).is_some() {
             ir.children(op).count() as f64
         } else if let Some(transfer) = Transfer::of(ir, op) {
@@ -311,6 +313,14 @@ pub fn is_parallel(ir: &Ir, op: Op) -> bool {
 pub fn is_move(ir: &Ir, op: Op) -> bool {
     (ir.is::<linalg::Fill>(op) || ir.is::<linalg::Copy>(op))
         && matches!(ir.operands(op), &[from, to] if ir.ty(from).element() == ir.ty(to).element())
+}
+
+/// An insertion of data that no op has just computed, which is what a vectorized copy folds to.
+pub fn copies_slice(ir: &Ir, op: Op) -> bool {
+    let is_sliced = |value: Value| ir.defined_by::<tensor::ExtractSlice>(value).is_some();
+    ir.is::<tensor::InsertSlice>(op)
+        && is_sliced(ir.operand(op, 0))
+        && root(ir, ir.operand(op, 0)) != root(ir, ir.operand(op, 1))
 }
 
 /// Whether `op` does arithmetic on data, and not on indices.

@@ -2,12 +2,12 @@
 
 use super::nest::{self, Level, Nest};
 use super::shape_text;
-use super::sources::{Origins, buffer_name, line, name_of};
+use super::sources::{Origins, buffer_name, line, name_of, written_name};
 use std::collections::HashMap;
 use tilewright_driver::{Machine, Stage};
 use tilewright_ir::dialects::{func, memref, scf, tensor, tt, vector};
 use tilewright_ir::interfaces::{Loop, Structured};
-use tilewright_ir::{Ir, Mixed, Op, Type};
+use tilewright_ir::{Ir, Mixed, Op, Type, Value};
 
 /// The remarks start in this column, unless a line is longer.
 const REMARK_COLUMN: usize = 44;
@@ -64,7 +64,12 @@ impl Outline<'_> {
                 ["scf", "affine"].contains(&ir.kind(op).dialect()) && !ir.regions(op).is_empty();
             if is_control && !ir.is::<scf::InParallel>(op) {
                 self.statements(&std::mem::take(&mut pending), depth);
+                let before = self.text.len();
                 self.control(op, depth, is_threaded);
+                // A loop with nothing to show is left out.
+                if self.text[before..].lines().count() == 1 {
+                    self.text.truncate(before);
+                }
             } else {
                 let masked = ir.is::<vector::Mask>(op).then(|| ir.children(op).next()).flatten();
                 pending.push(masked.unwrap_or(op));
@@ -132,69 +137,76 @@ impl Outline<'_> {
         }
         for group in groups {
             let (code, remark) = self.statement(&group);
-            self.line(depth, &code, &format!("{remark}, line {}", line(ir, ir.loc(group[0]))));
+            let origin = self.origins.op(ir.loc(group[0]));
+            let loc = origin.map_or(ir.loc(group[0]), |op| self.origins.start.ir.loc(op));
+            self.line(depth, &code, &format!("{remark}, line {}", line(ir, loc)));
         }
+    }
+
+    fn opaque_statement(&mut self, op: Op, word: &str) -> (String, String) {
+        let ir = self.nest.ir;
+        let shaped =
+            |value: Option<&Value>| value.copied().filter(|&value| ir.ty(value).is_shaped());
+        let (source, target) = (
+            shaped(ir.operands(op).first()),
+            shaped(ir.results(op).first().or(ir.operands(op).get(1))),
+        );
+        let name = |value| Some(buffer_name(ir, self.origins, value));
+        let code =
+            call_text(target.and_then(name).as_slice(), word, source.and_then(name).as_slice());
+        let moved = if nest::copies_slice(ir, op) { source } else { target };
+        (
+            code,
+            moved.map_or(ir.name(op).to_owned(), |value| super::bytes_text(self.nest.bytes(value))),
+        )
+    }
+
+    fn code(&mut self, group: &[Op]) -> String {
+        let (ir, start, first) = (self.nest.ir, &self.origins.start.ir, group[0]);
+        let accesses: Vec<_> = group.iter().flat_map(|&op| self.nest.accesses(op)).collect();
+        let is_structured = Structured::of(ir, first).is_some();
+        let computes = is_structured || group.iter().any(|&op| nest::computes(ir, op));
+        let origin = self.origins.op(ir.loc(first)).and_then(|op| Structured::of(start, op));
+        // A sum's own old value goes without saying.
+        let is_sum = origin.is_some_and(|op| !op.is_all_parallel(start));
+        let is_summed =
+            |root| is_sum && accesses.iter().any(|access| access.is_write && access.root == root);
+        let (mut read, mut written) = (Vec::new(), Vec::new());
+        for access in accesses.iter().filter(|access| access.is_write || !is_summed(access.root)) {
+            let (list, name) = match access.is_write {
+                true => (&mut written, name_of(ir, self.origins, access.root, Some(first))),
+                false => (&mut read, buffer_name(ir, self.origins, access.operand)),
+            };
+            list.extend((!list.contains(&name)).then_some(name));
+        }
+        // Vectors that pass from op to op touch no tensor, so they are named as they were written.
+        if let Some(origin) = origin.filter(|_| computes && !is_structured) {
+            for (list, values) in
+                [(&mut read, origin.inputs(start)), (&mut written, start.results(origin.0))]
+            {
+                let names: Vec<_> =
+                    values.iter().filter_map(|&value| written_name(start, value)).collect();
+                if list.len() < names.len() {
+                    *list = names;
+                }
+            }
+        }
+        let name = match self.origins.name(ir, first) {
+            _ if is_structured && ir.name(first) != "linalg.generic" => ir.name(first),
+            _ if !computes && read.is_empty() => "fill",
+            _ if !computes => "copy",
+            name if name.starts_with("linalg.") => name,
+            _ => "compute",
+        };
+        call_text(&written, name.trim_start_matches("linalg."), &read)
     }
 
     fn statement(&mut self, group: &[Op]) -> (String, String) {
         let (ir, first) = (self.nest.ir, group[0]);
         if let Some(word) = word_for(ir, first) {
-            let source =
-                ir.operands(first).first().copied().filter(|&value| ir.ty(value).is_shaped());
-            let name = |value| buffer_name(ir, self.origins, value);
-            let target = ir
-                .results(first)
-                .first()
-                .or(ir.operands(first).get(1))
-                .filter(|&&value| ir.ty(value).is_shaped());
-            let code = format!(
-                "{}{word}({})",
-                target.map_or(String::new(), |&value| name(value) + " = "),
-                source.map_or(String::new(), name)
-            );
-            return (
-                code,
-                target.map_or(ir.name(first).to_owned(), |&value| {
-                    super::bytes_text(self.nest.bytes(value))
-                }),
-            );
+            return self.opaque_statement(first, &word);
         }
-        let accesses: Vec<_> = group.iter().flat_map(|&op| self.nest.accesses(op)).collect();
-        let is_written =
-            |root| accesses.iter().any(|access| access.is_write && access.root == root);
-        let is_structured = Structured::of(ir, first).is_some();
-        let computes = is_structured || group.iter().any(|&op| nest::computes(ir, op));
-        // A sum's own old value goes without saying.
-        let start = &self.origins.start.ir;
-        let origin = self.origins.op(ir.loc(first)).and_then(|op| Structured::of(start, op));
-        let is_sum = origin.is_some_and(|op| !op.is_all_parallel(start));
-        let (mut read, mut written) = (Vec::new(), Vec::new());
-        for access in &accesses {
-            let (list, name) = match access.is_write {
-                true => (&mut written, name_of(ir, self.origins, access.root, Some(first))),
-                false => (&mut read, buffer_name(ir, self.origins, access.operand)),
-            };
-            list.extend(
-                (!list.contains(&name) && !(is_sum && !access.is_write && is_written(access.root)))
-                    .then_some(name),
-            );
-        }
-        let name = match self.origins.op(ir.loc(first)) {
-            _ if is_structured && ir.name(first) != "linalg.generic" => ir.name(first),
-            _ if !computes => {
-                if read.is_empty() {
-                    "fill"
-                } else {
-                    "copy"
-                }
-            }
-            Some(origin) if self.origins.start.ir.kind(origin).dialect() == "linalg" => {
-                self.origins.name(ir, first)
-            }
-            _ => "compute",
-        };
-        let target = if written.is_empty() { String::new() } else { written.join(", ") + " = " };
-        let code = format!("{target}{}({})", name.trim_start_matches("linalg."), read.join(", "));
+        let code = self.code(group);
         let types = group
             .iter()
             .flat_map(|&op| ir.operands(op).iter().chain(ir.results(op)))
@@ -211,7 +223,7 @@ impl Outline<'_> {
                 "vector {}x{}{}",
                 shape_text(ty.shape()),
                 ty.element(),
-                if is_masked { ", masked at the edges" } else { "" }
+                if is_masked { ", masked" } else { "" }
             ),
             None if nest::is_move(ir, first) => format!("{} in whole vectors", extents.join("x")),
             None if extents.is_empty() => "scalar".to_owned(),
@@ -219,6 +231,15 @@ impl Outline<'_> {
         };
         (code, remark)
     }
+}
+
+fn call_text(written: &[String], name: &str, read: &[String]) -> String {
+    format!(
+        "{}{}{name}({})",
+        written.join(", "),
+        if written.is_empty() { "" } else { " = " },
+        read.join(", ")
+    )
 }
 
 /// What to call an op that moves data, or hides what it does.
@@ -232,6 +253,7 @@ fn word_for(ir: &Ir, op: Op) -> Option<String> {
     ];
     match ir.view::<func::Call>(op) {
         Some(call) => Some(format!("@{}", call.callee(ir).escape_debug())),
+        None if nest::copies_slice(ir, op) => Some("copy".to_owned()),
         None => known
             .contains(&ir.kind(op))
             .then(|| ir.name(op).rsplit('.').next().unwrap_or_default().to_owned()),

@@ -248,9 +248,16 @@ fn peaks(
         memory if memory < peaks.flops => ("memory", memory),
         _ => ("arithmetic", peaks.flops),
     };
+    let excuse = match limit {
+        _ if flops / time <= roof => "",
+        "memory" => " This kernel passes the line, as it can where its data stays in a cache.",
+        _ => {
+            " This kernel passes the line, as it can with fewer operations than were counted, or on a busy machine."
+        }
+    };
     format!(
         "<p>The kernel reaches <b>{:.0}%</b> of its roof, which {limit} sets. Both peaks were measured just now, on the same threads: \
-         f32 multiply-adds in registers, and a copy far larger than the caches. Data that stays in cache can pass the memory's line, and Winograd the other.</p>{}",
+         f32 multiply-adds in registers, and a copy far larger than the caches.{excuse}</p>{}",
         100.0 * flops / time / roof,
         roofline::picture(&peaks, flops / bytes, &points)
     )

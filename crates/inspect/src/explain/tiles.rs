@@ -25,6 +25,11 @@ pub fn picture(tiling: &Tiling, machine: &Machine, step: usize) -> String {
         ROW * rows.len() as f64,
         &format!("How the loops of {} are tiled", tiling.name),
     );
+    let mut operands: Vec<&Operand> = tiling.operands.iter().collect();
+    while operands.len() > MAX_OPERANDS {
+        let bytes = |at: &usize| operands[*at].bytes(&whole[0].extents) as u64;
+        operands.remove((0..operands.len()).min_by_key(bytes).unwrap_or(0));
+    }
     for (number, pair) in rows.iter().enumerate() {
         let row = Row {
             tiling,
@@ -39,8 +44,7 @@ pub fn picture(tiling: &Tiling, machine: &Machine, step: usize) -> String {
         svg.text("strong", [14.0, row.top + 22.0], &row.title(&pair[1]));
         svg.text("dim", [14.0, row.top + 40.0], &row.footprint(machine, is_vector));
         row.draw_box(&mut svg);
-        let skipped = tiling.operands.len().saturating_sub(MAX_OPERANDS);
-        for (column, operand) in tiling.operands[skipped..].iter().enumerate() {
+        for (column, operand) in operands.iter().enumerate() {
             row.draw_operand(&mut svg, operand, 330.0 + 180.0 * column as f64);
         }
     }
@@ -74,7 +78,7 @@ impl Row<'_> {
             "Step {} cuts {} along {} into {} tiles of {}, {}",
             tile.step,
             shape_text(self.outer),
-            names.join(" and "),
+            names.join(", "),
             cut.map(|dim| self.pieces(dim) as f64).product::<f64>(),
             shape_text(self.inner),
             if tile.is_parallel { "shared among the threads" } else { "one after another" }
@@ -93,8 +97,9 @@ impl Row<'_> {
         let operands = &self.tiling.operands;
         let elements: f64 = operands.iter().map(|operand| count(&operand.shape(self.inner))).sum();
         let uses = count(self.inner) * operands.len() as f64 / elements.max(1.0);
+        let uses = if uses < 1.5 { "once".to_owned() } else { format!("about {uses:.0} times") };
         format!(
-            "One tile touches {}, which {fit}, and uses each value {uses:.1} times on average.{vectors}",
+            "One tile touches {}, which {fit}, and uses each value {uses}.{vectors}",
             bytes_text(bytes)
         )
     }

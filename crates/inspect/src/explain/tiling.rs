@@ -52,7 +52,9 @@ pub struct Tiling {
     pub is_vectorized: bool,
     /// Where the user wrote it, which all that is made of it remembers.
     position: u32,
+    /// The op's maps as it is now, and the dimension of the tiles that each of its loops runs along.
     maps: Vec<AffineMap>,
+    dims: Vec<usize>,
     parallel_loops: usize,
 }
 
@@ -105,6 +107,7 @@ impl Tiling {
                 .filter(|&outer| nest::is_parallel(ir, outer))
                 .count(),
             maps,
+            dims: (0..op.loop_count(ir)).collect(),
         }
     }
 
@@ -117,19 +120,34 @@ impl Tiling {
         };
         let has_vectors =
             |op: Op| is_ours(op) && ir.results(op).iter().any(|&value| ir.ty(value).is_vector());
-        let Some(op) = heaviest(&mut nest, is_same) else {
-            // The op has become vectors, or other ops with loops of their own.
-            self.is_vectorized = ir.preorder(stage.module).into_iter().any(has_vectors);
-            if let Some(op) = heaviest(&mut nest, is_ours).filter(|_| !self.is_vectorized) {
-                *self = Self::of(&mut nest, origins, op, step);
-            }
+        let same = heaviest(&mut nest, is_same);
+        self.is_vectorized =
+            same.is_none() && ir.preorder(stage.module).into_iter().any(has_vectors);
+        let Some(op) =
+            same.or_else(|| heaviest(&mut nest, is_ours)).filter(|_| !self.is_vectorized)
+        else {
             return;
         };
-        let now = Self::of(&mut nest, origins, op, step);
-        let last = &self.tiles[self.tiles.len() - 1].extents;
+        let (now, last) =
+            (Self::of(&mut nest, origins, op, step), &self.tiles[self.tiles.len() - 1].extents);
+        if same.is_none() {
+            // The op has other loops now. The picture carries on if it has only lost those of one trip.
+            let mut old = 0..last.len();
+            let kept =
+                now.tiles[0].extents.iter().map(|&extent| old.find(|&dim| last[dim] == extent));
+            match kept.collect() {
+                Some(dims) => (self.dims, self.maps) = (dims, now.maps),
+                None if self.tiles.len() == 1 => *self = now,
+                None => {}
+            }
+            return;
+        }
         // Padding may round a tile up, which is no new tile.
-        let extents: Vec<i64> =
-            now.tiles[0].extents.iter().zip(last).map(|(new, old)| *new.min(old)).collect();
+        let mut extents = last.clone();
+        self.dims
+            .iter()
+            .zip(&now.tiles[0].extents)
+            .for_each(|(&dim, &new)| extents[dim] = new.min(last[dim]));
         if extents != *last {
             self.tiles.push(Tile {
                 extents,

@@ -42,14 +42,18 @@ impl Study<'_> {
             return None;
         }
         let (varies, root) = (nest.varies(source), nest::root(ir, source));
-        let leaves_alone = |&outer: &Op| {
+        let mut leaves_alone = |&outer: &Op| {
+            let writes = |op: Op| {
+                (ir.is::<memref::Copy>(op) && nest::root(ir, ir.operand(op, 1)) == root)
+                    || nest.accesses(op).iter().any(|access| access.is_write && access.root == root)
+            };
             ir.is::<scf::For>(outer)
                 && !varies.contains(&Level(outer, 0))
                 && !ir.is_defined_inside(root, outer)
+                && !ir.preorder(outer).into_iter().any(writes)
         };
-        let invariant = std::iter::successors(ir.parent_op(op), |&inner| ir.parent_op(inner))
-            .take_while(leaves_alone)
-            .count();
+        let around = std::iter::successors(ir.parent_op(op), |&inner| ir.parent_op(inner));
+        let invariant = around.take_while(&mut leaves_alone).count();
         let remark = report.remarks(ir, op).pop().filter(|remark| !remark.notes.is_empty());
         let (why, fix) = match remark.as_ref().and_then(|remark| remark.message.split_once(", because ")) {
             Some((_, reason)) => (
@@ -62,8 +66,9 @@ impl Study<'_> {
                 format!("`hoist_pad by {invariant} loops`, or `pad` or `promote` before those loops are tiled"),
             ),
             None => (
-                "since each part of its source is wanted in several trips".to_owned(),
-                "`hoist_pad` it out of the loop that repeats it, or tile that loop inside the copy".to_owned(),
+                "so the same elements move in several trips".to_owned(),
+                "`pad` or `promote` before the loop that repeats it is tiled, or `hoist_pad` out of that loop; \
+                 give a result its destination directly, with `eliminate_empty_tensors`".to_owned(),
             ),
         };
         let message = format!(
@@ -139,12 +144,17 @@ impl Study<'_> {
             candidates.max_by(|a, b| a.0.total_cmp(&b.0))?;
         let name = buffer_name(nest.ir, self.origins, operand);
         let message = format!(
-            "each trip of loop {} of `{}` comes back to the same {} of `{name}`, but touches {} in all, and L2 holds {}.",
+            "each trip of loop {} of `{}` comes back to the same {} of `{name}`, but touches {} in all, and L2 holds {}{}.",
             variable(nest, level),
             self.origins.name(nest.ir, op),
             bytes_text(bytes),
             bytes_text(total),
-            bytes_text(cache)
+            bytes_text(cache),
+            if nest.ir.ty(root).is_static() {
+                String::new()
+            } else {
+                format!(", if each dynamic size is {}", nest::TYPICAL_EXTENT)
+            }
         );
         let fix = match self.panel_sizes(op, root) {
             Some(sizes) => format!(

@@ -365,6 +365,9 @@ pub fn spec_of(ty: Type) -> Result<Spec, Error> {
 pub fn device_shaped(ty: Type) -> Result<Type, Error> {
     let (shape, element, encoding) =
         match ty.encoding().and_then(Fields::of).filter(|_| is_logical(ty)) {
+            None if ty.is_static() && ty.encoding().and_then(LayoutAttr::decode).is_some() => {
+                return Device::of(ty, None).map(|_| ty);
+            }
             None => return Ok(ty),
             Some(Fields::Metal(layout)) => (
                 [&extents(&layout.grid.shape), layout.memref.shape()].concat(),
