@@ -52,7 +52,8 @@ class Browser:
         flags = ["--headless", "--no-sandbox", "--disable-gpu", "--disable-dev-shm-usage", "--hide-scrollbars"]
         flags += ["--disable-background-networking", "--host-resolver-rules=MAP * ~NOTFOUND", "--remote-debugging-pipe"]
         command = ["chromium", *flags, f"--user-data-dir={profile}"]
-        self.process = subprocess.Popen(command, preexec_fn=connect, close_fds=False, stderr=subprocess.DEVNULL)
+        # This script has one thread, so it is safe to run Python between fork and exec.
+        self.process = subprocess.Popen(command, preexec_fn=connect, close_fds=False, stderr=subprocess.DEVNULL)  # noqa: PLW1509
         os.close(commands)
         os.close(replies)
         self.reader, self.unread, self.count = reader, b"", 0
@@ -97,7 +98,9 @@ class Browser:
         self.value(f"{element}.scrollIntoView({{block: 'nearest'}})")
         box = self.value(f"{element}.getBoundingClientRect().toJSON()")
         for kind in ("mousePressed", "mouseReleased"):
-            self.send("Input.dispatchMouseEvent", type=kind, x=box["x"] + 9, y=box["y"] + 9, button="left", clickCount=1)
+            self.send(
+                "Input.dispatchMouseEvent", type=kind, x=box["x"] + 9, y=box["y"] + 9, button="left", clickCount=1
+            )
 
     def press(self, key: str) -> None:
         for kind in ("rawKeyDown", "keyUp"):

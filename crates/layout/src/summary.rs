@@ -13,7 +13,14 @@ pub fn summary(placement: &Placement, chip: &Chip) -> Vec<(&'static str, String)
         count => format!(", {count} of them empty"),
     };
     let mut rows = vec![
-        ("tensor", format!("{}, which the map spreads over {}", sizes_text(shape), sizes_text(&collapse.extent))),
+        (
+            "tensor",
+            format!(
+                "{}, which the map spreads over {}",
+                sizes_text(shape),
+                sizes_text(&collapse.extent)
+            ),
+        ),
         ("grid", format!("{} shards in {space}{empty}", sizes_text(grid))),
         ("shard", format!("{} values, in {} {element}", sizes_text(shard), sizes_text(allocation))),
     ];

@@ -1,6 +1,6 @@
 //! Each kind of finding, with a schedule that earns it, and the same with the fix that it offers.
 
-use tilewright::{Compiler, Explanation, Schedule};
+use tilewright::{Compiler, Engine, Explanation, Schedule};
 
 fn matmul(m: &str, n: &str, k: &str) -> String {
     let (a, b, c) = (
@@ -251,6 +251,14 @@ fn what_is_dead_or_computed_ahead_earns_nothing() {
         explanation.findings().is_empty() && !explanation.outline().contains("matmul"),
         "{explanation}"
     );
+}
+
+#[test]
+fn only_compiled_code_for_a_cpu_is_explained() {
+    for engine in [Engine::Interp, Engine::Cuda] {
+        let refusal = Compiler::new().engine(engine).explain(&matmul("4", "4", "4")).err().unwrap();
+        assert!(refusal.to_string().contains("needs the `jit` engine"), "{refusal}");
+    }
 }
 
 #[test]

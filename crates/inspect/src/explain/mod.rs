@@ -20,7 +20,7 @@ pub use findings::{Finding, Kind};
 
 use sources::Origins;
 use std::fmt;
-use tilewright_driver::{Error, Machine, Options, Replay, Schedule, Stage, Text};
+use tilewright_driver::{Engine, Error, Machine, Options, Replay, Schedule, Stage, Text};
 use tilewright_ir::Rewriter;
 use tilewright_ir::dialects::bufferization::AllocTensor;
 use tilewright_runtime::{Array, jobs::with_deep_stack};
@@ -46,6 +46,11 @@ pub fn explain(
     options: &Options,
     report: &mut dyn FnMut(&str),
 ) -> Result<Explanation, Error> {
+    if options.engine != Engine::Jit || options.is_for_gpu() {
+        return Err(Error::new(
+            "`explain` describes code compiled for a CPU, so it needs the `jit` engine and a CPU target",
+        ));
+    }
     let replay = Replay::new(program, options)?;
     let scheduled = replay.run(&mut |_| (), report)?;
     let (lowered, machine) = (replay.lower(&scheduled, options)?, replay.machine()?);

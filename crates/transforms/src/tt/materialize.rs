@@ -45,11 +45,11 @@ fn restate(rw: &mut Rewriter, op: Op) -> Result<Option<(Op, Transfer)>, Diagnost
         if transfer.reinterprets {
             transfer = Transfer::between([Type::tensor(&[from.bytes() as i64], Type::int(8)); 2]);
         }
-        let output = match rw.results(op) {
-            &[result] if tt::is_view(rw, op) && rw.ty(result).is_memref() => {
+        let output = match *rw.results(op) {
+            [result] if tt::is_view(rw, op) && rw.ty(result).is_memref() => {
                 return check_map(rw, op, &transfer).map(|()| Some((op, transfer)));
             }
-            &[result] if tt::is_view(rw, op) => {
+            [result] if tt::is_view(rw, op) => {
                 tensor::Empty::build(rw, rw.ty(result), &[]).result(rw)
             }
             _ => rw.operand(op, 1),
