@@ -3,12 +3,14 @@
 // RUN: tilewright check %s
 // RUN: tilewright build %s --emit ptx | FileCheck %s
 // RUN: not tilewright run %s 2>&1 | FileCheck %s --check-prefix CPU
+// RUN: not tilewright explain %s 2>&1 | FileCheck %s --check-prefix EXPLAIN
 // CHECK: a grid of [3, 2, 1] blocks of [64, 1, 1] threads
 // CHECK: ld.global.nc.v4
 // CHECK: st.shared.v4
 // CHECK: bar
 // CHECK: fma.rn.f32
 // CPU: use `--engine cuda`, or `--engine interp`
+// EXPLAIN: error: `explain` does not describe `gpu.launch`
 !op = !transform.any_op
 func.func @main(%a: tensor<32x48xf32>, %b: tensor<48x48xf32>) -> tensor<32x48xf32> {
   %zero = arith.constant 0.0 : f32

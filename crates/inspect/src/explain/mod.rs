@@ -21,8 +21,8 @@ pub use findings::{Finding, Kind};
 use sources::Origins;
 use std::fmt;
 use tilewright_driver::{Engine, Error, Machine, Options, Replay, Schedule, Stage, Text};
-use tilewright_ir::Rewriter;
-use tilewright_ir::dialects::bufferization::AllocTensor;
+use tilewright_ir::dialects::{bufferization::AllocTensor, gpu::Launch};
+use tilewright_ir::{Diagnostic, Rewriter};
 use tilewright_runtime::{Array, jobs::with_deep_stack};
 use tilewright_transforms::{graph::Ahead, simplify, structured};
 
@@ -53,6 +53,11 @@ pub fn explain(
     }
     let replay = Replay::new(program, options)?;
     let scheduled = replay.run(&mut |_| (), report)?;
+    let ir = &scheduled.ir;
+    if let Some(op) = ir.preorder(scheduled.module).into_iter().find(|&op| ir.is::<Launch>(op)) {
+        let refusal = Diagnostic::error(ir.loc(op), "`explain` does not describe `gpu.launch`");
+        return Err(Error::render(&refusal.help("`check` tests a GPU's schedule"), &ir.sources));
+    }
     let (lowered, machine) = (replay.lower(&scheduled, options)?, replay.machine()?);
     let (origins, outline, findings) = with_deep_stack(|| {
         let (origins, stage) =
