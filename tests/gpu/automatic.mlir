@@ -5,6 +5,7 @@
 // RUN: tilewright check %s --target nvptx64 --entry first_largest
 // RUN: tilewright check %s --target nvptx64 --entry lookup
 // RUN: tilewright check %s --target nvptx64 --entry channels_first
+// RUN: tilewright check %s --target nvptx64 --entry large | FileCheck %s --check-prefix LARGE
 // RUN: tilewright tune %s --target nvptx64 --entry long_rows --budget 0 | FileCheck %s --check-prefix ROWS
 // RUN: not tilewright build %s --emit ptx --entry dynamic 2>&1 | FileCheck %s --check-prefix DYNAMIC
 // RUN: not tilewright build %s --emit ptx --entry sine 2>&1 | FileCheck %s --check-prefix SINE
@@ -66,6 +67,13 @@ func.func @channels_first(%x: tensor<2x3x9x9xf32>, %w: tensor<5x3x3x3xf32>, %y: 
   %r = linalg.conv_2d_nchw_fchw {strides = dense<2> : tensor<2xi64>, dilations = dense<1> : tensor<2xi64>}
          ins(%x, %w : tensor<2x3x9x9xf32>, tensor<5x3x3x3xf32>) outs(%y : tensor<2x5x4x4xf32>) -> tensor<2x5x4x4xf32>
   return %r : tensor<2x5x4x4xf32>
+}
+
+// LARGE: partly checked
+// LARGE: (3 of 293 parallel iterations reached)
+func.func @large(%x: tensor<300000xf32>) -> tensor<300000xf32> {
+  %y = linalg.square ins(%x : tensor<300000xf32>) outs(%x : tensor<300000xf32>) -> tensor<300000xf32>
+  return %y : tensor<300000xf32>
 }
 
 // DYNAMIC: the dynamic sizes of `tensor<?xf32>` are not supported on a GPU

@@ -19,7 +19,8 @@ impl Job<'_> {
         {
             std::fs::write(folder.path().join(name), bytes).map_err(failed)?;
         }
-        let (words, help) = (linker(None), "set CC to a C compiler for the GPU's host");
+        let (words, help) =
+            (linker(self.options.target.as_deref()), "set CC to a C compiler for the GPU's host");
         let mut command = Command::new(&words[0]);
         command
             .args(&words[1..])

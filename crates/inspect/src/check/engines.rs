@@ -100,11 +100,11 @@ impl Program<'_> {
 
     /// Whether its runs have been too long to be interpreted whole.
     pub fn is_large(&self) -> bool {
-        if self.can_compile() {
-            self.engines.is_large()
-        } else {
-            self.is_too_large.load(Ordering::Relaxed)
-        }
+        self.largeness().load(Ordering::Relaxed)
+    }
+
+    fn largeness(&self) -> &AtomicBool {
+        if self.can_compile() { &self.engines.is_large } else { &self.is_too_large }
     }
 
     /// The outputs, and the first race if the whole run was interpreted and `finds_races`.
@@ -113,8 +113,10 @@ impl Program<'_> {
         arguments: &[Array],
         finds_races: bool,
     ) -> Result<(Outputs, Option<Diagnostic>), Error> {
-        if self.can_compile() && arguments.iter().map(Array::len).sum::<usize>() > MAX_ELEMENTS {
-            self.engines.is_large.store(true, Ordering::Relaxed);
+        if self.engines.may_compile()
+            && arguments.iter().map(Array::len).sum::<usize>() > MAX_ELEMENTS
+        {
+            self.largeness().store(true, Ordering::Relaxed);
         }
         if !self.is_large() {
             let budget = self.engines.may_compile().then_some(if self.can_compile() {
@@ -127,8 +129,7 @@ impl Program<'_> {
             if !watched.is_exhausted {
                 return Ok((outputs, watched.race));
             }
-            let flag = if self.can_compile() { &self.engines.is_large } else { &self.is_too_large };
-            flag.store(true, Ordering::Relaxed);
+            self.largeness().store(true, Ordering::Relaxed);
         }
         Ok((self.run_compiled(arguments)?, None))
     }

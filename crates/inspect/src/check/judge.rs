@@ -65,7 +65,7 @@ pub struct Judge<'a> {
     sum_length: f64,
     cases: Vec<Case>,
     /// The iterations of parallel loops that the last sample ran and passed, and if it ran to its end.
-    sampled: Cell<Option<((u64, u64), bool)>>,
+    pub sampled: Cell<Option<((u64, u64), bool)>>,
     /// Whether the last stage that was tried takes a GPU to compute its values.
     pub is_beyond_reach: Cell<bool>,
 }
@@ -362,7 +362,7 @@ impl<'a> Judge<'a> {
             data += &format!(" (no NaN or infinity: {reason})");
         }
         let partly = format!(
-            "compared for the first {compared} step(s) only: the launches are too large for the interpreter, so use smaller sizes or `--engine cuda`"
+            "compared through step {compared} only: the launches are too large for the interpreter, so use smaller sizes or `--engine cuda`"
         );
         let values = match (self.engines.is_large(), self.engines.program(end).can_compile()) {
             _ if self.cases.iter().all(|case| case.expected.is_empty()) => {
@@ -373,6 +373,12 @@ impl<'a> Judge<'a> {
             (true, _) => "compiled plain loops against the compiled schedule",
             (_, true) => "interpreted before and after the schedule, and compiled",
             _ => "interpreted before and after the schedule",
+        };
+        let headline = match compared < steps {
+            true => format!(
+                "partly checked: nothing was found in `@{name}`, but the values of its launches were not compared"
+            ),
+            false => format!("ok: `@{name}` keeps its results through {steps} step{plural}"),
         };
         let accesses = match self.sampled.get() {
             None => "all tracked".to_owned(),
@@ -387,7 +393,7 @@ impl<'a> Judge<'a> {
             ),
         };
         format!(
-            "ok: `@{name}` keeps its results through {steps} step{plural}\n  arguments: {}\n  data: {data}\n  \
+            "{headline}\n  arguments: {}\n  data: {data}\n  \
              values: {values}\n  accesses: {accesses}",
             listed(arguments.map(Array::type_name).collect())
         )

@@ -55,8 +55,10 @@ pub fn check(
     if judge.is_beyond_reach.get() {
         // What the steps before the first launch have made can still run on the CPU.
         compared = script.steps_without_gpu;
+        let sampled = judge.sampled.get();
         let stage = stage_after(&replay, compared)?.filter(|stage| !engines::needs_gpu(stage));
         let failure = stage.as_ref().map_or(Ok(None), |stage| judge.first_failure(stage))?;
+        judge.sampled.set(sampled);
         if let Some((stage, failure)) = stage.zip(failure) {
             return bisect(&judge, &script, (compared, stage), failure).map(failed);
         }

@@ -12,19 +12,22 @@ pub struct Script {
     pub steps: Vec<(&'static str, Loc)>,
     pub has_winograd: bool,
     pub largest_tile: i64,
-    /// How many steps come before the first that makes an op of the `gpu` dialect.
+    /// The last step that makes ops, before any makes one of the `gpu` dialect. Zero if none does.
     pub steps_without_gpu: usize,
     /// The ops that there were after the last step.
-    op_count: usize,
+    op_count: Option<usize>,
+    has_gpu_op: bool,
 }
 
 impl Script {
     pub fn record(&mut self, step: &Step) {
         let ir = step.ir;
-        let makes_gpu_op = ir.ops_since(self.op_count).any(|op| ir.kind(op).dialect() == "gpu");
-        self.steps_without_gpu +=
-            usize::from(self.steps_without_gpu == self.steps.len() && !makes_gpu_op);
-        self.op_count = ir.op_count();
+        let made =
+            self.op_count.replace(ir.op_count()).map(|count| Vec::from_iter(ir.ops_since(count)));
+        self.has_gpu_op |= made.iter().flatten().any(|&op| ir.kind(op).dialect() == "gpu");
+        if !self.has_gpu_op && made.is_some_and(|made| !made.is_empty()) {
+            self.steps_without_gpu = self.steps.len() + 1;
+        }
         self.steps.push((ir.name(step.op), ir.loc(step.op)));
         for op in ir.preorder(step.op) {
             self.has_winograd |= ir.name(op).contains("winograd");
