@@ -10,11 +10,9 @@ use tilewright_autoschedule::{Choices, Machine};
 use tilewright_codegen::{self as codegen, Executable, Target};
 use tilewright_ir::dialects::{builtin, func};
 use tilewright_ir::{Diagnostic, Ir, Loc, Op, PrintOptions, Rewriter, Severity};
+use tilewright_runtime::jobs;
 use tilewright_schedule::{self as schedule, Observer};
 use tilewright_transforms::{lower, structured, tt};
-
-/// Parsing and rewriting recurse, up to the documented limits. Only what is used is ever mapped.
-const STACK_BYTES: usize = 256 << 20;
 
 /// Makes a kernel of a program. `report` is given each warning and remark as text.
 pub fn compile(
@@ -74,17 +72,9 @@ impl<'a> Pipeline<'a> {
     ) -> Result<T, Error> {
         let mut pipeline =
             Self { ir: Ir::new(), options, notices: Vec::new(), source_ops: SourceOps::default() };
-        let outcome = std::thread::scope(|scope| {
-            let thread = std::thread::Builder::new().stack_size(STACK_BYTES);
-            let thread = thread.spawn_scoped(scope, || stages(&mut pipeline));
-            thread.map(|thread| {
-                thread.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))
-            })
-        });
+        let outcome = jobs::with_deep_stack(|| stages(&mut pipeline))?;
         let sources = &pipeline.ir.sources;
         pipeline.notices.iter().for_each(|notice| report(notice.render(sources).trim_end()));
-        let outcome =
-            outcome.map_err(|cause| Error::new(format!("cannot start a thread: {cause}")))?;
         outcome.map_err(|failure| Error::render(&failure, sources))
     }
 

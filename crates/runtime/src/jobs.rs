@@ -1,4 +1,4 @@
-//! Runs a few long jobs of a compilation side by side. Kernels use the `pool` instead.
+//! Threads for the compiler's own long jobs. Kernels use the `pool` instead.
 
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use std::thread;

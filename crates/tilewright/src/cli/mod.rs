@@ -45,20 +45,12 @@ enum Command {
     },
 }
 
-/// Parsing, printing and walks recurse over nested regions, up to the documented limit.
-const STACK_BYTES: usize = 256 << 20;
-
 /// Runs the command that `arguments` give. The first is the program's own name.
 pub fn main(arguments: Vec<OsString>) -> ExitCode {
-    let worker = std::thread::Builder::new().stack_size(STACK_BYTES).spawn(|| execute(arguments));
-    match worker.map(|worker| worker.join()) {
-        Ok(Ok(status)) => status,
-        Ok(Err(panic)) => std::panic::resume_unwind(panic),
-        Err(cause) => {
-            report(&format!("error: cannot start a thread: {cause}"));
-            ExitCode::FAILURE
-        }
-    }
+    tilewright_runtime::jobs::with_deep_stack(|| execute(arguments)).unwrap_or_else(|cause| {
+        report(&format!("error: {cause}"));
+        ExitCode::FAILURE
+    })
 }
 
 fn execute(arguments: Vec<OsString>) -> ExitCode {
