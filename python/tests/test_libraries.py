@@ -256,6 +256,7 @@ OTHER = "riscv64" if platform.machine() == "aarch64" else "aarch64"
         (MIXED, ["--name", "exp"], {}, "belongs to the C library"),
         (MIXED, ["--target", "arm64-apple-macos"], {}, "Linux only"),
         (MIXED, [], {"output": "kernel.h"}, "cannot write a library"),
+        (MIXED, [], {"output": "."}, "cannot write a library"),
         (MIXED, [], {"output": "kernel.so", "CC": "no-such-compiler"}, "cannot run `no-such-compiler`"),
         (MIXED, ["--target", f"{OTHER}-linux-gnu"], {"output": "kernel.so", "CC": "cc"}, "cannot link"),
         ("func.func @main(%x: f32) {\n vector.print %x : f32\n return }", [], {}, ":2:2: error: printing"),

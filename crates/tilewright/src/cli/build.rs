@@ -61,7 +61,9 @@ impl Build {
     fn write_library(&self) -> Result<(), Error> {
         let path = self.output.clone().unwrap_or_default();
         let header = path.with_extension("h");
-        let Some(file) = path.file_name().filter(|&file| file != "-" && header != path) else {
+        let is_file = path.metadata().ok().is_none_or(|found| found.is_file());
+        let Some(file) = path.file_name().filter(|&file| is_file && file != "-" && header != path)
+        else {
             return Err(Error::new(format!(
                 "cannot write a library and its header to `{}`\nhelp: name a file such as kernel.o or libkernel.so",
                 path.display()
