@@ -102,8 +102,8 @@ class Kernel:
             return f"({wide}){x[0]} {'<<' if op == 'shl' else '>>'} at_most({self.get(sources[1], 'u32')}, 64)", kind
         if op == "prmt" and len(parts) == 1:
             return f"permute({', '.join(x)})", kind
-        if op == "bfe" and kind[0] == "u":
-            return f"{x[0]} >> {x[1]} & ((1ull << {x[2]}) - 1)", kind
+        if op == "bfe":
+            return f"({c_type(kind[0] + '64')})((uint64_t){x[0]} << 64 - {x[1]} - {x[2]}) >> 64 - {x[2]}", kind
         if op in ("min", "max") and kind[0] == "f":
             plain = f"f{op}{suffix}({x[0]}, {x[1]})"
             return (f"isunordered({x[0]}, {x[1]}) ? NAN : {plain}" if "NaN" in parts else plain), kind
@@ -185,5 +185,5 @@ def translate(ptx: str) -> str:
 
 if __name__ == "__main__":
     source = translate(Path(sys.argv[1]).read_text())
-    flags = ["-shared", "-fPIC", "-fwrapv", "-ffp-contract=off", f"-I{Path(__file__).parent}", "-lm"]
+    flags = ["-shared", "-fPIC", "-w", "-fwrapv", "-ffp-contract=off", f"-I{Path(__file__).parent}", "-lm"]
     subprocess.run(["cc", "-xc", "-", "-o", sys.argv[1], *flags], input=source, text=True, check=True)

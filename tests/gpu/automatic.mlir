@@ -6,6 +6,7 @@
 // RUN: tilewright check %s --target nvptx64 --entry lookup
 // RUN: tilewright check %s --target nvptx64 --entry channels_first
 // RUN: tilewright check %s --target nvptx64 --entry large | FileCheck %s --check-prefix LARGE
+// RUN: tilewright check %s --target nvptx64 --entry three_left
 // RUN: tilewright tune %s --target nvptx64 --entry long_rows --budget 0 | FileCheck %s --check-prefix ROWS
 // RUN: not tilewright build %s --emit ptx --entry dynamic 2>&1 | FileCheck %s --check-prefix DYNAMIC
 // RUN: not tilewright build %s --emit ptx --entry sine 2>&1 | FileCheck %s --check-prefix SINE
@@ -67,6 +68,12 @@ func.func @channels_first(%x: tensor<2x3x9x9xf32>, %w: tensor<5x3x3x3xf32>, %y: 
   %r = linalg.conv_2d_nchw_fchw {strides = dense<2> : tensor<2xi64>, dilations = dense<1> : tensor<2xi64>}
          ins(%x, %w : tensor<2x3x9x9xf32>, tensor<5x3x3x3xf32>) outs(%y : tensor<2x5x4x4xf32>) -> tensor<2x5x4x4xf32>
   return %r : tensor<2x5x4x4xf32>
+}
+
+// LLVM reads the last three elements as four, so buffers on the device end on 16 bytes.
+func.func @three_left(%x: tensor<7xf32>, %init: tensor<f32>) -> tensor<f32> {
+  %sum = linalg.reduce { arith.addf } ins(%x : tensor<7xf32>) outs(%init : tensor<f32>) dimensions = [0]
+  return %sum : tensor<f32>
 }
 
 // LARGE: partly checked

@@ -71,8 +71,9 @@ static int tw_check_limit(const struct tw_launch *launch, const char *what, unsi
   return TW_FAIL(TW_DEVICE_FAILED, "cannot launch %s: it needs %u %s, but this GPU allows %d", launch->kernel, needed, what, limit);
 }
 
+/* LLVM reads the last three elements of a buffer as four. The driver refuses a size of zero. */
 static int tw_allocate(tw_address *address, size_t bytes, const void *data) {
-  if (!*address) TW_CUDA("allocate on the GPU", cuMemAlloc_v2(address, bytes ? bytes : 1));
+  if (!*address) TW_CUDA("allocate on the GPU", cuMemAlloc_v2(address, bytes / 16 * 16 + 16));
   if (data) TW_CUDA("copy to the GPU", cuMemcpyHtoD_v2(*address, data, bytes));
   return TW_OK;
 }

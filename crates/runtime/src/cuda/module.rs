@@ -88,8 +88,10 @@ impl Module {
         let buffers = self.plan.buffers.iter().map(|buffer| (buffer.bytes, buffer.data.as_ref()));
         for (bytes, data) in [(8 * STATUS_WORDS, None)].into_iter().chain(buffers) {
             let mut address = 0;
-            // SAFETY: the output is live. The driver refuses a size of zero.
-            check(unsafe { sys::cuMemAlloc_v2(&mut address, bytes.max(1)) }, || {
+            // LLVM reads the last three elements of a buffer as four. The driver refuses a size of zero.
+            let padded = bytes.max(1).next_multiple_of(16);
+            // SAFETY: the output is live.
+            check(unsafe { sys::cuMemAlloc_v2(&mut address, padded) }, || {
                 format!("allocate {bytes} bytes on the GPU")
             })?;
             self.addresses.push(address);
