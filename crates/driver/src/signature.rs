@@ -9,7 +9,7 @@ use tilewright_ir::{
     DYNAMIC, Diagnostic, Ir, Loc, Op, Signedness, Trait, Type, TypeKind, Use, Value,
 };
 use tilewright_runtime::{Array, Element};
-use tilewright_transforms::lower::{self, ArgumentDim, Extent, SizeRule, Sizes};
+use tilewright_transforms::lower::{ArgumentDim, Extent, SizeRule, Sizes};
 
 #[derive(Clone)]
 pub struct Signature {
@@ -107,9 +107,7 @@ impl Signature {
     pub(crate) fn unprotected_tensors(&self, ir: &Ir, scheduled: Op) -> Vec<bool> {
         let pairs = self.parameters.iter().zip(ir.arguments(ir.body(scheduled)));
         pairs
-            .map(|(old, &new)| {
-                old.is_tensor() && ir.ty(new).is_memref() && lower::may_write(ir, scheduled, new)
-            })
+            .map(|(old, &new)| old.is_tensor() && ir.ty(new).is_memref() && !is_only_read(ir, new))
             .collect()
     }
 
