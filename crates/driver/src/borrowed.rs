@@ -84,7 +84,7 @@ unsafe impl Results for Vec<Array> {
     ) -> Result<*mut u8, String> {
         let zeros = |shape| Array::zeros(element, shape).map_err(|cause| cause.to_string());
         while self.len() <= position {
-            self.push(zeros(&[0])?);
+            self.push(zeros(if self.len() == position { shape } else { &[0] })?);
         }
         let array = &mut self[position];
         if (array.element(), array.shape()) != (element, shape) {
