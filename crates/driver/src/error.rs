@@ -11,6 +11,11 @@ impl Error {
         Self(format!("error: {message}"))
     }
 
+    #[must_use]
+    pub fn help(self, fix: &str) -> Self {
+        Self(format!("{self}\nhelp: {fix}"))
+    }
+
     pub fn render(diagnostic: &Diagnostic, sources: &Sources) -> Self {
         Self(diagnostic.render(sources).trim_end().to_owned())
     }

@@ -226,3 +226,16 @@ fn bench_profiles_each_kernel() {
     assert_eq!(report["kernels"][0]["ops"][0]["name"], "linalg.matvec");
     folder.run("bench k.mlir --profile --engine interp").fails_with(&["only native code"]);
 }
+
+#[test]
+fn a_failure_on_random_arguments_asks_for_real_ones() {
+    let folder = Folder::with_matvec();
+    folder.write(
+        "lookup.mlir",
+        "func.func @main(%table: tensor<1xf32>, %i: index) -> f32 {
+           %x = tensor.extract %table[%i] : tensor<1xf32>
+           return %x : f32
+         }",
+    );
+    folder.run("bench lookup.mlir").fails_with(&["out of bounds", "give real ones with --input"]);
+}

@@ -121,6 +121,15 @@ impl Execution {
         let arguments = arrays::arguments(&kernel.signature, &self.input)?;
         Ok((Runner::new(kernel, arguments), time))
     }
+
+    /// Random integers need not suit a program that uses them as indices, which a failure points out.
+    pub fn first_call(&self, runner: &mut Runner) -> Result<Duration, Error> {
+        let is_random = self.input.is_empty() && !runner.arguments.is_empty();
+        runner.call().map_err(|failure| match is_random {
+            true => failure.help("the arguments were random; give real ones with --input"),
+            false => failure,
+        })
+    }
 }
 
 pub fn milliseconds(time: Duration) -> f64 {

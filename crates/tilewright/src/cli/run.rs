@@ -15,7 +15,7 @@ impl Run {
     pub fn execute(self) -> Result<(), Error> {
         let output = &self.execution.output;
         let (mut runner, compile_time) = self.execution.prepare(false)?;
-        let run_time = runner.call()?;
+        let run_time = self.execution.first_call(&mut runner)?;
 
         let (kernel, outputs) = (&runner.kernel, runner.outputs());
         arrays::save(&outputs, output)?;

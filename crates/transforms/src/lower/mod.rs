@@ -26,7 +26,7 @@ mod threads;
 mod vector_core;
 
 pub(crate) use buffers::is_allocation;
-pub use buffers::{may_alias, may_write, root};
+pub use buffers::{may_alias, root};
 pub use entry::{ArgumentDim, Extent, SizeRule, Sizes, mark_distinct_arguments};
 
 use crate::bufferize::{self, ResultPlace};
