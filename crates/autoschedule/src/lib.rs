@@ -18,7 +18,10 @@ pub use machine::Machine;
 
 use tilewright_ir::{Ir, Op, Rewriter};
 use tilewright_transforms::graph::{Ahead, arrange};
-use tilewright_transforms::{lower, structured};
+use tilewright_transforms::{lower, numerics, structured};
+
+/// Winograd's error is about 2e-6 of a tile's largest input, and so 1e-4 of any window's at worst.
+const WINOGRAD_MAX_RATIO: i64 = 32;
 
 /// The script for `module`, which holds no script itself.
 pub fn write_script(
@@ -31,6 +34,9 @@ pub fn write_script(
     let (mut ir, mut script) = (ir.clone(), script::Script::new(machine));
     let rw = &mut Rewriter::new(&mut ir);
     lower::mark_distinct_arguments(rw, module, entry);
+    if numerics::widen_narrow_sums(rw, module) {
+        script.widen_sums();
+    }
     if structured::expand_composites(rw, module) {
         script.expand_composites();
     }
@@ -39,8 +45,8 @@ pub fn write_script(
         && !convolutions.is_empty()
         && choices.pick("winograd".into(), 1, [0]) == 1
     {
-        convolutions.iter().for_each(|plan| plan.apply(rw));
-        script.winograd();
+        convolutions.iter().for_each(|plan| plan.apply(rw, Some(WINOGRAD_MAX_RATIO)));
+        script.winograd(WINOGRAD_MAX_RATIO);
     }
     let mut arranged = rw.ir_mut().clone();
     if arrange(&mut Rewriter::new(&mut arranged), module, machine.panel_bytes()) {

@@ -65,9 +65,14 @@ impl Script {
         self.line("transform.tw.expand %root : !op");
     }
 
-    pub fn winograd(&mut self) {
-        self.comment("Fewer multiplications, but right for finite inputs only. `--strict-float` leaves it out.");
-        self.line("transform.tw.winograd %root : !op");
+    pub fn widen_sums(&mut self) {
+        self.comment("Sums of 16-bit floats are kept in f32.");
+        self.line("transform.tw.widen_sums %root : !op");
+    }
+
+    pub fn winograd(&mut self, max_ratio: i64) {
+        self.comment("Fewer multiplications. A tile with an outlier is summed directly.");
+        self.line(format_args!("transform.tw.winograd %root max_ratio {max_ratio} : !op"));
     }
 
     pub fn arrange(&mut self, panel_bytes: i64) {

@@ -105,7 +105,7 @@ pub struct Options {
     pub threads: Option<usize>,
     /// Applies steps that are known to change results, and drops the checks on indices.
     pub unchecked: bool,
-    /// Keeps the automatic scheduler from steps that hold for finite inputs only.
+    /// Keeps the automatic scheduler from Winograd convolutions.
     pub strict_float: bool,
     /// Reports each allocation and copy that remains.
     pub memory_remarks: bool,

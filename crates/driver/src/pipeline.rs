@@ -12,7 +12,7 @@ use tilewright_ir::dialects::{builtin, func};
 use tilewright_ir::{Diagnostic, Ir, Loc, Op, PrintOptions, Rewriter, Severity};
 use tilewright_runtime::jobs;
 use tilewright_schedule::{self as schedule, Observer};
-use tilewright_transforms::{lower, structured, tt};
+use tilewright_transforms::{lower, numerics, structured, tt};
 
 /// Makes a kernel of a program. `report` is given each warning and remark as text.
 pub fn compile(
@@ -88,7 +88,9 @@ impl<'a> Pipeline<'a> {
     fn load_program(&mut self, program: Text) -> Result<(Op, Op), Diagnostic> {
         let module = self.load(program)?;
         let entry = find_entry(&self.ir, module, self.options.entry.as_deref())?;
-        tt::materialize(&mut Rewriter::new(&mut self.ir), module, entry)?;
+        let rw = &mut Rewriter::new(&mut self.ir);
+        tt::materialize(rw, module, entry)?;
+        numerics::mark_private_products(rw, module);
         Ok((module, entry))
     }
 
@@ -146,7 +148,11 @@ impl<'a> Pipeline<'a> {
     /// Readies a scheduled module for either engine, and gives its entry.
     pub fn settle(&mut self, module: Op, signature: &Signature) -> Result<Op, Diagnostic> {
         let entry = find_entry(&self.ir, module, Some(signature.name))?;
-        structured::start_from_zeros(&mut Rewriter::new(&mut self.ir), module);
+        let rw = &mut Rewriter::new(&mut self.ir);
+        structured::start_from_zeros(rw, module);
+        numerics::mark_terms_of_sums(rw, module);
+        numerics::widen_narrow_sums(rw, module);
+        numerics::widen_long_sums(rw, module);
         signature.check_kept(&self.ir, entry)?;
         Ok(entry)
     }
@@ -157,7 +163,11 @@ impl<'a> Pipeline<'a> {
         libraries: &[Op],
         observer: Observer,
     ) -> Result<(), Diagnostic> {
-        let options = schedule::Options { unchecked: self.options.unchecked, ..Default::default() };
+        let options = schedule::Options {
+            unchecked: self.options.unchecked,
+            keeps_sums_wide: true,
+            ..Default::default()
+        };
         schedule::apply_observed(
             &mut self.ir,
             module,

@@ -24,6 +24,7 @@ pub const MAX_HANDLE_LENGTH: usize = 5_000_000;
 pub struct Interpreter<'a> {
     pub rw: Rewriter<'a>,
     pub safety: Safety,
+    pub keeps_sums_wide: bool,
     /// The root of the payload.
     pub root: Op,
     pub messages: Vec<Diagnostic>,
@@ -62,6 +63,7 @@ impl<'a> Interpreter<'a> {
             op_limit: ir.op_count() + MAX_NEW_OPS,
             rw: Rewriter::new(ir),
             safety: if options.unchecked { Safety::Unchecked } else { Safety::Checked },
+            keeps_sums_wide: options.keeps_sums_wide,
             root,
             messages: Vec::new(),
             handles: Handles::default(),

@@ -25,6 +25,9 @@ pub struct Options {
     pub entry_point: Option<String>,
     /// Applies even the steps that are known to change results.
     pub unchecked: bool,
+    /// Lets a step that cuts a sum of 16-bit floats into parts widen it first, so that the parts
+    /// are not rounded. MLIR does not, and so neither does `opt`.
+    pub keeps_sums_wide: bool,
 }
 
 /// Runs the script in `payload`, or else the one in `libraries`, on `payload`.

@@ -10,6 +10,7 @@ mod calls;
 mod control;
 mod entries;
 mod function;
+mod fused;
 pub mod gpu;
 mod memory;
 mod program;

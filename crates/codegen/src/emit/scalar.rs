@@ -41,9 +41,9 @@ fn rule(name: &str) -> Option<Rule> {
         "arith.andi" | "index.and" => Binary("and"),
         "arith.ori" | "index.or" => Binary("or"),
         "arith.xori" | "index.xor" => Binary("xor"),
-        "arith.addf" => Binary("fadd contract"),
-        "arith.subf" => Binary("fsub contract"),
-        "arith.mulf" => Binary("fmul contract"),
+        "arith.addf" => Binary("fadd"),
+        "arith.subf" => Binary("fsub"),
+        "arith.mulf" => Binary("fmul"),
         "arith.divf" => Binary("fdiv"),
         "arith.remf" => Binary("frem"),
         "arith.shli" | "index.shl" => Shift("shl"),
@@ -121,6 +121,9 @@ impl Function<'_, '_> {
                 yes.iter().zip(no).map(|(&yes, &no)| self.b.select(x[0], yes, no)).collect();
             self.bind(results[0], chosen);
             return Ok(());
+        }
+        if let Some(fused) = self.fused_multiply_add(op) {
+            return self.bind_all(results, &[fused]);
         }
         let ty = self.type_of(ir.ty(*results.first().ok_or_else(|| self.unsupported(op))?))?;
         let registers = match rule(ir.name(op)) {

@@ -11,6 +11,7 @@ use tilewright_ir::{Attr, Ir, Loc, Op, Trait};
 pub struct Script {
     pub steps: Vec<(&'static str, Loc)>,
     pub has_winograd: bool,
+    pub has_unguarded_winograd: bool,
     pub largest_tile: i64,
     /// The last step that makes ops, before any makes one of the `gpu` dialect. Zero if none does.
     pub steps_without_gpu: usize,
@@ -30,7 +31,9 @@ impl Script {
         }
         self.steps.push((ir.name(step.op), ir.loc(step.op)));
         for op in ir.preorder(step.op) {
-            self.has_winograd |= ir.name(op).contains("winograd");
+            let is_winograd = ir.name(op).contains("winograd");
+            self.has_winograd |= is_winograd;
+            self.has_unguarded_winograd |= is_winograd && ir.attr(op, "max_ratio").is_none();
             let fields = ir.kind(op).attrs.iter().zip(ir.properties(op));
             let lists = fields.filter(|field| field.0.name.contains("sizes"));
             let sizes = lists.filter_map(|field| (*field.1)?.as_dense_array()).flatten();
@@ -64,7 +67,7 @@ impl Arithmetic {
             precision: f64::MANTISSA_DIGITS,
             is_exact: true,
             needs_finite: None,
-            has_winograd: script.has_winograd,
+            has_winograd: script.has_unguarded_winograd,
             has_computed_indices: false,
         };
         for (ir, function) in functions {
@@ -84,9 +87,10 @@ impl Arithmetic {
             }
         }
         if found.has_winograd {
-            found.is_exact = false;
             found.needs_finite = Some("Winograd holds for finite inputs only");
         }
+        found.has_winograd |= script.has_winograd;
+        found.is_exact &= !found.has_winograd;
         found
     }
 

@@ -4,8 +4,9 @@ use crate::failure::{Failure, Outcome};
 use crate::interpreter::Interpreter;
 use tilewright_ir::dialects::transform::{self, structured as ops};
 use tilewright_ir::interfaces::Structured;
-use tilewright_ir::{Diagnostic, Mixed, Op, Rewriter, Severity, Value};
+use tilewright_ir::{DYNAMIC, Diagnostic, Mixed, Op, Rewriter, Severity, Value};
 use tilewright_transforms::emit;
+use tilewright_transforms::numerics::{self, Conversions};
 use tilewright_transforms::structured::{self, Known, Loops, Tiled, Tiling};
 
 steps! {
@@ -31,6 +32,17 @@ steps! {
         tile_reduction(cx, step.0, &step.reduction_dims(cx), &Tiling { sizes, loops, mapping, ..Tiling::default() })
     },
     ops::SplitReduction => split_reduction,
+}
+
+/// The op to cut along the loops that `cuts` picks: `target`, or that with a wider sum.
+pub fn ready_to_cut(cx: &mut Interpreter, target: Op, cuts: impl Fn(usize) -> bool) -> Op {
+    let sum_loops = Structured::of(cx, target).map(|op| structured::accumulating_loops(cx, op));
+    if !cx.keeps_sums_wide || !sum_loops.into_iter().flatten().any(cuts) {
+        return target;
+    }
+    let widened = numerics::widen_narrow_sum(&mut cx.rw, target, Conversions::Arithmetic);
+    cx.rw.before(widened);
+    widened
 }
 
 /// The tiled op, then each loop.
@@ -67,6 +79,7 @@ fn tile_using_for(cx: &mut Interpreter, step: ops::TileUsingFor) -> Outcome {
     cx.each(step.0, |cx, target| {
         tiling.sizes = sizes.next().unwrap_or_default();
         structured::check_size_count(cx, target, &tiling.sizes)?;
+        let target = ready_to_cut(cx, target, |dim| tiling.cuts(dim));
         let tiled = structured::tile(&mut cx.rw, target, &tiling, cx.safety)?;
         Ok(handles(cx, tiled))
     })
@@ -103,6 +116,7 @@ fn fuse(cx: &mut Interpreter, step: ops::Fuse) -> Outcome {
     let cleanup = step.apply_cleanup(cx);
     cx.each(step.0, |cx, target| {
         warn_of_unused_sizes(cx, target, &tiling);
+        let target = ready_to_cut(cx, target, |dim| tiling.cuts(dim));
         let fused = structured::tile_and_fuse(&mut cx.rw, target, &tiling, cleanup, cx.safety)?;
         for refusal in fused.left_out {
             cx.warn(Diagnostic { severity: Severity::Warning, ..refusal });
@@ -123,6 +137,8 @@ fn fuse_into(cx: &mut Interpreter, step: ops::FuseIntoContainingOp) -> Outcome {
 
 fn scalarize(cx: &mut Interpreter, step: ops::Scalarize) -> Outcome {
     cx.each(step.0, |cx, target| {
+        let extents = Structured::of(cx, target).map_or(Vec::new(), |op| op.static_extents(cx));
+        let target = ready_to_cut(cx, target, |dim| extents[dim] == DYNAMIC);
         let tiled = structured::scalarize(&mut cx.rw, target, cx.safety)?;
         if tiled.loops.is_empty() {
             cx.no_effect(target, "no loop has a dynamic extent");
@@ -150,6 +166,7 @@ fn split(cx: &mut Interpreter, step: ops::Split) -> Outcome {
             |chunks| cx.indices(chunks),
         )? {
             let Some(target) = rest else { break };
+            let target = ready_to_cut(cx, target, |other| other as i64 == dim);
             let first;
             (first, rest) = structured::split(&mut cx.rw, target, dim, size, cx.safety)?;
             parts.push(first);
@@ -164,6 +181,7 @@ fn split(cx: &mut Interpreter, step: ops::Split) -> Outcome {
         let (mut seconds, mut whole) = (Vec::new(), None);
         cx.each(step.0, |cx, target| {
             let point = points.next().expect("a point for each target");
+            let target = ready_to_cut(cx, target, |other| other as i64 == dim);
             let (first, second) = structured::split(&mut cx.rw, target, dim, point, cx.safety)?;
             parts.push(first);
             seconds.extend(second);
@@ -241,6 +259,7 @@ fn tile_reduction(cx: &mut Interpreter, step: Op, dims: &[i64], tiling: &Tiling)
             let fix = "take a handle for each fill, the tiled op, each combining op and the loop";
             return Err(Diagnostic::error(cx.loc(target), message).help(fix).into());
         }
+        let target = ready_to_cut(cx, target, |_| true);
         let partial = structured::tile_reduction(&mut cx.rw, target, dims, tiling, cx.safety)?;
         let ops = partial
             .fills
@@ -261,6 +280,7 @@ fn split_reduction(cx: &mut Interpreter, step: ops::SplitReduction) -> Outcome {
         allocates: step.use_alloc(cx),
     };
     cx.each(step.0, |cx, target| {
+        let target = ready_to_cut(cx, target, |_| true);
         let partial = structured::split_reduction(&mut cx.rw, target, split)?;
         Ok(vec![partial.blanks, partial.fills, vec![partial.op], partial.combiners])
     })

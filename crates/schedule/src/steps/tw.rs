@@ -5,7 +5,7 @@ use crate::interpreter::Interpreter;
 use tilewright_ir::dialects::transform::tw as ops;
 use tilewright_ir::{Diagnostic, Op, Rewriter, Severity};
 use tilewright_transforms::structured::{self, Loops, Refusable, Safety, Tiling, refuse};
-use tilewright_transforms::{bounds, graph, vector};
+use tilewright_transforms::{bounds, graph, numerics, vector};
 
 steps! {
     ops::Expand => |cx, step| cx.each(step.0, |cx, target| {
@@ -14,12 +14,23 @@ steps! {
         }
         Ok(Vec::new())
     }),
+    ops::WidenSums => |cx, step| cx.each(step.0, |cx, target| {
+        if !numerics::widen_narrow_sums(&mut cx.rw, target) {
+            cx.no_effect(target, "it holds no sum of 16-bit floats");
+        }
+        Ok(Vec::new())
+    }),
     ops::Winograd => |cx, step| cx.each(step.0, |cx, target| {
+        let max_ratio = step.max_ratio(cx);
+        if max_ratio.is_some_and(|ratio| ratio < 1 || ratio.count_ones() != 1 || ratio > 1 << 24) {
+            let reason = "`max_ratio` is not a power of two up to 2^24";
+            return Ok(refuse(cx, "transform", target, reason, "give 32")?);
+        }
         let plans = structured::WinogradPlan::all_within(cx, target);
         if plans.is_empty() {
             cx.no_effect(target, "it holds no large 3x3 convolution with unit strides");
         }
-        plans.iter().for_each(|plan| plan.apply(&mut cx.rw));
+        plans.iter().for_each(|plan| plan.apply(&mut cx.rw, max_ratio));
         Ok(Vec::new())
     }),
     ops::Arrange => |cx, step| cx.each(step.0, |cx, target| {
@@ -50,6 +61,7 @@ fn tile(cx: &mut Interpreter, step: ops::Tile) -> Outcome {
     };
     let listed: Vec<_> = step.producers(cx).iter().map(|&handle| cx.payload(handle)).collect();
     cx.each(step.0, |cx, root| {
+        let root = super::tiling::ready_to_cut(cx, root, |dim| tiling.cuts(dim));
         let (tile, tiles) =
             structured::tile_group(&mut cx.rw, root, &listed.concat(), &tiling, cx.safety)?;
         let mut tiles = tiles.into_iter();

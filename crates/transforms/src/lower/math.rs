@@ -5,6 +5,7 @@
 
 use super::rearrange;
 use crate::emit;
+use crate::numerics::fusable_product;
 use crate::vector::build;
 use std::f64::consts::{FRAC_1_SQRT_2, LN_2, LOG2_E};
 use tilewright_ir::dialects::arith::{self, CmpFPredicate as Is, FastMath};
@@ -151,7 +152,8 @@ impl Formula<'_, '_> {
     }
 
     fn mul_add(&mut self, a: Value, b: impl Operand, c: impl Operand) -> Value {
-        let product = self.mul(a, b);
+        let b = b.like(self.0, a);
+        let product = fusable_product(self.0, a, b);
         self.add(product, c)
     }
 

@@ -12,6 +12,7 @@ mod edges;
 mod entry;
 pub mod gpu;
 mod kernels;
+mod long_sums;
 mod lookahead;
 mod masks;
 mod math;
@@ -183,5 +184,6 @@ fn use_registers(rw: &mut Rewriter, function: Op, options: Options) -> Result<()
     panels::lay_out(rw, function);
     lookahead::insert(rw, function);
     streams::bypass_cache(rw, function, options.vector_bytes);
+    long_sums::add_in_blocks(rw, function);
     Ok(())
 }

@@ -6,6 +6,7 @@
 
 use super::{access, masks, rearrange};
 use crate::emit;
+use crate::numerics::fusable_product;
 use crate::vector::build;
 use tilewright_ir::conventions::VSCALE;
 use tilewright_ir::dialects::vector::{self, CombiningKind, IteratorType};
@@ -99,7 +100,7 @@ fn restate_op(rw: &mut Rewriter, op: Op, mask: Option<Value>) -> Result<(), Diag
             None => vec![operands[1]],
         },
         vector::FMA(_) => {
-            let product = build::combine(rw, CombiningKind::Mul, operands[0], operands[1]);
+            let product = fusable_product(rw, operands[0], operands[1]);
             vec![build::combine(rw, CombiningKind::Add, operands[2], product)]
         },
         vector::Scan(scan) => prefix_sums(rw, scan),
@@ -301,7 +302,7 @@ fn contract(rw: &mut Rewriter, contraction: vector::Contraction, mask: Option<Va
             &shape,
         )),
     });
-    let product = build::combine(rw, CombiningKind::Mul, lhs, rhs);
+    let product = fusable_product(rw, lhs, rhs);
     let dims: Vec<_> = (maps[2].results().len() as i64..loops.len() as i64).collect();
     reduce(rw, contraction.0, contraction.kind(rw), product, operands[2], &dims, mask)
 }
@@ -310,11 +311,11 @@ fn outer_product(rw: &mut Rewriter, outer: vector::OuterProduct, mask: Option<Va
     let ty = rw.ty(outer.result(rw));
     let lhs = rearrange::spread(rw, outer.lhs(rw), &[Some(0), None][..ty.rank()], ty.shape());
     let rhs = build::broadcast(rw, outer.rhs(rw), ty);
-    let product = build::combine(rw, CombiningKind::Mul, lhs, rhs);
-    match outer.acc(rw) {
-        Some(start) => reduce(rw, outer.0, outer.kind(rw), product, start, &[], mask),
-        None => product,
-    }
+    let Some(start) = outer.acc(rw) else {
+        return build::combine(rw, CombiningKind::Mul, lhs, rhs);
+    };
+    let product = fusable_product(rw, lhs, rhs);
+    reduce(rw, outer.0, outer.kind(rw), product, start, &[], mask)
 }
 
 fn prefix_sums(rw: &mut Rewriter, scan: vector::Scan) -> Vec<Value> {

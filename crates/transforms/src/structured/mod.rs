@@ -27,6 +27,7 @@ mod split;
 mod tile;
 mod tileable;
 mod undefined;
+mod winograd_guard;
 mod winograd_products;
 
 pub use composites::expand_composites;

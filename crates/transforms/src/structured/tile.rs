@@ -42,6 +42,13 @@ pub struct Tiling {
     pub mapping: Option<Attr>,
 }
 
+impl Tiling {
+    /// Whether loop `dim` is tiled.
+    pub fn cuts(&self, dim: usize) -> bool {
+        self.sizes.get(dim).is_some_and(|&size| size != Mixed::Const(0))
+    }
+}
+
 pub struct Tiled {
     pub op: Op,
     /// Outermost first. Empty if no size cuts anything, and `op` is then the original.

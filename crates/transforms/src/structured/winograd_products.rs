@@ -3,18 +3,19 @@
 //!
 //!   Y = A' [ (G g G') . (B' x B) ] A      for each square tile of the output
 //!
-//! F(4, 3) takes a quarter of the direct convolution's multiplications. Both keep results for
-//! finite inputs only. The `linalg.winograd_*` ops say the same, but transform one channel at a time.
+//! F(4, 3) takes a quarter of the direct convolution's multiplications. Both need the test of
+//! [`winograd_guard`](super::winograd_guard) to be right for every input. The `linalg.winograd_*` ops say the same, but transform one channel at a time.
 
 use super::convolution::{Matrices, Matrix};
+use super::winograd_guard::{TAPS, Tiled};
 use super::{ConvolutionDims, combiner, padding_value};
 use crate::emit::{self, Window};
+use crate::numerics::fusable_product;
 use tilewright_ir::dialects::linalg::{self, IteratorType, WinogradFmr};
 use tilewright_ir::dialects::{arith, tensor};
 use tilewright_ir::interfaces::{Structured, constant_attr, constant_uniform, inverse_permutation};
 use tilewright_ir::{AffineExpr, AffineMap, Attr, Ir, Mixed, Op, Rewriter, Type, Value};
 
-const TAPS: i64 = 3;
 /// Below these, the transforms cost more than they save.
 const LEAST_CHANNELS: i64 = 32;
 const LEAST_TILES: i64 = 32;
@@ -90,7 +91,8 @@ impl WinogradPlan {
         Some(Self { op: op.0, tile, orders })
     }
 
-    pub fn apply(&self, rw: &mut Rewriter) {
+    /// With a `max_ratio`, a tile in whose windows the inputs differ by more is summed directly.
+    pub fn apply(&self, rw: &mut Rewriter, max_ratio: Option<i64>) {
         let [image, filter, init] = [0, 1, 2].map(|position| rw.operand(self.op, position));
         let shape: Vec<_> =
             self.orders[2].iter().map(|&dim| rw.ty(init).shape()[dim as usize]).collect();
@@ -131,6 +133,10 @@ impl WinogradPlan {
         let sizes = [batch, down, tile, across, tile, outputs];
         let result = product(rw, &sizes, (a, &[d4, d6]), (half, &[d0, d1, d3, d2, d6, d5]));
         let mut result = emit::collapse(rw, result, &emit::groups_of([1, 2, 2, 1]));
+        if let Some(ratio) = max_ratio {
+            let tiled = Tiled { image, filter, tile, outputs: [shape[1], shape[2]] };
+            result = tiled.repaired(rw, result, ratio);
+        }
         if rw.ty(result).shape() != shape {
             result = emit::slice(rw, result, &Window::leading(constants(&shape)));
         }
@@ -221,7 +227,7 @@ fn product(
         [vec![IteratorType::Parallel; shape.len()], vec![IteratorType::Reduction]].concat();
     let maps = [left, right, AffineMap::picking(loops, 0..shape.len())];
     let op = emit::generic(rw, &[lhs.0, rhs.0], &[start], &maps, &iterators, |rw, x| {
-        let term = emit::arithmetic(rw, arith::MulF::KIND, &x[..2]);
+        let term = fusable_product(rw, x[0], x[1]);
         vec![emit::arithmetic(rw, arith::AddF::KIND, &[x[2], term])]
     });
     rw.result(op, 0)

@@ -15,6 +15,14 @@ ops! {
     /// Rewrites the 3x3 convolutions within the target that gain by it by Winograd's algorithm.
     Winograd = "transform.tw.winograd" {
         operands { target: One(OP_HANDLE) }
+        options { max_ratio: I64 }
+        traits [Step]
+        with { format: "$target (`max_ratio` $max_ratio^)? attr-dict `:` type($target)" }
+    }
+
+    /// Keeps the sums of 16-bit floats within the target in `f32`, and rounds each once.
+    WidenSums = "transform.tw.widen_sums" {
+        operands { target: One(OP_HANDLE) }
         traits [Step]
         with { format: "$target attr-dict `:` type($target)" }
     }

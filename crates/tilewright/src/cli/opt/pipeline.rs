@@ -123,7 +123,8 @@ fn interpret(runner: &mut Runner, ir: &mut Ir, root: Op, options: &PassOptions) 
         libraries.insert(0, root);
     }
     let entry_point = options.text("entry-point").map(str::to_string);
-    let options = schedule::Options { entry_point, unchecked: runner.flags.unchecked };
+    let options =
+        schedule::Options { entry_point, unchecked: runner.flags.unchecked, ..Default::default() };
     schedule::apply(ir, payload, &libraries, &options, runner.messages)
 }
 

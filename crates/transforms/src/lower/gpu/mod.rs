@@ -9,7 +9,7 @@ mod host;
 mod memory;
 mod widen;
 
-use super::{Options, checks, entry, masks, math, pieces, registers, threads};
+use super::{Options, checks, entry, long_sums, masks, math, pieces, registers, threads};
 use crate::{bufferize, simplify, structured};
 use tilewright_ir::dialects::memref;
 use tilewright_ir::{Diagnostic, Op, Rewriter};
@@ -50,6 +50,7 @@ pub fn lower(
     simplify::dce(rw, function);
     registers::erase_unread_buffers(rw, function);
     pieces::lower(rw, function, VECTOR_BYTES, checked)?;
+    long_sums::add_in_blocks(rw, function);
     math::inline(rw, function);
     for op in rw.preorder(function) {
         if rw.is::<memref::Prefetch>(op) || rw.is::<memref::Dealloc>(op) {
