@@ -144,6 +144,17 @@ impl Target {
         self.features.is_empty().then_some((l1 << 10, l2 << 10))
     }
 
+    /// Whether instructions convert between `f16` and `f32`.
+    pub(crate) fn converts_f16(&self) -> bool {
+        match self.unit.architecture {
+            "x86_64" => {
+                matches!(self.unit.feature, Some("avx2" | "avx512vl"))
+                    && !self.features.contains("-f16c")
+            }
+            other => other == "aarch64",
+        }
+    }
+
     pub fn vector_bytes(&self) -> usize {
         self.unit.vector_bytes
     }

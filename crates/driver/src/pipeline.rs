@@ -245,7 +245,7 @@ impl<'a> Pipeline<'a> {
                 let lower::Lowered { results, stretches } =
                     self.lower(module, entry, &signature, &target)?;
                 parts = self.source_ops.parts(&stretches);
-                let program = codegen::emit(&self.ir, entry)?;
+                let program = codegen::emit(&self.ir, entry, &target)?;
                 // Each weight is then freed as soon as it has its final place.
                 self.ir.release_unused_constants(entry);
                 let executable = Executable::new(program, &target)?;
@@ -278,8 +278,8 @@ impl<'a> Pipeline<'a> {
             Emit::Lowered => {
                 tilewright_ir::print(ir, module, &PrintOptions::default()).into_bytes()
             }
-            Emit::Llvm => codegen::emit(ir, entry)?.standalone_text(&target)?.into_bytes(),
-            Emit::Asm => codegen::assembly(&codegen::emit(ir, entry)?, &target)?,
+            Emit::Llvm => codegen::emit(ir, entry, &target)?.standalone_text(&target)?.into_bytes(),
+            Emit::Asm => codegen::assembly(&codegen::emit(ir, entry, &target)?, &target)?,
         })
     }
 

@@ -6,6 +6,7 @@
 
 use std::cmp::Ordering;
 
+use tilewright_ir::dialects::arith::RoundingMode;
 use tilewright_runtime::Element;
 
 use crate::fault::{Result, fault};
@@ -33,10 +34,9 @@ pub(crate) enum Function {
     /// `math.fpowi`, whose exponent has this type.
     IntegerPower(Element),
     /// The `arith.scaling_*` ops, whose scale has this type.
-    Scaled(Element, fn(f64, f64) -> f64),
-    /// `arith.truncf` with a rounding mode. Given the value and its two neighbours, the one nearer
-    /// to zero first, it says whether to take the second.
-    Round(fn(f64, f64, f64) -> bool),
+    Scaled(Element, fn(f64, f64) -> f64, Option<RoundingMode>),
+    /// `arith.truncf`.
+    Narrow(Option<RoundingMode>),
     Bits(fn(Types, [u64; 3]) -> u64),
 }
 
@@ -125,7 +125,7 @@ pub(crate) fn named(name: &str, result: usize) -> Option<Function> {
         ("shrsi" | "shrs", _) => Bits(|t, [a, b, _]| (t.from.signed(a) >> shift(t, b)) as u64),
         ("select", _) => Bits(|_, [condition, a, b]| if condition == 0 { b } else { a }),
 
-        ("extf" | "truncf", _) => Float1(|a| a),
+        ("extf", _) => Float1(|a| a),
         ("extsi" | "index_cast" | "casts", _) => Signed(|a, _| a),
         ("extui" | "trunci" | "index_castui" | "castu" | "bitcast", _) => Unsigned(|a, _| a),
         ("sitofp", _) => Bits(|t, [a, ..]| integer_to_float(t.from.signed(a).into(), t.to)),
@@ -187,16 +187,22 @@ pub(crate) fn named(name: &str, result: usize) -> Option<Function> {
     })
 }
 
-/// Narrows a float under a rounding mode, such as `downward`.
-pub(crate) fn rounding(mode: &str) -> Function {
+/// Rounds `value` to the type `to`, by default to the nearest with ties to even.
+#[inline]
+fn narrow(value: f64, to: Element, mode: Option<RoundingMode>) -> u64 {
+    let nearest = to.encode(value);
+    let Some(mode) = mode.filter(|_| to.decode(nearest) != value && !value.is_nan()) else {
+        return nearest;
+    };
+    // Patterns grow with magnitudes, up to infinity.
+    let inner = nearest - u64::from(to.decode(nearest).abs() > value.abs());
+    let is_tie = value - to.decode(inner) == to.decode(inner + 1) - value;
     match mode {
-        "downward" => Function::Round(|value, _, _| value < 0.0),
-        "upward" => Function::Round(|value, _, _| value > 0.0),
-        "toward_zero" => Function::Round(|_, _, _| false),
-        "to_nearest_away" => {
-            Function::Round(|value, inner, outer| (outer - value).abs() <= (value - inner).abs())
-        }
-        _ => Function::Float1(|value| value),
+        RoundingMode::Downward => inner + u64::from(value < 0.0),
+        RoundingMode::Upward => inner + u64::from(value > 0.0),
+        RoundingMode::TowardZero => inner,
+        RoundingMode::ToNearestAway if is_tie => inner + 1,
+        RoundingMode::ToNearestAway | RoundingMode::ToNearestEven => nearest,
     }
 }
 
@@ -266,20 +272,12 @@ impl Function {
             Self::IntegerPower(exponent) => {
                 each(out, a, b, |a, b| to.encode(from.decode(a).powf(exponent.decode(b))));
             }
-            Self::Scaled(scale, f) => each(out, a, b, |a, b| {
+            Self::Scaled(scale, f, mode) => each(out, a, b, |a, b| {
                 // Only the scale's exponent counts.
                 let power = scale.decode(b & scale.encode(f64::INFINITY));
-                to.encode(f(from.decode(a), power))
+                narrow(f(from.decode(a), power), to, mode)
             }),
-            Self::Round(outwards) => each(out, a, b, |a, _| {
-                let value = from.decode(a);
-                let nearest = to.encode(value);
-                if to.decode(nearest) == value || value.is_nan() {
-                    return nearest;
-                }
-                let inner = nearest - u64::from(to.decode(nearest).abs() > value.abs());
-                inner + u64::from(outwards(value, to.decode(inner), to.decode(inner + 1)))
-            }),
+            Self::Narrow(mode) => each(out, a, b, |a, _| narrow(from.decode(a), to, mode)),
             Self::Bits(f) => {
                 for (lane, out) in out.iter_mut().enumerate() {
                     *out = to.wrap(f(types, [a[lane], b[lane], c[lane]]));
@@ -319,9 +317,15 @@ fn shift(types: Types, amount: u64) -> u64 {
     amount % if types.from.width() > 32 { 64 } else { 32 }
 }
 
-/// `f32` is not reached through `f64`, since that would round twice.
+/// Rounds once. The bits that an `f64` has no room for only tell a narrower type that the value
+/// is no tie, so one set bit stands in for them.
 fn integer_to_float(value: i128, to: Element) -> u64 {
-    to.encode(if to == Element::F32 { (value as f32).into() } else { value as f64 })
+    let magnitude = value.unsigned_abs();
+    let excess = (u128::BITS - magnitude.leading_zeros()).saturating_sub(f64::MANTISSA_DIGITS);
+    if to == Element::F64 || magnitude.trailing_zeros() >= excess {
+        return to.encode(value as f64);
+    }
+    to.encode(((value >> excess | 1) << excess) as f64)
 }
 
 fn fused_multiply_add(types: Types, operands: [u64; 3]) -> u64 {

@@ -80,8 +80,8 @@ impl FloatKind {
     /// The bit pattern of the nearest value of this format. Wider formats are held as doubles.
     pub fn encode(self, value: f64) -> u64 {
         match self {
-            Self::F16 => half::f16::from_f64(value).to_bits().into(),
-            Self::BF16 => half::bf16::from_f64(value).to_bits().into(),
+            Self::F16 => half::f16::from_f32(round_to_odd(value)).to_bits().into(),
+            Self::BF16 => half::bf16::from_f32(round_to_odd(value)).to_bits().into(),
             Self::F32 => (value as f32).to_bits().into(),
             Self::Other { name, .. } if let Some(small) = SmallFloat::named(name) => {
                 small.encode(value)
@@ -101,6 +101,16 @@ impl FloatKind {
             Self::F64 | Self::Other { .. } => f64::from_bits(bits),
         }
     }
+}
+
+/// An inexact result has its last bit set, so that rounding it again is as good as rounding once.
+fn round_to_odd(value: f64) -> f32 {
+    let nearest = value as f32;
+    if f64::from(nearest) == value || value.is_nan() {
+        return nearest;
+    }
+    let inner = nearest.to_bits() - u32::from(f64::from(nearest).abs() > value.abs());
+    f32::from_bits(inner | 1)
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]

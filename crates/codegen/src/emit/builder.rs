@@ -7,7 +7,10 @@ use tilewright_runtime::Element;
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Scalar {
     Int(u32),
+    /// One of 16 bits is an `i16` to LLVM: see `conversions`.
     Float(Element),
+    /// LLVM's own `half` or `bfloat`.
+    NativeHalf(Element),
     Pointer,
 }
 
@@ -36,13 +39,31 @@ impl Ty {
     pub fn bits(self) -> u32 {
         match self.scalar {
             Scalar::Int(bits) => bits,
-            Scalar::Float(element) => element.width(),
+            Scalar::Float(element) | Scalar::NativeHalf(element) => element.width(),
             Scalar::Pointer => 64,
         }
     }
 
     pub fn is_float(self) -> bool {
         matches!(self.scalar, Scalar::Float(_))
+    }
+
+    /// Whether it is `f16` or `bf16`.
+    pub fn is_half(self) -> bool {
+        self.is_float() && self.bits() == 16
+    }
+
+    /// The type that LLVM itself has for it.
+    pub fn native(self) -> Self {
+        match self.scalar {
+            Scalar::Float(element) if self.is_half() => self.with(Scalar::NativeHalf(element)),
+            _ => self,
+        }
+    }
+
+    /// Integers of the same width.
+    pub fn as_integer(self) -> Self {
+        self.with(Scalar::Int(self.bits()))
     }
 
     /// The bytes of one lane in memory.
@@ -63,7 +84,8 @@ impl Ty {
         let lanes = self.lanes.map(|lanes| format!("v{lanes}")).unwrap_or_default();
         match self.scalar {
             Scalar::Int(bits) => format!("{lanes}i{bits}"),
-            Scalar::Float(element) => format!("{lanes}{element}"),
+            _ if self.is_half() => format!("{lanes}i16"),
+            Scalar::Float(element) | Scalar::NativeHalf(element) => format!("{lanes}{element}"),
             Scalar::Pointer => format!("{lanes}p0"),
         }
     }
@@ -87,8 +109,9 @@ impl Display for Ty {
         match (self.lanes, self.scalar) {
             (Some(lanes), scalar) => write!(f, "<{lanes} x {}>", Self::of(scalar)),
             (None, Scalar::Int(bits)) => write!(f, "i{bits}"),
-            (None, Scalar::Float(Element::F16)) => f.write_str("half"),
-            (None, Scalar::Float(Element::BF16)) => f.write_str("bfloat"),
+            (None, Scalar::Float(Element::F16 | Element::BF16)) => f.write_str("i16"),
+            (None, Scalar::NativeHalf(Element::F16)) => f.write_str("half"),
+            (None, Scalar::NativeHalf(_)) => f.write_str("bfloat"),
             (None, Scalar::Float(Element::F32)) => f.write_str("float"),
             (None, Scalar::Float(_)) => f.write_str("double"),
             (None, Scalar::Pointer) => f.write_str("ptr"),
@@ -118,7 +141,7 @@ impl Display for Name {
             }
             Self::Bits(bits, ty) => {
                 let value = tilewright_ir::wrap_int(bits, ty.bits());
-                if ty.is_float() {
+                if ty.is_float() && !ty.is_half() {
                     write!(f, "bitcast (i{} {value} to {ty})", ty.bits())
                 } else {
                     write!(f, "{value}")
@@ -259,6 +282,11 @@ impl Builder {
         self.instruction(a.ty, format_args!("{opcode} {a}, {}", b.name))
     }
 
+    /// An instruction whose second operand has this bit pattern in each lane.
+    pub fn with_constant(&mut self, opcode: &str, a: Reg, bits: i64) -> Reg {
+        self.binary(opcode, a, a.ty.constant(bits))
+    }
+
     pub fn add(&mut self, a: Reg, b: Reg) -> Reg {
         match (a.as_const(), b.as_const()) {
             (Some(x), Some(y)) => a.ty.constant(x.wrapping_add(y)),
@@ -294,9 +322,15 @@ impl Builder {
         }
     }
 
-    /// Truncates an integer, or widens it with `extension`.
+    /// The bit pattern of each lane, as an integer.
+    pub fn bits_of(&mut self, value: Reg) -> Reg {
+        self.cast("bitcast", value, value.ty.as_integer())
+    }
+
+    /// Truncates a number, or widens it with `extension`.
     pub fn resize(&mut self, extension: &str, value: Reg, to: Ty) -> Reg {
-        self.cast(if to.bits() < value.ty.bits() { "trunc" } else { extension }, value, to)
+        let truncation = if to.is_float() { "fptrunc" } else { "trunc" };
+        self.cast(if to.bits() < value.ty.bits() { truncation } else { extension }, value, to)
     }
 
     /// Makes what LLVM would leave as poison an ordinary value, so that checks on it hold.
@@ -379,10 +413,12 @@ impl Builder {
         self.instruction(vector.ty, format_args!("insertelement {vector}, {value}, {lane}"))
     }
 
-    /// Picks lanes of `a` followed by `b`, which have one type.
+    /// Picks lanes of `a` followed by `b`, which have one type. A lane of -1 may hold anything.
     pub fn shuffle(&mut self, a: Reg, b: Reg, lanes: &[i64]) -> Reg {
         let ty = Ty { lanes: Some(lanes.len()), ..a.ty };
-        let mask = joined(lanes.iter().map(|&lane| I32.constant(lane)));
+        let pick =
+            |&lane: &i64| if lane < 0 { Reg::fixed(I32, "poison") } else { I32.constant(lane) };
+        let mask = joined(lanes.iter().map(pick));
         self.instruction(
             ty,
             format_args!("shufflevector {a}, {b}, {} <{mask}>", ty.with(I32.scalar)),

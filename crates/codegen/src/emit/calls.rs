@@ -122,7 +122,7 @@ impl Function<'_, '_> {
             words.push(if scalar.ty == PTR {
                 scalar
             } else {
-                let bits = self.b.cast("bitcast", scalar, Ty::of(Scalar::Int(scalar.ty.bits())));
+                let bits = self.b.bits_of(scalar);
                 self.b.cast("zext", bits, I64)
             });
         }

@@ -8,6 +8,7 @@ mod affine;
 mod builder;
 mod calls;
 mod control;
+mod conversions;
 mod entries;
 mod function;
 mod fused;

@@ -2,6 +2,7 @@
 
 use super::Emitted;
 use super::builder::{Name, PTR, Reg};
+use super::conversions::HalfInstructions;
 use super::entries::{self, Binding};
 use super::function::Function;
 use super::types::element_of;
@@ -19,9 +20,6 @@ use tilewright_runtime::{Array, Element};
 
 /// Functions are numbered as they are met, so the entry is the first.
 pub const ENTRY: &str = "tw_function0";
-
-/// LLVM calls these to round to bfloat, and older C libraries lack them.
-const BFLOAT_SUPPORT: &str = include_str!("bfloat.ll");
 
 #[derive(Default)]
 pub struct Program {
@@ -63,6 +61,7 @@ impl Global {
 pub struct Unit<'ir> {
     pub ir: &'ir Ir,
     pub program: Program,
+    pub half_instructions: HalfInstructions,
     /// The functions that are called, by number.
     called: Vec<Op>,
     numbers: FxHashMap<Op, usize>,
@@ -70,8 +69,8 @@ pub struct Unit<'ir> {
 }
 
 /// Translates `entry` and all that it calls.
-pub fn emit(ir: &Ir, entry: Op) -> Result<Program, Diagnostic> {
-    Ok(translate(ir, entry)?.program)
+pub fn emit(ir: &Ir, entry: Op, target: &Target) -> Result<Program, Diagnostic> {
+    Ok(translate(ir, entry, target)?.program)
 }
 
 /// As [`emit`], with the functions through which C calls `entry`.
@@ -80,15 +79,16 @@ pub fn emit_library(
     entry: Op,
     interface: &Interface,
     binding: &Binding,
+    target: &Target,
 ) -> Emitted<Program> {
-    let mut unit = translate(ir, entry)?;
+    let mut unit = translate(ir, entry, target)?;
     entries::define(&mut unit, entry, interface, binding)?;
     unit.program.declarations.extend(library::INTRINSICS.map(str::to_owned));
     Ok(unit.program)
 }
 
-fn translate(ir: &Ir, entry: Op) -> Emitted<Unit<'_>> {
-    let mut unit = Unit::new(ir);
+fn translate<'ir>(ir: &'ir Ir, entry: Op, target: &Target) -> Emitted<Unit<'ir>> {
+    let mut unit = Unit::new(ir, HalfInstructions { f16: target.converts_f16(), bf16: false });
     unit.function(entry);
     let mut next = 0;
     while let Some(&function) = unit.called.get(next) {
@@ -100,9 +100,16 @@ fn translate(ir: &Ir, entry: Op) -> Emitted<Unit<'_>> {
 }
 
 impl<'ir> Unit<'ir> {
-    pub fn new(ir: &'ir Ir) -> Self {
+    pub fn new(ir: &'ir Ir, half_instructions: HalfInstructions) -> Self {
         let (numbers, symbols) = Default::default();
-        Self { ir, program: Program::default(), called: Vec::new(), numbers, symbols }
+        Self {
+            ir,
+            program: Program::default(),
+            half_instructions,
+            called: Vec::new(),
+            numbers,
+            symbols,
+        }
     }
 
     /// What `name` means at `user`.
@@ -215,9 +222,6 @@ impl Program {
         }
         for declaration in &self.declarations {
             let _ = writeln!(text, "{declaration}");
-        }
-        if self.functions.iter().any(|function| function.contains("bfloat")) {
-            text += BFLOAT_SUPPORT;
         }
         let width = 8 * target.vector_bytes();
         let _ = writeln!(

@@ -3,7 +3,8 @@
 use super::Emitted;
 use super::builder::{I1, I32, Reg, Scalar, Ty, int, joined};
 use super::function::Function;
-use tilewright_ir::{Attr, Op};
+use tilewright_ir::dialects::arith::{self, RoundingMode};
+use tilewright_ir::{Attr, Op, match_op};
 use tilewright_runtime::Element;
 
 enum Rule {
@@ -45,7 +46,6 @@ fn rule(name: &str) -> Option<Rule> {
         "arith.subf" => Binary("fsub"),
         "arith.mulf" => Binary("fmul"),
         "arith.divf" => Binary("fdiv"),
-        "arith.remf" => Binary("frem"),
         "arith.shli" | "index.shl" => Shift("shl"),
         "arith.shrsi" | "index.shrs" => Shift("ashr"),
         "arith.shrui" | "index.shru" => Shift("lshr"),
@@ -68,13 +68,8 @@ fn rule(name: &str) -> Option<Rule> {
         "arith.mului_extended" => Extended { opcode: "mul", extension: "zext" },
         "arith.extsi" | "arith.trunci" | "arith.index_cast" | "index.casts" => Resize("sext"),
         "arith.extui" | "arith.index_castui" | "index.castu" => Resize("zext"),
-        "arith.extf" => Cast("fpext"),
-        "arith.truncf" => Cast("fptrunc"),
-        "arith.sitofp" => Cast("sitofp"),
-        "arith.uitofp" => Cast("uitofp"),
         "arith.fptosi" => Cast("fptosi"),
         "arith.fptoui" => Cast("fptoui"),
-        "arith.bitcast" => Cast("bitcast"),
         "math.absf" => Intrinsic("fabs"),
         "math.ceil" => Intrinsic("ceil"),
         "math.floor" => Intrinsic("floor"),
@@ -103,6 +98,14 @@ const LIBRARY: &[&str] = &[
     "atan", "atan2", "sinh", "cosh", "tanh", "asinh", "acosh", "atanh", "erf", "erfc", "cbrt",
 ];
 
+/// Ops whose results need no more bits than their operands have.
+#[rustfmt::skip]
+const NEVER_ROUNDED: &[&str] = &[
+    "arith.negf", "arith.remf", "arith.maximumf", "arith.minimumf", "arith.maxnumf", "arith.minnumf",
+    "math.absf", "math.copysign", "math.clampf", "math.ceil", "math.floor", "math.round",
+    "math.roundeven", "math.trunc",
+];
+
 /// In the order of the predicates' numbers.
 const INT_PREDICATES: [&str; 10] =
     ["eq", "ne", "slt", "sle", "sgt", "sge", "ult", "ule", "ugt", "uge"];
@@ -126,11 +129,80 @@ impl Function<'_, '_> {
             return self.bind_all(results, &[fused]);
         }
         let ty = self.type_of(ir.ty(*results.first().ok_or_else(|| self.unsupported(op))?))?;
-        let registers = match rule(ir.name(op)) {
-            Some(rule) => self.apply(rule, &x, ty, self.flat_types(results)?.last().copied()),
-            None => self.composite(op, &x, ty).ok_or_else(|| self.unsupported(op))?,
+        let registers = match self.conversion(op, &x, ty) {
+            Some(converted) => vec![converted],
+            None if x.iter().any(|operand| operand.ty.is_half()) => self.on_halves(op, &x, ty)?,
+            None => self.compute(op, &x, ty)?,
         };
         self.bind_all(results, &registers)
+    }
+
+    fn compute(&mut self, op: Op, x: &[Reg], ty: Ty) -> Emitted<Vec<Reg>> {
+        let last_result = self.flat_types(self.ir.results(op))?.last().copied();
+        match rule(self.ir.name(op)) {
+            Some(rule) => Ok(self.apply(rule, x, ty, last_result)),
+            None => self.composite(op, x, ty).ok_or_else(|| self.unsupported(op)),
+        }
+    }
+
+    /// The result of `op`, if it is one that makes a float of another type.
+    fn conversion(&mut self, op: Op, x: &[Reg], ty: Ty) -> Option<Reg> {
+        let (ir, nearest) = (self.ir, RoundingMode::ToNearestEven);
+        Some(match_op!(ir, op, {
+            arith::Bitcast(_) => self.b.cast("bitcast", x[0], ty),
+            arith::SIToFP(_) => self.integer_to_float("sitofp", x[0], ty),
+            arith::UIToFP(_) => self.integer_to_float("uitofp", x[0], ty),
+            arith::ExtF(_) => self.convert_float(x[0], ty),
+            arith::TruncF(narrow) => self.round_float(x[0], ty, narrow.roundingmode(ir).unwrap_or(nearest)),
+            arith::ScalingExtF(_) => {
+                let scaled = self.scale("fmul", x[0], x[1]);
+                self.convert_float(scaled, ty)
+            },
+            arith::ScalingTruncF(narrow) => {
+                let scaled = self.scale("fdiv", x[0], x[1]);
+                self.round_float(scaled, ty, narrow.roundingmode(ir).unwrap_or(nearest))
+            },
+            _ => return None
+        }))
+    }
+
+    /// Multiplies or divides in `f64`. Only the exponent of `scale` counts.
+    fn scale(&mut self, opcode: &str, value: Reg, scale: Reg) -> Reg {
+        let [bits, exponent_field] =
+            [scale, scale.ty.number(f64::INFINITY)].map(|float| self.b.bits_of(float));
+        let exponent = self.b.binary("and", bits, exponent_field);
+        let power = self.b.cast("bitcast", exponent, scale.ty);
+        let wide = value.ty.with(Scalar::Float(Element::F64));
+        let [value, power] = [value, power].map(|float| self.convert_float(float, wide));
+        self.b.binary(opcode, value, power)
+    }
+
+    /// Computes on 16-bit floats in a type that is wide enough for its own rounding not to show.
+    fn on_halves(&mut self, op: Op, x: &[Reg], ty: Ty) -> Emitted<Vec<Reg>> {
+        let name = self.ir.name(op);
+        if name == "math.isnormal" {
+            return Ok(vec![self.is_normal_half(x[0])]);
+        }
+        let wide = Scalar::Float(if name == "math.fma" { Element::F64 } else { Element::F32 });
+        let widen =
+            |&x: &Reg| if x.ty.is_half() { self.convert_float(x, x.ty.with(wide)) } else { x };
+        let widened: Vec<_> = x.iter().map(widen).collect();
+        if !ty.is_half() {
+            return self.compute(op, &widened, ty);
+        }
+        let narrow =
+            if NEVER_ROUNDED.contains(&name) { Self::narrow_exact } else { Self::convert_float };
+        let results = self.compute(op, &widened, ty.with(wide))?;
+        Ok(results.into_iter().map(|result| narrow(self, result, ty)).collect())
+    }
+
+    /// A subnormal `f16` is a normal `f32`, so this looks at the bits.
+    fn is_normal_half(&mut self, x: Reg) -> Reg {
+        let [bits, all_ones] = [x, x.ty.number(f64::INFINITY)].map(|float| self.b.bits_of(float));
+        let exponent = self.b.binary("and", bits, all_ones);
+        let [above, below] =
+            [bits.ty.constant(0), all_ones].map(|end| self.b.compare("ne", exponent, end));
+        self.b.binary("and", above, below)
     }
 
     fn apply(&mut self, rule: Rule, x: &[Reg], ty: Ty, last_result: Option<Ty>) -> Vec<Reg> {
@@ -185,6 +257,10 @@ impl Function<'_, '_> {
                 self.b.compare(FLOAT_PREDICATES.get(predicate("predicate")?)?, x[0], x[1])
             }
             "arith.negf" => self.b.instruction(ty, format_args!("fneg {}", x[0])),
+            "arith.remf" if self.is_kernel => {
+                self.each_lane(x, &|function, x| function.exact_remainder(x[0], x[1]))
+            }
+            "arith.remf" => self.library("fmod", x),
             "arith.ceildivui" | "index.ceildivu" => {
                 let (quotient, rest) =
                     (self.divide("udiv", x[0], x[1]), self.b.binary("urem", x[0], x[1]));
@@ -223,25 +299,21 @@ impl Function<'_, '_> {
         Some(self.b.instruction(ty, format_args!("bitcast {ty} <{lanes}> to {ty}")))
     }
 
-    /// Calls the C library on each lane. Narrow floats go through `float`.
+    /// Calls the C library on each lane of `f32` or `f64`.
     fn library(&mut self, name: &str, x: &[Reg]) -> Reg {
+        let name = format!("{name}{}", if x[0].ty.bits() == 64 { "" } else { "f" });
+        self.each_lane(x, &|function, x| function.b.call(x[0].ty, &name, x))
+    }
+
+    fn each_lane(&mut self, x: &[Reg], compute: &dyn Fn(&mut Self, &[Reg]) -> Reg) -> Reg {
         let ty = x[0].ty;
-        if let Some(lanes) = ty.lanes {
-            return (0..lanes as i64).fold(ty.constant(0), |vector, lane| {
-                let scalars: Vec<_> =
-                    x.iter().map(|&operand| self.b.extract(operand, int(lane))).collect();
-                let value = self.library(name, &scalars);
-                self.b.insert(vector, value, int(lane))
-            });
-        }
-        if ty.bits() == 64 {
-            return self.b.call(ty, name, x);
-        }
-        let float = Ty::of(Scalar::Float(Element::F32));
-        let widened: Vec<_> =
-            x.iter().map(|&operand| self.b.cast("fpext", operand, float)).collect();
-        let value = self.b.call(float, &format!("{name}f"), &widened);
-        self.b.cast("fptrunc", value, ty)
+        let Some(lanes) = ty.lanes else { return compute(self, x) };
+        (0..lanes as i64).fold(ty.constant(0), |vector, lane| {
+            let scalars: Vec<_> =
+                x.iter().map(|&operand| self.b.extract(operand, int(lane))).collect();
+            let value = compute(self, &scalars);
+            self.b.insert(vector, value, int(lane))
+        })
     }
 
     /// A division that cannot trap: a zero divisor fails the call, and dividing the least value by

@@ -64,6 +64,11 @@ impl Function<'_, '_> {
     }
 
     fn reduce(&mut self, kind: CombiningKind, vector: Reg) -> Reg {
+        if vector.ty.is_half() {
+            let widened = self.widen_half(vector);
+            let reduced = self.reduce(kind, widened);
+            return self.convert_float(reduced, Ty::of(vector.ty.scalar));
+        }
         let (scalar, is_float) = (Ty::of(vector.ty.scalar), vector.ty.is_float());
         let (name, start) = match kind {
             CombiningKind::Add if is_float => ("fadd", Some(scalar.number(-0.0))),

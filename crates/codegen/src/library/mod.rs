@@ -43,7 +43,7 @@ pub fn object(
         ))
         .help("name a target such as aarch64-linux-gnu"));
     }
-    let program = emit::emit_library(ir, entry, interface, binding)?;
+    let program = emit::emit_library(ir, entry, interface, binding, target)?;
     if let Some((loc, what)) = program.sites.needs_host() {
         return Err(Diagnostic::error(loc, format!("{what} is not supported in a library"))
             .help("it works under `run`"));

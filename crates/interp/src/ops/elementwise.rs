@@ -45,9 +45,11 @@ pub(super) fn functions(ir: &Ir, op: Op) -> Result<Option<Vec<Lanewise>>> {
             arith::CmpF(cmp) => Function::Compare(Comparison::named(cmp.predicate(ir).name())),
             arith::CmpI(cmp) => Function::Compare(Comparison::named(cmp.predicate(ir).name())),
             index::Cmp(cmp) => Function::Compare(Comparison::named(cmp.pred(ir).name())),
-            arith::TruncF(narrow) => scalar::rounding(narrow.roundingmode(ir).map_or("", |mode| mode.name())),
-            arith::ScalingExtF(_) => Function::Scaled(operand(1)?, |value, scale| value * scale),
-            arith::ScalingTruncF(_) => Function::Scaled(operand(1)?, |value, scale| value / scale),
+            arith::TruncF(narrow) => Function::Narrow(narrow.roundingmode(ir)),
+            arith::ScalingExtF(_) => Function::Scaled(operand(1)?, |value, scale| value * scale, None),
+            arith::ScalingTruncF(narrow) => {
+                Function::Scaled(operand(1)?, |value, scale| value / scale, narrow.roundingmode(ir))
+            },
             math::FPowI(_) => Function::IntegerPower(operand(1)?),
             _ => scalar::named(ir.name(op), result)
                 .ok_or_else(|| fault!("`{}` is not supported when running a program", ir.name(op)))?,

@@ -56,6 +56,15 @@ pub fn lanes_of(rw: &mut Rewriter, source: Value, first: i64, count: i64) -> Val
     shuffle(rw, source, source, &(first..first + count).collect::<Vec<_>>())
 }
 
+/// A 1-D vector with more lanes, which may hold anything. Repeating a lane there would cost
+/// instructions, and LLVM 22 miscompiles the shuffles of such rows for AVX-512.
+pub fn widen(rw: &mut Rewriter, source: Value, count: i64) -> Value {
+    const ANY_LANE: i64 = -1;
+    let length = rw.ty(source).shape()[0];
+    let lanes = (0..count).map(|lane| if lane < length { lane } else { ANY_LANE });
+    shuffle(rw, source, source, &lanes.collect::<Vec<_>>())
+}
+
 pub fn select(rw: &mut Rewriter, condition: Value, yes: Value, no: Value) -> Value {
     emit::arithmetic(rw, arith::Select::KIND, &[condition, yes, no])
 }

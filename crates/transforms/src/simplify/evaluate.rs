@@ -1,7 +1,7 @@
 //! Evaluates `arith`, `math` and `index` ops on constants. What is undefined is left to run time.
 
 use tilewright_ir::affine::BinaryOp;
-use tilewright_ir::dialects::arith::{self, CmpFPredicate, CmpIPredicate};
+use tilewright_ir::dialects::arith::{self, CmpFPredicate, CmpIPredicate, RoundingMode};
 use tilewright_ir::dialects::index;
 use tilewright_ir::{Attr, FloatKind, Ir, Op, Type, wrap_int};
 
@@ -34,8 +34,7 @@ fn runs(ty: Type) -> bool {
 pub fn fold_scalar(ir: &Ir, op: Op, operands: &[Attr]) -> Option<Attr> {
     let &[result] = ir.results(op) else { return None };
     let (ty, (dialect, name)) = (ir.ty(result).element(), ir.name(op).split_once('.')?);
-    let is_foldable =
-        ["arith", "math", "index"].contains(&dialect) && ir.attr(op, "roundingmode").is_none();
+    let is_foldable = ["arith", "math", "index"].contains(&dialect);
     if !is_foldable || !runs(ty) || !operands.iter().all(|operand| operand.ty().is_some_and(runs)) {
         return None;
     }
@@ -55,6 +54,10 @@ pub fn fold_scalar(ir: &Ir, op: Op, operands: &[Attr]) -> Option<Attr> {
             a.as_float()?,
             b.as_float()?,
         ))),
+        ("truncf", &[a]) => {
+            let mode = arith::TruncF(op).roundingmode(ir).unwrap_or(RoundingMode::ToNearestEven);
+            Some(Attr::from_bits(narrow(a.as_float()?, ty.float_kind()?, mode), ty))
+        }
         // Through a double, a wide integer would be rounded twice.
         ("sitofp", &[a]) => Some(Int::of(a)?.signed)
             .filter(|value| value.unsigned_abs() <= 1 << 53)
@@ -181,9 +184,29 @@ fn binary_int(name: &str, a: Int, b: Int) -> Option<i64> {
     })
 }
 
+/// The bits of `value` in a narrower format. The nearest pattern is at most one step from them.
+fn narrow(value: f64, to: FloatKind, mode: RoundingMode) -> u64 {
+    let nearest = to.encode(value);
+    let rounded = to.decode(nearest);
+    let is_on_wrong_side = match mode {
+        RoundingMode::ToNearestEven => false,
+        RoundingMode::Downward => rounded > value,
+        RoundingMode::Upward => rounded < value,
+        RoundingMode::TowardZero => rounded.abs() > value.abs(),
+        RoundingMode::ToNearestAway => {
+            rounded.abs() < value.abs() && value == rounded.midpoint(to.decode(nearest + 1))
+        }
+    };
+    match is_on_wrong_side {
+        false => nearest,
+        true if rounded.abs() > value.abs() => nearest - 1,
+        true => nearest + 1,
+    }
+}
+
 fn unary_float(name: &str, a: f64) -> Option<f64> {
     let function: fn(f64) -> f64 = match name {
-        "extf" | "truncf" => |a| a,
+        "extf" => |a| a,
         "negf" => |a| -a,
         "rsqrt" => |a| a.sqrt().recip(),
         "absf" => f64::abs,

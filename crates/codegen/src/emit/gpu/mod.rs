@@ -4,9 +4,11 @@
 //! Here that writes to the status record, and the thread then ends.
 
 mod ops;
+mod remainder;
 
 use super::Emitted;
 use super::builder::{I64, Name, PTR, Reg, int, joined};
+use super::conversions::HalfInstructions;
 use super::function::{CONTEXT, Function};
 use super::program::Unit;
 use super::types::element_bytes;
@@ -79,7 +81,8 @@ pub fn emit_gpu(
             error(format!("`{}` is not a known GPU", cpu.unwrap_or_default()))
                 .help(format!("choose one of {known}; the code also runs on later ones"))
         })?;
-    let (mut unit, mut numbers) = (Unit::new(ir), FxHashMap::default());
+    let mut unit = Unit::new(ir, HalfInstructions { f16: true, bf16: true });
+    let mut numbers = FxHashMap::default();
     let mut plan =
         Plan { ptx: String::new(), capability, buffers: Vec::new(), launches: Vec::new() };
     let buffer = |value: Value| {

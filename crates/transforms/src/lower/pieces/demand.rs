@@ -306,12 +306,7 @@ impl Pieces {
                 let mut at = piece.lane(row.min(piece.count() - 1)).at;
                 at[along] = Coord::at(first);
                 let row = self.get(rw, value, &Piece::along(at, along, length));
-                rearrange::shuffle(
-                    rw,
-                    row,
-                    row,
-                    &(0..side).map(|lane| lane.min(length - 1)).collect::<Vec<_>>(),
-                )
+                rearrange::widen(rw, row, side)
             })
             .collect();
         for half in (0..side.ilog2()).map(|stage| 1 << stage).rev() {
