@@ -16,6 +16,8 @@
 static struct { CUdeviceptr start; size_t bytes; } blocks[4096];
 static int block_count, is_started;
 static _Thread_local int depth;
+/* An upload is queued on the default stream, which the others do not wait for. */
+static int is_uploading;
 
 static long setting(const char *name, long usual) { return getenv(name) ? atol(getenv(name)) : usual; }
 
@@ -40,8 +42,9 @@ static void *check(struct thread *t, uint64_t address, size_t bytes) {
 CUresult cuInit(unsigned flags) { return (is_started = !flags) ? CUDA_SUCCESS : CUDA_ERROR_INVALID_VALUE; }
 CUresult cuCtxPushCurrent(CUcontext context) { return context && ++depth ? CUDA_SUCCESS : CUDA_ERROR_INVALID_CONTEXT; }
 CUresult cuCtxPopCurrent(CUcontext *context) { NEEDS_CONTEXT; depth--; *context = NULL; return CUDA_SUCCESS; }
-CUresult cuCtxSynchronize(void) { NEEDS_CONTEXT; return CUDA_SUCCESS; }
-CUresult cuStreamSynchronize(CUstream stream) { return cuCtxSynchronize(); }
+CUresult cuCtxSynchronize(void) { NEEDS_CONTEXT; is_uploading = 0; return CUDA_SUCCESS; }
+CUresult cuStreamSynchronize(CUstream stream) { NEEDS_CONTEXT; return stream ? CUDA_SUCCESS : cuCtxSynchronize(); }
+CUresult cuStreamCreate(CUstream *stream, unsigned flags) { NEEDS_CONTEXT; *stream = (CUstream)&is_started; return CUDA_SUCCESS; }
 CUresult cuModuleUnload(CUmodule module) { NEEDS_CONTEXT; dlclose(module); return CUDA_SUCCESS; }
 CUresult cuModuleLoadData(CUmodule *module, const void *ptx) { return cuModuleLoadDataEx(module, ptx, 0, NULL, NULL); }
 
@@ -109,8 +112,8 @@ static CUresult copy(void *target, const void *source, size_t bytes, CUdeviceptr
   return CUDA_SUCCESS;
 }
 
-CUresult cuMemcpyHtoD(CUdeviceptr target, const void *source, size_t bytes) { return copy((void *)target, source, bytes, target); }
-CUresult cuMemcpyDtoH(void *target, CUdeviceptr source, size_t bytes) { return copy(target, (void *)source, bytes, source); }
+CUresult cuMemcpyHtoD(CUdeviceptr target, const void *source, size_t bytes) { is_uploading = 1; return copy((void *)target, source, bytes, target); }
+CUresult cuMemcpyDtoH(void *target, CUdeviceptr source, size_t bytes) { is_uploading = 0; return copy(target, (void *)source, bytes, source); }
 
 CUresult cuModuleLoadDataEx(CUmodule *module, const void *ptx, unsigned count, CUjit_option *options, void **values) {
   NEEDS_CONTEXT;
@@ -149,6 +152,7 @@ static void run_block(const struct kernel *kernel, struct thread *threads, int c
 CUresult cuLaunchKernel(CUfunction function, unsigned a, unsigned b, unsigned c, unsigned x, unsigned y, unsigned z,
                         unsigned shared_bytes, CUstream stream, void **arguments, void **extra) {
   NEEDS_CONTEXT;
+  if (stream && is_uploading) return CUDA_ERROR_NOT_READY;
   const struct kernel *kernel = (const struct kernel *)function;
   unsigned count = x * y * z;
   uint64_t parameters[256], *registers = malloc(8 * count * kernel->registers);

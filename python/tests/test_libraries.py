@@ -216,6 +216,118 @@ def test_kernels_share_threads_among_callers_and_forks(tmp_path):
     run_c(tmp_path, "here", code, "wide.o", "narrow.o")
 
 
+# The caller's own `fopen` comes before the C library's, and keeps the runtime within the test's folder.
+COUNTS_THREADS = """
+    #define _GNU_SOURCE
+    #include <dirent.h>
+    #include <fcntl.h>
+    #include <pthread.h>
+    #include <sched.h>
+    #include <stdio.h>
+    #include <stdlib.h>
+    #include <unistd.h>
+    #include "kernel.h"
+    static float a[200 * 200], c[200 * 200];
+    FILE *fopen(const char *path, const char *mode) {
+      int file = open(path + 1, O_RDONLY);
+      return file < 0 ? NULL : fdopen(file, mode);
+    }
+    static void *call_pinned(void *unused) {
+      cpu_set_t one;
+      CPU_ZERO(&one);
+      CPU_SET(sched_getcpu(), &one);
+      if (sched_setaffinity(0, sizeof one, &one) || kernel(a, a, c)) abort();
+      return unused;
+    }
+    int main(void) {
+      pthread_t caller;
+      pthread_create(&caller, 0, call_pinned, 0);
+      pthread_join(caller, 0);
+      usleep(200000);
+      DIR *tasks = opendir("/proc/self/task");
+      for (struct dirent *task; (task = readdir(tasks));) {
+        cpu_set_t cores;
+        if (atoi(task->d_name) && !sched_getaffinity(atoi(task->d_name), sizeof cores, &cores))
+          printf("%d\\n", CPU_COUNT(&cores));
+      }
+    }"""
+
+
+@pytest.mark.parametrize(
+    ("groups", "files", "threads"),
+    [
+        ("0::/a/b", {"a/cpu.max": "200000 100000", "a/b/cpu.max": "max 100000"}, 2),
+        ("0::/a/b", {"a/cpu.max": "150000 100000", "a/b/cpu.max": "400000 100000"}, 1),
+        ("2:cpuset:/a\n1:cpu,cpuacct:/b", {"cpu/b/cpu.cfs_quota_us": "500", "cpu/b/cpu.cfs_period_us": "1000"}, 1),
+        ("2:cpuset:/a\n0::/", {"a/cpu.max": "100000 100000", "cpu.max": "200000 100000"}, 2),
+    ],
+)
+def test_threads_follow_the_process_and_its_cgroup(tmp_path, groups, files, threads):
+    cores = len(os.sched_getaffinity(0))
+    files = {f"sys/fs/cgroup/{name}": text for name, text in files.items()} | {"proc/self/cgroup": groups}
+    for name, text in files.items():
+        (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
+        (tmp_path / name).write_text(text + "\n")
+    build(tmp_path, matmul(200, 200, 200))
+    (tmp_path / "caller.c").write_text(COUNTS_THREADS)
+    subprocess.run(["cc", "caller.c", "kernel.o", "-lm", "-pthread"], cwd=tmp_path, check=True)
+    assert subprocess.check_output(["./a.out"], cwd=tmp_path, text=True).split() == [str(cores)] * min(threads, cores)
+
+
+@pytest.mark.parametrize(
+    ("family", "built_for", "runs_on", "missing"),
+    [
+        ("x86_64", "skylake-avx512", "Haswell", "avx512f"),
+        ("x86_64", "x86-64-v3", "Nehalem", "avx"),
+        ("x86_64", "x86-64-v3", "Haswell,-xsave", "avx"),
+        ("x86_64", "x86-64-v3", "Haswell", None),
+        ("aarch64", "neoverse-v1", "cortex-a76", "complxnum"),
+        ("aarch64", "neoverse-n1", "cortex-a76", None),
+    ],
+)
+def test_an_older_cpu_gets_a_status(tmp_path, family, built_for, runs_on, missing):
+    if family == "x86_64" != platform.machine():
+        pytest.skip("needs a C compiler for x86-64")
+    build(tmp_path, matmul(40, 40, 40), "--target", f"{family}-linux-gnu", "--cpu", built_for)
+    (tmp_path / "caller.c").write_text("""
+        #include "kernel.h"
+        #include <stdio.h>
+        float a[40 * 40], c[40 * 40];
+        int main(void) {
+          if (kernel(a, a, c) != TILEWRIGHT_OK && kernel(a, a, c) == TILEWRIGHT_UNSUPPORTED_CPU) puts(kernel_error());
+        }""")
+    subprocess.run([tool(f"{family}-linux-gnu-gcc"), "caller.c", "kernel.o", "-pthread"], cwd=tmp_path, check=True)
+    emulator = [tool(f"qemu-{family}"), "-L", f"/usr/{family}-linux-gnu", "-cpu", runs_on]
+    said = subprocess.check_output([*emulator, "./a.out"], cwd=tmp_path, text=True)
+    assert f"built for {built_for}, but this CPU lacks {missing};" in said if missing else not said
+
+
+def test_16_bit_scalars_are_floats_to_mlir_and_bits_to_the_plain_entry(tmp_path, machine):
+    program = "func.func @less(%x: f16, %n: i32, %y: f16) -> f16 { %z = arith.subf %x, %y : f16 return %z : f16 }"
+    build(tmp_path, program, *MACHINES[machine][0])
+    code = """
+        #include "kernel.h"
+        int main(void) {
+          uint16_t bits;
+          assert(less(0x4200, 7, 0x3c00, &bits) == TILEWRIGHT_OK && bits == 0x4000);
+          assert((float)_mlir_ciface_less(3.5f, 7, 1.25f) == 2.25f);
+        }"""
+    run_c(tmp_path, machine, code, "kernel.o")
+
+
+@pytest.mark.parametrize("name", ["linux", "unix"])
+def test_a_name_may_be_one_that_compilers_define(tmp_path, name):
+    build(tmp_path, "func.func @main(%x: bf16) -> bf16 { return %x : bf16 }", "--name", name)
+    code = f'#include "kernel.h"\nint main(void) {{ uint16_t y; return {name}(7, &y) + y; }}'
+    run_c(tmp_path, "here", code, "kernel.o", status=7)
+
+
+@pytest.mark.parametrize("system", ["linux-gnu", "pc-linux-gnu", "unknown-linux-gnu", "linux"])
+def test_the_host_has_several_names(system):
+    command = [sys.executable, "-m", "tilewright", "run", "-", "--target", f"{platform.machine()}-{system}"]
+    subprocess.run(command, input=PROGRAMS["integers"], text=True, check=True)
+
+
 def test_sizes_must_agree_and_scalars_are_returned(tmp_path):
     build(tmp_path, PROGRAMS["dynamic"], output="libproduct.so")
     library, size, x = ctypes.CDLL(tmp_path / "libproduct.so"), ctypes.c_int64, np.zeros(64, "f4").ctypes
@@ -254,6 +366,7 @@ OTHER = "riscv64" if platform.machine() == "aarch64" else "aarch64"
     [
         (MIXED, ["--name", "a(); b"], {}, "not a C identifier"),
         (MIXED, ["--name", "exp"], {}, "belongs to the C library"),
+        (MIXED, ["--name", "INT8_MAX"], {}, "is reserved"),
         (MIXED, ["--target", "arm64-apple-macos"], {}, "Linux only"),
         (MIXED, [], {"output": "kernel.h"}, "cannot write a library"),
         (MIXED, [], {"output": "."}, "cannot write a library"),

@@ -70,10 +70,27 @@ pub fn architecture_of(triple: &str) -> &str {
     }
 }
 
+/// Whether `triple` is another spelling of `host`. The vendor means nothing, and may be left out,
+/// as may the C library.
+fn names_host(triple: &str, host: &str) -> bool {
+    let system = |triple: &str| -> Vec<String> {
+        let parts = triple.split('-').skip(1).filter(|part| !["unknown", "pc"].contains(part));
+        parts.map(str::to_owned).collect()
+    };
+    let (named, own) = (system(triple), system(host));
+    architecture_of(triple) == architecture_of(host) && !named.is_empty() && own.starts_with(&named)
+}
+
+#[cfg(test)]
+pub fn known_cpus() -> impl Iterator<Item = &'static str> {
+    VECTOR_UNITS.iter().flat_map(|unit| unit.cpus).copied()
+}
+
 impl Target {
     /// The host, unless a triple or a CPU is named.
     pub fn new(triple: Option<&str>, cpu: Option<&str>) -> Result<Self, Diagnostic> {
         let host = llvm::host()?;
+        let triple = triple.filter(|triple| !names_host(triple, &host.triple));
         let triple = triple.unwrap_or(&host.triple);
         let architecture = architecture_of(triple);
         let units: Vec<_> =
@@ -130,6 +147,13 @@ impl Target {
         let host = llvm::host()?;
         let lacking: Vec<_> = host.features.split(',').filter(|f| f.starts_with('-')).collect();
         Ok(Self { features: lacking.join(","), ..self.clone() })
+    }
+
+    /// The oldest CPU of the same architecture.
+    pub(crate) fn baseline(&self) -> Self {
+        let oldest = VECTOR_UNITS.iter().rfind(|unit| unit.architecture == self.unit.architecture);
+        let unit = oldest.unwrap_or(self.unit);
+        Self { cpu: unit.cpus[0].to_owned(), features: String::new(), unit, ..self.clone() }
     }
 
     pub fn cpu(&self) -> &str {

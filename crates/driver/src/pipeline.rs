@@ -81,6 +81,7 @@ impl<'a> Pipeline<'a> {
     fn load(&mut self, text: Text) -> Result<Op, Diagnostic> {
         let module = text.load(&mut self.ir)?;
         self.ir.sources.abridge();
+        self.notices.extend(tilewright_ir::misspelt_attributes(&self.ir, module));
         Ok(module)
     }
 

@@ -1,6 +1,7 @@
 //! What a program needs while it runs, in either engine: arrays and their files, printed text,
 //! threads and scratch memory. Nothing here knows the IR.
 
+mod affinity;
 mod array;
 mod compare;
 pub mod cuda;

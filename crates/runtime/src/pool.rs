@@ -58,9 +58,10 @@ impl Job<'_> {
     }
 }
 
-/// The number of cores that this process may use.
+/// The number of cores that this process may use, within its cgroup's quota.
 pub fn available_threads() -> usize {
-    thread::available_parallelism().map_or(1, usize::from).min(MAX_THREADS)
+    crate::affinity::unpinned(|| thread::available_parallelism().map_or(1, usize::from))
+        .min(MAX_THREADS)
 }
 
 /// For the child of a fork, which has none of the workers. The next loop starts new ones.
@@ -127,6 +128,7 @@ fn spin_until(rest: fn(), mut done: impl FnMut() -> bool) {
 
 #[allow(unsafe_code)]
 fn serve(thread: usize) {
+    crate::affinity::unpin();
     let mut last_job = 0;
     loop {
         spin_until(thread::park, || {

@@ -7,9 +7,10 @@ use super::Emitted;
 use super::builder::{I1, I64, PTR, Reg, Scalar, Ty, int, joined};
 use super::function::{CONTEXT, Function};
 use super::program::{ENTRY, Unit};
-use super::types::{Descriptor, static_fields};
+use super::types::{Descriptor, register_type, static_fields};
 use crate::library::Interface;
 use tilewright_ir::{DYNAMIC, Diagnostic, Ir, Loc, Op, Type, Value};
+use tilewright_runtime::Element;
 
 /// One dimension of one argument.
 pub type Dim = (usize, usize);
@@ -80,7 +81,15 @@ pub fn define(unit: &mut Unit, entry: Op, interface: &Interface, binding: &Bindi
         f.b.succeed();
         let all = joined([CONTEXT].iter().chain(&parameters));
         f.finish(&format!("internal i1 @{inner}({all})"));
-        let call = format!("call void @tw_begin({CONTEXT})\n  call i1 @{inner}({all})");
+        let call = format!(
+            "call void @tw_begin({CONTEXT})
+  %can_run = call i1 @tw_check_cpu({CONTEXT})
+  br i1 %can_run, label %run, label %end
+run:
+  call i1 @{inner}({all})
+  br label %end
+end:"
+        );
         unit.program.add_text(&exported(style, interface, &parameters, &call));
     }
     Ok(())
@@ -88,7 +97,7 @@ pub fn define(unit: &mut Unit, entry: Op, interface: &Interface, binding: &Bindi
 
 /// The function that C sees, around `call`.
 fn exported(style: Style, interface: &Interface, parameters: &[Reg], call: &str) -> String {
-    let start = format!("#0 {{\n  {} = alloca %tw.context", CONTEXT.name);
+    let start = format!("nounwind {{\n  {} = alloca %tw.context", CONTEXT.name);
     if style == Style::Plain {
         return format!(
             "define signext i32 @{}({}) {start}\n  {call}\n  %status = call i32 @tw_end({CONTEXT})\n  ret i32 %status\n}}\n",
@@ -105,10 +114,10 @@ fn exported(style: Style, interface: &Interface, parameters: &[Reg], call: &str)
             "define {linkage}void @_mlir_ciface_{name}({all}) {start}\n  {call}\n  {end}\n  ret void\n}}\n"
         );
     };
-    let (result, returned) = (parameters[0], in_c(super::types::register_type(ty).unwrap_or(I64)));
+    let (result, returned) = (parameters[0], in_c(register_type(ty).unwrap_or(I64), style));
     let is_signed = ty.is_int() && !ty.is_unsigned() && !ty.is_bool();
     let extension = match returned.bits() {
-        _ if returned.is_float() => "",
+        _ if ty.is_float() => "",
         64 => "",
         bits if is_signed || bits == 32 => "signext ",
         _ => "zeroext ",
@@ -121,9 +130,12 @@ fn exported(style: Style, interface: &Interface, parameters: &[Reg], call: &str)
     )
 }
 
-/// How C passes a scalar: an integer in whole bytes, and a 16-bit float as its bits.
-fn in_c(ty: Ty) -> Ty {
-    if ty.is_float() && ty.bits() == 16 { Ty::of(Scalar::Int(16)) } else { ty.stored() }
+/// How C passes a scalar: an integer in whole bytes, and a 16-bit float as its bits, except that
+/// MLIR passes it in a float's register. A `half` takes the same one as a `bfloat`, which LLVM would
+/// pass through a helper.
+fn in_c(ty: Ty, style: Style) -> Ty {
+    let is_in_float_register = style == Style::Mlir && ty.is_half();
+    if is_in_float_register { ty.with(Scalar::NativeHalf(Element::F16)) } else { ty.stored() }
 }
 
 impl Adapter<'_, '_, '_> {
@@ -133,9 +145,9 @@ impl Adapter<'_, '_, '_> {
         parameter
     }
 
-    fn scalar_parameter(&mut self, ty: Type) -> Emitted<Item> {
+    fn scalar_parameter(&mut self, ty: Type, style: Style) -> Emitted<Item> {
         let ty = self.f.type_of(ty)?;
-        let given = self.parameter(in_c(ty));
+        let given = self.parameter(in_c(ty, style));
         Ok(Item::Scalar(self.f.b.cast(if ty.is_float() { "bitcast" } else { "trunc" }, given, ty)))
     }
 
@@ -143,7 +155,7 @@ impl Adapter<'_, '_, '_> {
         let (mut arguments, mut targets) = (Vec::new(), Vec::new());
         for ty in self.interface.parameters.iter().map(|parameter| parameter.ty) {
             if !ty.is_shaped() {
-                arguments.push(self.scalar_parameter(ty)?);
+                arguments.push(self.scalar_parameter(ty, Style::Plain)?);
                 continue;
             }
             let base = self.parameter(PTR);
@@ -179,7 +191,7 @@ impl Adapter<'_, '_, '_> {
         for (position, parameter) in self.interface.parameters.iter().enumerate() {
             let ty = parameter.ty;
             if !ty.is_shaped() {
-                arguments.push(self.scalar_parameter(ty)?);
+                arguments.push(self.scalar_parameter(ty, Style::Mlir)?);
                 continue;
             }
             // A descriptor has the allocated address where ours has the capacity, and that first.

@@ -224,10 +224,14 @@ impl Program {
             let _ = writeln!(text, "{declaration}");
         }
         let width = 8 * target.vector_bytes();
+        let features = match target.features.as_str() {
+            "" => String::new(),
+            listed => format!(" \"target-features\"=\"{listed}\""),
+        };
         let _ = writeln!(
             text,
             "attributes #0 = {{ nounwind \"target-cpu\"=\"{}\" \"prefer-vector-width\"=\"{width}\" \
-             \"min-legal-vector-width\"=\"{width}\" }}",
+             \"min-legal-vector-width\"=\"{width}\"{features} }}",
             target.cpu,
         );
         text

@@ -78,6 +78,12 @@ static int tw_allocate(tw_address *address, size_t bytes, const void *data) {
   return TW_OK;
 }
 
+/* A copy to the GPU may return before it has arrived, and only the default stream waits for it. */
+static int tw_finish_uploads(void) {
+  TW_CUDA("copy to the GPU", cuStreamSynchronize(NULL));
+  return TW_OK;
+}
+
 /* After a failure, the next call goes on from where this one stopped. */
 static int tw_load(void) {
   static const long long clear[TW_STATUS_WORDS];
@@ -103,6 +109,7 @@ static int tw_load(void) {
   }
   for (int at = TW_PARAMETERS; at < TW_BUFFERS; at++) TW_TRY(tw_allocate(&tw_own[at], tw_buffers[at].bytes, tw_buffers[at].data));
   TW_TRY(tw_allocate(&tw_status, sizeof clear, clear));
+  TW_TRY(tw_finish_uploads());
   tw_is_loaded = 1;
   return TW_OK;
 }
@@ -117,7 +124,8 @@ static int tw_wait(void *stream) {
   for (int at = 0; at < 2; at++) snprintf(numbers[at], sizeof numbers[at], "%lld", status[1 + at]);
   snprintf(tw_message, sizeof tw_message, tw_failures[status[0] - 1], numbers[0], numbers[1]);
   memset(status, 0, sizeof status);
-  tw_cuMemcpyHtoD_v2(tw_status, status, sizeof status);
+  TW_CUDA("copy to the GPU", cuMemcpyHtoD_v2(tw_status, status, sizeof status));
+  TW_TRY(tw_finish_uploads());
   return TW_CHECK_FAILED;
 }
 

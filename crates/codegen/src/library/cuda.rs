@@ -78,7 +78,7 @@ pub fn sources(program: &GpuProgram, interface: &Interface, results: &[usize]) -
          static const struct tw_launch {{\n  const char *kernel;\n  unsigned grid[4], block[4], shared_bytes;\n  \
          int count, buffers[TW_MOST_OPERANDS + 1];\n}} tw_launches[] = {{\n{}{{0}}}};\n\
          static const int tw_order[] = {}, tw_is_written[] = {};\n\
-         static const char *const tw_failures[] = {};\n\n{RUNTIME}\n\
+         static const char *const tw_failures[] = {};\n\n{RUNTIME}\n#undef {name}\n\
          {} {{\n  void *const arrays[] = {};\n  return tw_call(tw_run_from_host, arrays, NULL);\n}}\n\n\
          {device} {{ return tw_call(tw_run_on_device, arrays, stream); }}\n\n\
          const char *{name}_error(void) {{ return tw_message; }}\n",

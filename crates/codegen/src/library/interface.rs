@@ -2,6 +2,7 @@
 //!
 //! Nothing of the user's reaches the header but names that are C identifiers, and numbers.
 
+use super::cpu_check;
 use crate::{Target, element_of};
 use std::collections::BTreeSet;
 use std::fmt::Write;
@@ -30,7 +31,14 @@ const KEYWORDS: &str = "alignas alignof and asm auto bitand bitor bool break cas
     export extern false float for friend goto if inline int long main mutable namespace new noexcept \
     not nullptr operator or private protected public register requires restrict return short signed \
     sizeof static struct switch template this throw true try typedef typeid typename typeof union \
-    unsigned using virtual void volatile while xor";
+    unsigned using virtual void volatile while xor and_eq co_await co_return co_yield const_cast \
+    consteval constinit dynamic_cast not_eq or_eq reinterpret_cast static_assert static_cast \
+    thread_local typeof_unqual xor_eq std defined offsetof NULL";
+/// How the limits and constants of `stdint.h` end.
+const MACRO_ENDINGS: [&str; 4] = ["_MIN", "_MAX", "_WIDTH", "_C"];
+/// Macros that compilers define unless they are asked for strict C.
+const SYSTEM_MACROS: [&str; 2] = ["linux", "unix"];
+const OWN_PREFIXES: [&str; 6] = ["tw_", "tw1_", "TW_", "tilewright_memref_", "TILEWRIGHT_", "_"];
 
 pub fn is_identifier(name: &str) -> bool {
     name.starts_with(|c: char| !c.is_ascii_digit())
@@ -41,13 +49,21 @@ pub fn is_identifier(name: &str) -> bool {
 pub fn unusable_because(name: &str) -> Option<&'static str> {
     if !is_identifier(name) {
         Some("is not a C identifier")
-    } else if KEYWORDS.split_whitespace().any(|keyword| keyword == name) || name.ends_with("_t") {
+    } else if is_reserved(name) {
         Some("is reserved in C or C++")
-    } else if ["tw_", "tw1_", "_"].iter().any(|prefix| name.starts_with(prefix)) || name == "tw" {
+    } else if OWN_PREFIXES.iter().any(|prefix| name.starts_with(prefix)) || name == "tw" {
         Some("starts as the library's own names do")
     } else {
-        is_in_c_library(name).then_some("belongs to the C library")
+        let is_taken = is_in_c_library(name) || is_in_c_library(&format!("{name}_error"));
+        is_taken.then_some("belongs to the C library")
     }
+}
+
+fn is_reserved(name: &str) -> bool {
+    let families = ["INT", "UINT", "SIZE_", "PTRDIFF_", "WCHAR_", "WINT_", "SIG_ATOMIC_"];
+    let is_limit = families.iter().any(|family| name.starts_with(family))
+        && MACRO_ENDINGS.iter().any(|ending| name.ends_with(ending));
+    is_limit || name.ends_with("_t") || KEYWORDS.split_whitespace().any(|keyword| keyword == name)
 }
 
 #[allow(unsafe_code)]
@@ -69,6 +85,24 @@ fn c_type(ty: Type) -> String {
         Some(Element::F16 | Element::BF16) => "uint16_t".to_owned(),
         Some(Element::Int(1)) => "bool".to_owned(),
         element => format!("{sign}int{}_t", 8 * element.map_or(8, Element::size)),
+    }
+}
+
+/// How MLIR's entry passes a scalar by value.
+fn mlir_scalar_type(ty: Type) -> String {
+    match element_of(ty) {
+        Some(Element::F16) => "_Float16".to_owned(),
+        Some(Element::BF16) => "__bf16".to_owned(),
+        _ => c_type(ty),
+    }
+}
+
+/// The preprocessor's test for whether a compiler has that type, unless all have it.
+fn availability(ty: Type) -> Option<&'static str> {
+    match element_of(ty)? {
+        Element::F16 => Some("defined(__FLT16_MAX__)"),
+        Element::BF16 => Some("(defined(__BFLT16_MAX__) || __clang_major__ >= 17)"),
+        _ => None,
     }
 }
 
@@ -149,16 +183,22 @@ impl Interface {
             }
         }
         for (position, &Parameter { ty, .. }) in self.parameters.iter().enumerate() {
-            let star = if ty.is_shaped() { "*" } else { "" };
-            all.push(format!("{} {star}arg{position}", by_value(ty)));
+            all.push(match ty.is_shaped() {
+                true => format!("{} *arg{position}", descriptor(ty)),
+                false => format!("{} arg{position}", mlir_scalar_type(ty)),
+            });
         }
         let (name, returned) =
-            (&self.mlir_name, self.mlir_return().map_or("void".to_owned(), c_type));
+            (&self.mlir_name, self.mlir_return().map_or("void".to_owned(), mlir_scalar_type));
+        let passed = self.parameters.iter().map(|parameter| parameter.ty).chain(self.mlir_return());
+        let tests: BTreeSet<_> = passed.filter_map(availability).collect();
+        let extension = if tests.is_empty() { "" } else { "__extension__ " };
+        let tests: String = tests.iter().map(|test| format!(" && {test}")).collect();
         format!(
             "{text}/* MLIR's C interface. Arguments may have any strides. The caller frees each result's\n \
              * `allocated`. A failure prints its message and aborts. */\n\
-             #ifndef TILEWRIGHT_CIFACE_{name}\n#define TILEWRIGHT_CIFACE_{name}\n\
-             {returned} _mlir_ciface_{name}({});\n#endif\n",
+             #if !defined(TILEWRIGHT_CIFACE_{name}){tests}\n#define TILEWRIGHT_CIFACE_{name}\n\
+             {extension}{returned} _mlir_ciface_{name}({});\n#endif\n",
             listed(all)
         )
     }
@@ -166,8 +206,10 @@ impl Interface {
     /// The header of a library for `target`.
     pub fn cpu_header(&self, target: &Target) -> String {
         let threads = format!(
-            "/* How many threads later calls use. 0 is one for each core. */\n\
+            "#ifndef TILEWRIGHT_UNSUPPORTED_CPU\n#define TILEWRIGHT_UNSUPPORTED_CPU {}\n#endif\n\n\
+             /* How many threads later calls use. 0 is one for each core that the process may use. */\n\
              void {}_set_threads(int count);\n\n{}",
+            cpu_check::STATUS,
             self.name,
             self.mlir_declarations()
         );
@@ -186,6 +228,10 @@ impl Interface {
             let note = if ty.is_static() { "" } else { ", allocated for the caller to free()" };
             let _ = writeln!(legend, " *   result{position}: {}{note}", described(ty));
         }
+        let undefine = match SYSTEM_MACROS.contains(&name.as_str()) {
+            true => format!("\n#undef {name}\n"),
+            false => String::new(),
+        };
         format!(
             "/* Written by Tilewright for {built_for}. */
 #ifndef TILEWRIGHT_{name}_H
@@ -193,7 +239,7 @@ impl Interface {
 
 #include <stdbool.h>
 #include <stdint.h>
-
+{undefine}
 #ifdef __cplusplus
 extern \"C\" {{
 #endif

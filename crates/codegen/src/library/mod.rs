@@ -2,7 +2,11 @@
 //!
 //! The `.ll` files here are its runtime: the functions that `host` gives the JIT. The entries that C
 //! calls are written by `emit::entries`. Constants and messages join the module as bytes, not text.
+//!
+//! Only the kernel's own functions are compiled for the chosen CPU. The entries and the runtime are
+//! for the architecture's baseline, so that they can refuse an older one.
 
+mod cpu_check;
 pub mod cuda;
 mod interface;
 
@@ -16,8 +20,12 @@ use std::path::Path;
 use tilewright_ir::{Diagnostic, Ir, Loc, Op};
 use tilewright_runtime::{Array, Element};
 
-const RUNTIME: [&str; 3] =
-    [include_str!("calls.ll"), include_str!("scratch.ll"), include_str!("threads.ll")];
+const RUNTIME: [&str; 4] = [
+    include_str!("calls.ll"),
+    include_str!("cores.ll"),
+    include_str!("scratch.ll"),
+    include_str!("threads.ll"),
+];
 /// The intrinsics that the runtime calls, which the program may declare too.
 pub(crate) const INTRINSICS: [&str; 3] = [
     "declare i1024 @llvm.ctpop.i1024(i1024)",
@@ -43,7 +51,7 @@ pub fn object(
         ))
         .help("name a target such as aarch64-linux-gnu"));
     }
-    let program = emit::emit_library(ir, entry, interface, binding, target)?;
+    let mut program = emit::emit_library(ir, entry, interface, binding, target)?;
     if let Some((loc, what)) = program.sites.needs_host() {
         return Err(Diagnostic::error(loc, format!("{what} is not supported in a library"))
             .help("it works under `run`"));
@@ -54,6 +62,7 @@ pub fn object(
         return Err(error(format!("the constants take {found} MiB, and a library holds {most}"))
             .help("pass some of them as arguments"));
     }
+    let cpu_check = cpu_check::text(target, &mut program.sites);
     let (messages, starts) = messages(ir, &program.sites.failures);
     let mut data = Vec::new();
     for (number, global) in program.globals.iter().enumerate() {
@@ -64,7 +73,7 @@ pub fn object(
         data.push((name.to_owned(), array));
     }
 
-    let mut support = RUNTIME.concat();
+    let mut support = RUNTIME.concat() + &cpu_check;
     for (name, array) in &data {
         let _ =
             writeln!(support, "@{name} = external global [{} x i8], align 64", array.bytes().len());
@@ -81,7 +90,7 @@ define ptr @{name}_error() nounwind {{
   ret ptr @tw_message
 }}"
     );
-    llvm::object_with(&program.library_text(target, &support), data, target)
+    llvm::object_with(&program.library_text(target, &support), data, &target.baseline())
 }
 
 /// The failures as `tw_end` reads them, and where each starts.

@@ -28,20 +28,13 @@ declare i32 @pthread_mutex_lock(ptr)
 declare i32 @pthread_mutex_unlock(ptr)
 declare i32 @pthread_cond_wait(ptr, ptr)
 declare i32 @pthread_cond_broadcast(ptr)
-declare i32 @sched_getaffinity(i32, i64, ptr)
 declare i32 @sched_yield()
 declare i32 @sigfillset(ptr)
 declare ptr @memset(ptr, i32, i64)
 
 ; Runs once in a process.
 define internal void @tw_prepare() nounwind {
-  %allowed.at = alloca i1024, align 8
-  store i1024 1, ptr %allowed.at, align 8
-  call i32 @sched_getaffinity(i32 0, i64 128, ptr %allowed.at)
-  %allowed = load i1024, ptr %allowed.at, align 8
-  %count = call i1024 @llvm.ctpop.i1024(i1024 %allowed)
-  %cores = trunc i1024 %count to i32
-  store i32 %cores, ptr @tw1_cores
+  call i32 @tw_count_cores()
   call i32 @pthread_atfork(ptr null, ptr null, ptr @tw_forget)
   ret void
 }
@@ -159,6 +152,7 @@ done:
 define internal ptr @tw_serve(ptr %argument) nounwind {
 entry:
   %thread = ptrtoint ptr %argument to i64
+  call void @tw_unpin()
   br label %look
 look:
   %last_job = phi i64 [0, %entry], [%last_job, %wait], [%last_job, %join], [%number, %work]
@@ -221,10 +215,7 @@ entry:
   %root = extractvalue { ptr, i64, i1 } %own, 0
   %own_thread = extractvalue { ptr, i64, i1 } %own, 1
   %is_nested = extractvalue { ptr, i64, i1 } %own, 2
-  %chosen = load atomic i32, ptr @tw_threads monotonic, align 4
-  %cores = load i32, ptr @tw1_cores
-  %has_chosen = icmp sgt i32 %chosen, 0
-  %wanted = select i1 %has_chosen, i32 %chosen, i32 %cores
+  %wanted = call i32 @tw_thread_count()
   %wide = zext i32 %wanted to i64
   %possible = call i64 @llvm.umin.i64(i64 %wide, i64 256)
   %threads = call i64 @llvm.umin.i64(i64 %possible, i64 %count)

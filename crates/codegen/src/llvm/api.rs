@@ -1,6 +1,6 @@
 //! The functions of LLVM's C API that we call, as its headers under `llvm-c` declare them.
 
-use super::search;
+use super::{fatal, search};
 use crate::error;
 use libloading::Library;
 use std::ffi::{CStr, c_char, c_int, c_void};
@@ -47,7 +47,11 @@ api! {
     LLVMDisposeMessage(Message);
     LLVMGetErrorMessage(Ref) -> Message;
     LLVMDisposeErrorMessage(Message);
+    LLVMInstallFatalErrorHandler(unsafe extern "C" fn(Text));
     LLVMContextCreate() -> Ref;
+    LLVMContextSetDiagnosticHandler(Ref, unsafe extern "C" fn(Ref, *mut c_void), *mut c_void);
+    LLVMGetDiagInfoSeverity(Ref) -> c_int;
+    LLVMGetDiagInfoDescription(Ref) -> Message;
     LLVMContextDispose(Ref);
     LLVMCreateMemoryBufferWithMemoryRangeCopy(Text, usize, Text) -> Ref;
     LLVMGetBufferStart(Ref) -> Text;
@@ -92,7 +96,11 @@ impl Api {
         for path in search::candidates() {
             // SAFETY: loading runs libLLVM's initializers, which only register its own options.
             match unsafe { Library::new(&path) }.and_then(Self::bind) {
-                Ok(api) => return Ok(api.with_targets()),
+                Ok(api) => {
+                    // SAFETY: LLVM passes the handler a C string.
+                    unsafe { (api.LLVMInstallFatalErrorHandler)(fatal::handler) };
+                    return Ok(api.with_targets());
+                }
                 Err(cause) => first_failure.get_or_insert(cause),
             };
         }
@@ -108,7 +116,7 @@ impl Api {
     /// Registers those of our architectures that this build of LLVM has.
     fn with_targets(self) -> Self {
         for architecture in ["X86", "AArch64", "RISCV", "NVPTX"] {
-            for part in ["TargetInfo", "Target", "TargetMC", "AsmPrinter"] {
+            for part in ["TargetInfo", "Target", "TargetMC", "AsmPrinter", "AsmParser"] {
                 let name = format!("LLVMInitialize{architecture}{part}");
                 // SAFETY: these functions take and return nothing.
                 unsafe {

@@ -1,8 +1,10 @@
 //! From LLVM IR as text to assembly or an object file.
 
-use super::api::{Api, Owned};
+use super::api::{Api, Owned, Ref};
+use super::fatal;
 use crate::{Program, Target, error};
-use std::ffi::{CStr, CString, c_int};
+use std::cell::OnceCell;
+use std::ffi::{CStr, CString, c_int, c_void};
 use std::ptr::null_mut;
 use tilewright_ir::Diagnostic;
 use tilewright_runtime::Array;
@@ -21,6 +23,7 @@ const INTERNAL_LINKAGE: c_int = 8;
 const WITHOUT_NUL: c_int = 1;
 const ASSEMBLY_FILE: c_int = 0;
 const OBJECT_FILE: c_int = 1;
+const ERROR_SEVERITY: c_int = 0;
 
 pub struct Host {
     pub triple: String,
@@ -59,29 +62,37 @@ pub fn object_with(
 }
 
 pub fn ptx(text: &str, triple: &str, cpu: &str) -> Result<Vec<u8>, Diagnostic> {
-    compile(
-        text,
-        Vec::new(),
-        BackEnd { triple, cpu, features: "", passes: GPU_PASSES },
-        ASSEMBLY_FILE,
-    )
+    let (triple, cpu) = (triple.to_owned(), cpu.to_owned());
+    let target = BackEnd { triple, cpu, features: String::new(), passes: GPU_PASSES };
+    compile(text, Vec::new(), target, ASSEMBLY_FILE)
 }
 
 /// What LLVM is told about a target.
-struct BackEnd<'a> {
-    triple: &'a str,
-    cpu: &'a str,
-    features: &'a str,
-    passes: &'a CStr,
+struct BackEnd {
+    triple: String,
+    cpu: String,
+    features: String,
+    passes: &'static CStr,
 }
 
-impl<'a> From<&'a Target> for BackEnd<'a> {
-    fn from(target: &'a Target) -> Self {
-        Self {
-            triple: &target.triple,
-            cpu: &target.cpu,
-            features: &target.features,
-            passes: PASSES,
+impl From<&Target> for BackEnd {
+    fn from(target: &Target) -> Self {
+        let Target { triple, cpu, features, .. } = target.clone();
+        Self { triple, cpu, features, passes: PASSES }
+    }
+}
+
+/// Without this handler, an error that LLVM reports to its context ends the process.
+///
+/// # Safety
+/// `info` is a live diagnostic, and `first_error` a live `OnceCell<String>` of this thread.
+unsafe extern "C" fn note_error(info: Ref, first_error: *mut c_void) {
+    let Ok(api) = Api::get() else { return };
+    // SAFETY: as the caller promises.
+    unsafe {
+        if (api.LLVMGetDiagInfoSeverity)(info) == ERROR_SEVERITY {
+            let first_error = &*first_error.cast::<OnceCell<String>>();
+            first_error.get_or_init(|| api.take((api.LLVMGetDiagInfoDescription)(info)));
         }
     }
 }
@@ -92,15 +103,26 @@ fn compile(
     target: BackEnd,
     file_type: c_int,
 ) -> Result<Vec<u8>, Diagnostic> {
+    let text = text.to_owned();
+    fatal::contained(move || generate(&text, data, target, file_type))
+}
+
+fn generate(
+    text: &str,
+    data: Vec<(String, Array)>,
+    target: BackEnd,
+    file_type: c_int,
+) -> Result<Vec<u8>, Diagnostic> {
     let api = Api::get()?;
     let c_string = |text: &str| CString::new(text).map_err(error);
-    let (cpu, features) = (c_string(target.cpu)?, c_string(target.features)?);
-    let mut message = null_mut();
+    let (cpu, features) = (c_string(&target.cpu)?, c_string(&target.features)?);
+    let (mut message, first_error) = (null_mut(), OnceCell::<String>::new());
     // SAFETY: every reference passed is live, and is freed once: by its `Owned`, or by the parser
     // (the text), or with the context (the module). Messages are read only after being set.
+    // `first_error` outlives the context.
     unsafe {
         let failed = |what: &str, message| error(format!("{what}: {}", api.take(message).trim()));
-        let normalized = (api.LLVMNormalizeTargetTriple)(c_string(target.triple)?.as_ptr());
+        let normalized = (api.LLVMNormalizeTargetTriple)(c_string(&target.triple)?.as_ptr());
         let triple = c_string(&api.take(normalized))?;
         let mut back_end = null_mut();
         if (api.LLVMGetTargetFromTriple)(triple.as_ptr(), &mut back_end, &mut message) != 0 {
@@ -117,6 +139,8 @@ fn compile(
         );
         let machine = Owned(machine, api.LLVMDisposeTargetMachine);
         let context = Owned((api.LLVMContextCreate)(), api.LLVMContextDispose);
+        let noted = std::ptr::from_ref(&first_error).cast_mut().cast();
+        (api.LLVMContextSetDiagnosticHandler)(context.0, note_error, noted);
         let (source, mut module) = (api.buffer(text.as_bytes()), null_mut());
         if (api.LLVMParseIRInContext)(context.0, source, &mut module, &mut message) != 0
             || (api.LLVMVerifyModule)(module, RETURN_STATUS, &mut message) != 0
@@ -145,9 +169,12 @@ fn compile(
         let mut output = null_mut();
         let emit = api.LLVMTargetMachineEmitToMemoryBuffer;
         if emit(machine.0, module, file_type, &mut message, &mut output) != 0 {
-            return Err(failed("LLVM cannot generate code", message));
+            return Err(fatal::our_fault(&api.take(message)));
         }
         let output = Owned(output, api.LLVMDisposeMemoryBuffer);
+        if let Some(reason) = first_error.get() {
+            return Err(fatal::our_fault(reason));
+        }
         let (start, size) = ((api.LLVMGetBufferStart)(output.0), (api.LLVMGetBufferSize)(output.0));
         Ok(std::slice::from_raw_parts(start.cast(), size).to_vec())
     }

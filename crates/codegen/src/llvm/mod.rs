@@ -4,6 +4,7 @@
 
 mod api;
 mod compile;
+mod fatal;
 mod jit;
 mod search;
 

@@ -140,6 +140,10 @@ fn transform(
 ) -> Result<Op, Diagnostic> {
     let module = ir::parse_part(ir, source, part, &flags.parse)?;
     ir::verify(ir, module)?;
+    // A file's `expected-*` lines are written for `mlir-opt`, which has no such warning.
+    if flags.expectations.is_none() {
+        messages.extend(ir::misspelt_attributes(ir, module));
+    }
     pipeline::run(flags, ir, module, messages).map(|()| module)
 }
 

@@ -1,0 +1,183 @@
+//! The test by which a library refuses a CPU that lacks instructions which its code may use.
+//!
+//! LLVM's C API does not tell what a CPU's name implies, so that is listed here. Extensions that
+//! only intrinsics reach, such as those for cryptography, are left out.
+
+use crate::host::Sites;
+use crate::{Target, architecture_of};
+use std::fmt::Write;
+use tilewright_ir::Loc;
+
+/// `TILEWRIGHT_UNSUPPORTED_CPU`.
+pub const STATUS: i32 = 4;
+
+/// How a running program learns of an extension.
+#[derive(Clone, Copy)]
+enum Probe {
+    /// A bit of a register after `cpuid`, for a leaf and a subleaf.
+    Cpuid(u32, u32, Register, u32),
+    /// Bits of `XCR0`: the registers that the system saves.
+    Saved(u32),
+    /// A bit of an entry of Linux's auxiliary vector.
+    Capability(u32, u32),
+}
+
+#[derive(Clone, Copy)]
+enum Register {
+    Eax,
+    Ebx,
+    Ecx,
+    Edx,
+}
+
+const EXTENDED: u32 = 0x8000_0001;
+const AT_HWCAP: u32 = 16;
+const AT_HWCAP2: u32 = 26;
+
+/// By LLVM's names, the older first.
+#[rustfmt::skip]
+const PROBES: &[(&str, Probe)] = {
+    use {Probe::*, Register::*};
+    &[
+        ("sse3", Cpuid(1, 0, Ecx, 0)), ("ssse3", Cpuid(1, 0, Ecx, 9)),
+        ("sse4.1", Cpuid(1, 0, Ecx, 19)), ("sse4.2", Cpuid(1, 0, Ecx, 20)),
+        ("popcnt", Cpuid(1, 0, Ecx, 23)), ("avx", Cpuid(1, 0, Ecx, 28)), ("avx", Saved(0x06)),
+        ("avx2", Cpuid(7, 0, Ebx, 5)), ("f16c", Cpuid(1, 0, Ecx, 29)), ("fma", Cpuid(1, 0, Ecx, 12)),
+        ("bmi", Cpuid(7, 0, Ebx, 3)), ("bmi2", Cpuid(7, 0, Ebx, 8)),
+        ("lzcnt", Cpuid(EXTENDED, 0, Ecx, 5)), ("movbe", Cpuid(1, 0, Ecx, 22)),
+        ("avx512f", Cpuid(7, 0, Ebx, 16)), ("avx512f", Saved(0xe6)),
+        ("avx512dq", Cpuid(7, 0, Ebx, 17)), ("avx512cd", Cpuid(7, 0, Ebx, 28)),
+        ("avx512bw", Cpuid(7, 0, Ebx, 30)), ("avx512vl", Cpuid(7, 0, Ebx, 31)),
+        ("avx512vnni", Cpuid(7, 0, Ecx, 11)), ("avx512ifma", Cpuid(7, 0, Ebx, 21)),
+        ("avx512vbmi", Cpuid(7, 0, Ecx, 1)), ("avx512vbmi2", Cpuid(7, 0, Ecx, 6)),
+        ("avx512bitalg", Cpuid(7, 0, Ecx, 12)), ("avx512vpopcntdq", Cpuid(7, 0, Ecx, 14)),
+        ("avx512bf16", Cpuid(7, 1, Eax, 5)), ("avx512fp16", Cpuid(7, 0, Edx, 23)),
+        ("gfni", Cpuid(7, 0, Ecx, 8)), ("avxvnni", Cpuid(7, 1, Eax, 4)),
+        ("avxifma", Cpuid(7, 1, Eax, 23)), ("avxvnniint8", Cpuid(7, 1, Edx, 4)),
+        ("avxvnniint16", Cpuid(7, 1, Edx, 10)), ("egpr", Cpuid(7, 1, Edx, 21)),
+        ("sse4a", Cpuid(EXTENDED, 0, Ecx, 6)), ("xop", Cpuid(EXTENDED, 0, Ecx, 11)),
+        ("fma4", Cpuid(EXTENDED, 0, Ecx, 16)), ("tbm", Cpuid(EXTENDED, 0, Ecx, 21)),
+
+        ("rdm", Capability(AT_HWCAP, 12)), ("fullfp16", Capability(AT_HWCAP, 10)),
+        ("dotprod", Capability(AT_HWCAP, 20)), ("complxnum", Capability(AT_HWCAP, 14)),
+        ("fp16fml", Capability(AT_HWCAP, 23)), ("sha3", Capability(AT_HWCAP, 17)),
+        ("sve", Capability(AT_HWCAP, 22)), ("sve2", Capability(AT_HWCAP2, 1)),
+        ("i8mm", Capability(AT_HWCAP2, 13)), ("bf16", Capability(AT_HWCAP2, 14)),
+
+        ("v", Capability(AT_HWCAP, (b'v' - b'a') as u32)),
+    ]
+};
+
+const V2: &str = "sse3 ssse3 sse4.1 sse4.2 popcnt";
+const V3: &str = "avx avx2 f16c fma bmi bmi2 lzcnt movbe";
+const V4: &str = "avx512f avx512dq avx512cd avx512bw avx512vl";
+const ICE_LAKE: &str =
+    "avx512vnni avx512ifma avx512vbmi avx512vbmi2 avx512bitalg avx512vpopcntdq gfni";
+const ARM_8_2: &str = "rdm fullfp16 dotprod";
+const ARM_8_6: &str = "complxnum fp16fml i8mm bf16";
+
+/// Names of CPUs, and their extensions beyond the architecture's baseline.
+#[rustfmt::skip]
+const IMPLIED: &[(&str, &[&str])] = &[
+    ("x86-64 generic cortex-a53 cortex-a72 sifive-u74", &[]),
+    ("core2", &["sse3 ssse3"]),
+    ("x86-64-v2 nehalem westmere", &[V2]),
+    ("sandybridge", &[V2, "avx"]),
+    ("ivybridge", &[V2, "avx f16c"]),
+    ("x86-64-v3 haswell broadwell skylake", &[V2, V3]),
+    ("alderlake raptorlake meteorlake", &[V2, V3, "gfni avxvnni"]),
+    ("znver1 znver2 znver3", &[V2, V3, "sse4a"]),
+    ("x86-64-v4 skylake-avx512", &[V2, V3, V4]),
+    ("cascadelake", &[V2, V3, V4, "avx512vnni"]),
+    ("cooperlake", &[V2, V3, V4, "avx512vnni avx512bf16"]),
+    ("icelake-client icelake-server tigerlake", &[V2, V3, V4, ICE_LAKE]),
+    ("sapphirerapids emeraldrapids graniterapids", &[V2, V3, V4, ICE_LAKE, "avx512bf16 avx512fp16 avxvnni"]),
+    ("znver4", &[V2, V3, V4, ICE_LAKE, "avx512bf16 sse4a"]),
+    ("znver5", &[V2, V3, V4, ICE_LAKE, "avx512bf16 sse4a avxvnni"]),
+    ("cortex-a55 cortex-a76 cortex-a78 neoverse-n1", &[ARM_8_2]),
+    ("neoverse-v1", &[ARM_8_2, ARM_8_6, "sha3 sve"]),
+    ("neoverse-n2 neoverse-v2", &[ARM_8_2, ARM_8_6, "sve sve2"]),
+    ("apple-m1", &[ARM_8_2, "complxnum fp16fml sha3"]),
+    ("apple-m2 apple-m3 apple-m4", &[ARM_8_2, ARM_8_6, "sha3"]),
+    ("sifive-x280 sifive-p670 spacemit-x60", &["v"]),
+];
+
+fn implied_by(cpu: &str) -> Option<&'static [&'static str]> {
+    IMPLIED.iter().find(|row| row.0.split(' ').any(|name| name == cpu)).map(|row| row.1)
+}
+
+/// The host's own list of features has the last word.
+fn needs(target: &Target, extension: &str) -> bool {
+    let groups = implied_by(&target.cpu).unwrap_or_default();
+    match target.features.split(',').find(|feature| feature.get(1..) == Some(extension)) {
+        Some(listed) => listed.starts_with('+'),
+        None => groups.iter().any(|group| group.split(' ').any(|name| name == extension)),
+    }
+}
+
+/// Defines `i1 @tw_check_cpu(ptr context)`, which reports the first extension that is missing.
+pub fn text(target: &Target, sites: &mut Sites) -> String {
+    let mut tests = String::new();
+    for (name, probe) in PROBES.iter().filter(|entry| needs(target, entry.0)) {
+        let call = match *probe {
+            Probe::Cpuid(leaf, subleaf, register, bit) => {
+                format!(
+                    "tw_has_cpuid(i32 {leaf}, i32 {subleaf}, i32 {}, i32 {bit})",
+                    register as u32
+                )
+            }
+            Probe::Saved(mask) => format!("tw_saves(i32 {mask})"),
+            Probe::Capability(entry, bit) => format!("tw_has_capability(i64 {entry}, i64 {bit})"),
+        };
+        let (site, cpu) = (sites.failures.len(), &target.cpu);
+        let message = format!(
+            "this library was built for {cpu}, but this CPU lacks {name}; build it with an older --cpu"
+        );
+        sites.failures.push((Loc::UNKNOWN, message, false));
+        let _ = write!(
+            tests,
+            "  %has{site} = call i1 @{call}
+  br i1 %has{site}, label %past{site}, label %lacks{site}
+lacks{site}:
+  call void @tw_report(ptr %context, i32 {STATUS}, i64 {site}, i64 0, i64 0)
+  ret i1 false
+past{site}:
+"
+        );
+    }
+    let probes = match architecture_of(&target.triple) {
+        "x86_64" => include_str!("cpuid.ll"),
+        _ => include_str!("capabilities.ll"),
+    };
+    // A virtual machine takes microseconds for each `cpuid`, so a pass is remembered.
+    format!(
+        "{probes}
+@tw_cpu_has_passed = internal global i8 0
+define internal i1 @tw_check_cpu(ptr %context) nounwind {{
+  %passed = load atomic i8, ptr @tw_cpu_has_passed monotonic, align 1
+  %is_known = trunc i8 %passed to i1
+  br i1 %is_known, label %done, label %probe
+probe:
+{tests}  store atomic i8 1, ptr @tw_cpu_has_passed monotonic, align 1
+  br label %done
+done:
+  ret i1 true
+}}
+"
+    )
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn each_known_cpu_has_a_row_and_each_extension_a_probe() {
+        for cpu in crate::target::known_cpus() {
+            let groups = implied_by(cpu).unwrap_or_else(|| panic!("{cpu} has no row"));
+            for name in groups.iter().flat_map(|group| group.split(' ')) {
+                assert!(PROBES.iter().any(|entry| entry.0 == name), "{name} has no probe");
+            }
+        }
+    }
+}
