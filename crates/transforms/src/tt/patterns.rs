@@ -2,7 +2,8 @@
 
 use super::is_empty;
 use tilewright_ir::dialects::tt::{self, D2mToLayout, ToLayout, Transfer};
-use tilewright_ir::{Ir, Op, Pattern, Rewriter, Value};
+use tilewright_ir::interfaces::tied_init;
+use tilewright_ir::{Attr, Ir, Op, Pattern, Rewriter, Value};
 
 pub(crate) const FOLDS: &[Pattern] =
     &[Pattern::on(ToLayout::KIND, fold), Pattern::on(D2mToLayout::KIND, fold)];
@@ -19,12 +20,21 @@ pub fn folded(ir: &Ir, op: Op) -> Option<Value> {
     let (&[input, output], [from, to]) = (ir.operands(op), Transfer::of(ir, op)?.types) else {
         return None;
     };
-    // The attributes of a `d2m.empty` may put the same layout on other cores.
-    let is_remapped = ir
-        .defined_by::<tt::D2mEmpty>(output)
-        .is_some_and(|empty| !ir.discardable_attrs(empty.0).is_empty());
-    (from == to && ir.ty(input) == ir.ty(output) && ir.ty(input).is_tensor() && !is_remapped)
-        .then_some(input)
+    let is_same_type = from == to && ir.ty(input) == ir.ty(output) && ir.ty(input).is_tensor();
+    (is_same_type && virtual_grid(ir, input) == virtual_grid(ir, output)).then_some(input)
+}
+
+/// The attributes of the `d2m.empty` that `tensor` lives in, which may put its layout on other cores.
+fn virtual_grid(ir: &Ir, mut tensor: Value) -> Vec<(&'static str, Attr)> {
+    while let Some(op) = ir.defining_op(tensor) {
+        if ir.is::<tt::D2mEmpty>(op) {
+            return ir.discardable_attrs(op).to_vec();
+        }
+        let viewed = ir.is::<tt::Remap>(op).then_some(0);
+        let Some(operand) = tied_init(ir, tensor).or(viewed) else { break };
+        tensor = ir.operand(op, operand);
+    }
+    Vec::new()
 }
 
 fn fold(rw: &mut Rewriter, op: Op) -> Option<()> {
@@ -32,9 +42,14 @@ fn fold(rw: &mut Rewriter, op: Op) -> Option<()> {
 }
 
 fn of_empty(rw: &mut Rewriter, op: Op) -> Option<()> {
-    let (input, ty) = (rw.operand(op, 0), rw.ty(rw.operand(op, 1)));
-    let kind = rw.kind(rw.defining_op(input).filter(|_| is_empty(rw, input) && ty.is_static())?);
+    let (input, output) = (rw.operand(op, 0), rw.operand(op, 1));
+    let (ty, grid) = (rw.ty(output), virtual_grid(rw, output));
+    let source = rw.defining_op(input).filter(|_| is_empty(rw, input) && ty.is_static())?;
+    let kind = if grid.is_empty() { rw.kind(source) } else { tt::D2mEmpty::KIND };
     let empty = rw.create_simple(kind, &[], &[ty]);
+    for (name, value) in grid {
+        rw.set_attr(empty, name, Some(value));
+    }
     rw.replace_op_with(op, empty);
     Some(())
 }

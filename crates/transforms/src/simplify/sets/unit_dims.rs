@@ -3,10 +3,12 @@
 use super::super::tensor::{pad_amounts, pad_value};
 use super::super::{Applied, replace_cast, require};
 use crate::emit::{self, Window};
-use crate::structured::{as_generic, loop_index, rewrite_indices};
+use crate::structured::{as_generic, loop_extents, loop_index, rewrite_indices};
 use tilewright_ir::dialects::{linalg, tensor};
 use tilewright_ir::interfaces::{Slice, Structured, fold_mixed};
-use tilewright_ir::{AffineExpr, AffineMap, Mixed, Op, Pattern, Rewriter, Type, Value};
+use tilewright_ir::{
+    AffineExpr, AffineMap, DYNAMIC, Ir, Mixed, Op, Pattern, Rewriter, Type, Value,
+};
 
 /// Drops loops of one iteration, and the unit dimensions that they index, with reshapes or with slices.
 pub fn fold_unit_extent_dims(with_slices: bool) -> Vec<Pattern> {
@@ -74,6 +76,39 @@ fn restore(
     }
 }
 
+/// A dimension that a window slides over may be longer than the window reaches, but one that a
+/// single loop indexes must be exactly as long as that loop.
+struct LooseDim {
+    dim: usize,
+    /// The one loop that is left of its index.
+    follows: usize,
+}
+
+/// The dimensions of an operand that may be too long once the loops are renamed to `new_dims`.
+fn loose_dims(ir: &Ir, op: Structured, operand: usize, new_dims: &[AffineExpr]) -> Vec<LooseDim> {
+    let (map, shape) = (op.maps(ir)[operand], ir.ty(ir.operand(op.0, operand)).shape());
+    let renamed = map.replace(new_dims, &[], new_dims.len(), 0).results();
+    let extents = op.static_extents(ir);
+    let loose = |(dim, &size): (usize, &i64)| {
+        let new_loop = renamed[dim].as_dim().filter(|_| map.results()[dim].as_dim().is_none())?;
+        let follows = new_dims.iter().position(|new| new.as_dim() == Some(new_loop))?;
+        (size == DYNAMIC || size != extents[follows]).then_some(LooseDim { dim, follows })
+    };
+    shape.iter().enumerate().filter_map(loose).collect()
+}
+
+/// The part of `operand` that `op` reads.
+fn crop(rw: &mut Rewriter, op: Structured, operand: Value, dims: &[LooseDim]) -> Value {
+    if dims.is_empty() {
+        return operand;
+    }
+    let (extents, mut sizes) = (loop_extents(rw, op), emit::dims_as_typed(rw, operand));
+    for loose in dims {
+        sizes[loose.dim] = extents[loose.follows];
+    }
+    emit::slice(rw, operand, &Window::leading(sizes))
+}
+
 fn drop_unit_loops(rw: &mut Rewriter, op: Op, with_slices: i64) -> Applied {
     let (this, with_slices, operands) =
         (Structured(op), with_slices != 0, rw.operands(op).to_vec());
@@ -106,7 +141,12 @@ fn drop_unit_loops(rw: &mut Rewriter, op: Op, with_slices: i64) -> Applied {
         maps != old_maps
             && (0..count).all(|dim| maps.iter().any(|map| map.position_of_dim(dim).is_some())),
     )?;
-    let smaller: Vec<_> = operands
+    let loose: Vec<_> = (0..operands.len()).map(|at| loose_dims(rw, this, at, &new_dims)).collect();
+    // An output that is cut down would lose the elements that the op leaves as they are.
+    require(loose[this.inputs(rw).len()..].iter().all(Vec::is_empty))?;
+    let cropped: Vec<_> =
+        operands.iter().zip(&loose).map(|(&operand, dims)| crop(rw, this, operand, dims)).collect();
+    let smaller: Vec<_> = cropped
         .iter()
         .zip(&dropped)
         .map(|(&operand, dropped)| shrink(rw, operand, dropped, with_slices))
