@@ -106,9 +106,8 @@ impl Api {
         }
         let cause = first_failure.map(|cause| format!(": {cause}")).unwrap_or_default();
         Err(error(format!("cannot load libLLVM{cause}")).help(format!(
-            "install Rust with rustup, whose toolchain carries one, or LLVM 19 or later (Debian's \
-             package is libllvm22), or set {} to the library's path; `--engine interp` works \
-             without it",
+            "{}, or set {} to the library's path; `--engine interp` works without it",
+            search::advice(),
             search::VARIABLE
         )))
     }
