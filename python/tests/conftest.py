@@ -1,4 +1,5 @@
 import contextlib
+import importlib.util
 import os
 import shutil
 import subprocess
@@ -31,13 +32,23 @@ def matmul(m, n, k, element="f32"):
     }}"""
 
 
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_makereport():
+    """CI installs everything, so there a test that is skipped has failed."""
+    report = yield
+    if report.skipped and os.environ.get("TILEWRIGHT_TEST_TOOLS"):
+        report.outcome, report.longrepr = "failed", f"no test may be skipped: {report.longrepr}"
+    return report
+
+
 def tool(name):
-    """The path of one of MLIR's own tools. CI has them all."""
-    path = shutil.which(name)
-    if path is None and not os.environ.get("TILEWRIGHT_TEST_TOOLS"):
-        pytest.skip(f"{name} is not installed")
-    assert path, f"{name} is not installed"
-    return path
+    """The path of a program that the test needs."""
+    return shutil.which(name) or pytest.skip(f"{name} is not installed")
+
+
+def needs(library):
+    if importlib.util.find_spec(library) is None:
+        pytest.skip(f"{library} is not installed")
 
 
 def upstream_reads(module):

@@ -1,6 +1,5 @@
 """Work that leaves the process, and other libraries within it."""
 
-import importlib.util
 import pickle
 import re
 import subprocess
@@ -11,7 +10,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 import tilewright
-from conftest import ROOT, matmul, run_python, script
+from conftest import ROOT, matmul, needs, run_python, script
 from tilewright.dialects.transform import structured
 
 A = np.random.default_rng(0).random((24, 24), "f4")
@@ -131,11 +130,6 @@ USES = {
     "jax": "assert jax.jit(lambda x: x @ x + 1)(a)[0, 0] == 9",
     "torch": "assert (torch.from_numpy(a) @ torch.from_numpy(a))[0, 0] == 8",
 }
-
-
-def needs(library):
-    if importlib.util.find_spec(library) is None:
-        pytest.skip(f"{library} is not installed")
 
 
 @pytest.mark.parametrize("library", ["jax", "torch"])

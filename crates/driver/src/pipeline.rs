@@ -215,6 +215,11 @@ impl<'a> Pipeline<'a> {
         // The user wrote none of these steps, so what they could not improve is no news.
         self.notices.truncate(earlier);
         if let Err(failure) = applied {
+            // This is our bug. Users still get their result, but no test may pass over it.
+            if cfg!(debug_assertions) {
+                let note = "the automatic schedule failed; a release build would run plain loops";
+                return Err(failure.note(Loc::UNKNOWN, note));
+            }
             self.ir = plain;
             let message = format!(
                 "running as plain loops, since the automatic schedule failed: {}",

@@ -17,13 +17,24 @@ fn pytest() -> std::io::Result<()> {
     let root = Path::new(env!("CARGO_MANIFEST_DIR")).join("../..").canonicalize()?;
     let environment = Path::new(env!("CARGO_TARGET_TMPDIR")).join("venv");
     let python = environment.join("bin/python");
-    let (wanted, installed) = (root.join("python/tests/requirements.txt"), environment.join("has"));
-    if fs::read(&installed).ok() != Some(fs::read(&wanted)?) {
+    let mut lists = vec![root.join("python/tests/requirements.txt")];
+    if env::var_os("TILEWRIGHT_TEST_TOOLS").is_some() {
+        lists.push(root.join("python/tests/requirements-peers.txt"));
+    }
+    let wanted = lists.iter().map(fs::read_to_string).collect::<Result<String, _>>()?;
+    let installed = environment.join("has");
+    if !fs::read_to_string(&installed).is_ok_and(|present| present.starts_with(&wanted)) {
         let system = env::var_os("PYO3_PYTHON").unwrap_or("python3".into());
         run(Command::new(system).args(["-m", "venv", "--clear"]).arg(&environment));
-        let install = ["-m", "pip", "install", "--quiet", "--disable-pip-version-check", "-r"];
-        run(Command::new(&python).args(install).arg(&wanted));
-        fs::copy(wanted, installed)?;
+        let mut pip = Command::new(&python);
+        pip.args(["-m", "pip", "install", "--quiet", "--disable-pip-version-check"]);
+        // Most of a large package is never imported.
+        pip.args(["--no-compile", "--no-cache-dir"]);
+        for list in &lists {
+            pip.arg("-r").arg(list);
+        }
+        run(&mut pip);
+        fs::write(installed, wanted)?;
     }
 
     // Cargo puts the library beside this test. A running Python may still have the last one mapped.

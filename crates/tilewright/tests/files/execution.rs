@@ -8,8 +8,11 @@ const DYNAMIC_EXTENT: usize = 13;
 
 /// The results, then the final contents of the arguments.
 fn outcome(text: &str, options: &Options) -> Result<Vec<Array>, Error> {
-    let kernel =
-        compile(Text::Given { name: "test.mlir".into(), text: text.into() }, options, &mut |_| ())?;
+    let program = Text::Given { name: "test.mlir".into(), text: text.into() };
+    // Only a release build gets this far after such a failure.
+    let report =
+        &mut |warning: &str| assert!(!warning.contains("automatic schedule failed"), "{warning}");
+    let kernel = compile(program, options, report)?;
     let (mut arguments, mut results) =
         (kernel.signature.random_arguments(DYNAMIC_EXTENT)?, Vec::new());
     kernel.call(&mut arguments, &mut results)?;
