@@ -6,17 +6,47 @@ from typing import Any, TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
+from . import _dlpack
+from ._dlpack import BFLOAT16
 from ._errors import misuse
 from .ir import BF16Type, FloatType, IntegerType, ShapedType, Type
 
 Array: TypeAlias = NDArray[Any]
 
-# Stands for bfloat16 within this package, since NumPy has no such type.
-BFLOAT16 = np.dtype([("bfloat16", "i2")])
+_REFUSALS = (BufferError, RuntimeError, TypeError, ValueError)
 
 
 def is_torch(value: object) -> bool:
     return isinstance(value, getattr(sys.modules.get("torch"), "Tensor", ()))
+
+
+def _shared(value: Any) -> Array:
+    """DLPack comes first, since `__array__` is free to copy."""
+    if isinstance(value, np.ndarray) or not hasattr(value, "__dlpack__"):
+        return np.asarray(value)
+    try:
+        return _dlpack.view(value)
+    except _REFUSALS:
+        if not hasattr(value, "__array__"):
+            raise
+        return np.asarray(value)
+
+
+def _takes_updates(value: Any, array: Array, what: str) -> bool:
+    """Whether `value` may be written to, and shows what is written to `array`, which `as_numpy` has made of it."""
+    if not array.flags.writeable or isinstance(value, np.ndarray) or not array.size:
+        return array.flags.writeable
+    if is_torch(value):
+        return not value.is_neg()
+    # What gives a copy gives another one the next time.
+    if not np.may_share_memory(array, as_numpy(value, what)):
+        return False
+    # An immutable array, such as JAX's, may have an old capsule, which cannot say so. Its view for NumPy does.
+    try:
+        other = np.asarray(value)
+    except _REFUSALS:
+        return True
+    return other.flags.writeable or not np.may_share_memory(array, other)
 
 
 def as_numpy(value: Any, what: str) -> Array:
@@ -29,12 +59,11 @@ def as_numpy(value: Any, what: str) -> Array:
             raise misuse(f"{what} requires a gradient, which a kernel lacks\nhelp: use .detach() or torch.no_grad()")
         value = value.detach().resolve_conj().resolve_neg()
         if value.dtype == torch.bfloat16:
-            return np.from_dlpack(value.view(torch.int16)).view(BFLOAT16)
+            return value.view(torch.int16).numpy().view(BFLOAT16)  # type: ignore[no-any-return]
         return value.numpy()  # type: ignore[no-any-return]
     try:
-        speaks_only_dlpack = hasattr(value, "__dlpack__") and not hasattr(value, "__array__")
-        array = np.from_dlpack(value) if speaks_only_dlpack else np.asarray(value)
-    except (BufferError, RuntimeError, TypeError, ValueError) as cause:
+        array = _shared(value)
+    except _REFUSALS as cause:
         raise misuse(f"{what} is not an array on the CPU: {cause}") from None
     return array.view(BFLOAT16) if array.dtype.name == "bfloat16" else array
 
@@ -93,8 +122,8 @@ def typed(value: Any, of: Type, what: str, *, is_written: bool = False) -> Array
             f"{what} must be `{of}`, but the array holds {dtype_name(array.dtype)}\n"
             f"help: convert it to {dtype_name(wanted)}"
         )
-    if is_written and (is_literal or not array.flags.writeable):
-        raise misuse(f"{what} is written to, so it must be a writable array")
+    if is_written and (is_literal or not _takes_updates(value, array, what)):
+        raise misuse(f"{what} is written to, so it must be a writable array that shares its memory")
     return array
 
 
