@@ -5,6 +5,7 @@ schedules as MLIR's own bindings do.
 """
 
 import os
+import threading
 from pathlib import Path
 
 from . import _core, layout
@@ -32,6 +33,8 @@ __all__ = [
 __version__: str = _core.VERSION
 
 _core.look_for_llvm_in(Path(__file__).with_name("_llvm"))
+_core.set_main_thread(threading.main_thread().ident or 0)
+os.register_at_fork(after_in_child=lambda: _core.set_main_thread(threading.get_ident()))
 os.register_at_fork(
     before=_core.before_fork,
     after_in_parent=lambda: _core.after_fork(False),

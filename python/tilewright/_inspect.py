@@ -12,10 +12,14 @@ from ._request import Request, Source
 
 @dataclass(frozen=True)
 class Verdict:
-    """What `check` found. It is true if the check passed, and prints as the command's report."""
+    """What `check` found. It is true if the check passed, and prints as the command's report.
+
+    A `partial` check found nothing, but could not compare all values. It has not passed.
+    """
 
     passed: bool
     text: str
+    partial: bool = False
 
     def __bool__(self) -> bool:
         return self.passed
@@ -42,9 +46,9 @@ def check(
     request = Request.of(
         program, schedule, entry=entry, threads=threads, unchecked=unchecked, strict_float=strict_float, cpu=cpu
     )
-    passed, text, messages = _core.check(request.native(), native_inputs(typed_inputs(request, inputs)))
+    passed, partial, text, messages = _core.check(request.native(), native_inputs(typed_inputs(request, inputs)))
     report(messages)
-    return Verdict(passed, text)
+    return Verdict(passed, text, partial)
 
 
 @dataclass(frozen=True)

@@ -53,27 +53,19 @@ class _Here(Executor):
 
 
 def _search(search: _core.Search, trial: _Trial, executor: Executor, width: int, deadline: float) -> None:
-    running: dict[Future[float | None], tuple[_core.Candidate, str]] = {}
-
-    def start(candidate: _core.Candidate) -> None:
-        running[executor.submit(trial.contest, candidate.script, search.best)] = candidate, search.best
-
+    """Keeps `width` contests in flight. What to try and who has won are for `search` to say."""
+    running: dict[Future[float | None], _core.Contest] = {}
     try:
         while True:
-            while len(running) < width and time.monotonic() < deadline and (candidate := search.propose()):
-                start(candidate)
+            while len(running) < width and time.monotonic() < deadline and (contest := search.propose()):
+                running[executor.submit(trial.contest, contest.challenger, contest.holder)] = contest
             if not running:
                 return
             done, _ = wait(running, return_when=FIRST_COMPLETED)
             for future in [future for future in running if future in done]:
-                (candidate, holder), ratio = running.pop(future), future.result()
-                if ratio is None or ratio >= _core.WINNING_RATIO:
-                    continue
-                if holder == search.best:
-                    search.promote(candidate)
-                elif time.monotonic() < deadline:
-                    # It has beaten a script that is no longer the best.
-                    start(candidate)
+                contest, ratio = running.pop(future), future.result()
+                if ratio is not None:
+                    search.record(contest, ratio)
     finally:
         for future in running:
             future.cancel()

@@ -5,7 +5,7 @@
 // RUN: tilewright check %s --target nvptx64 --entry first_largest
 // RUN: tilewright check %s --target nvptx64 --entry lookup
 // RUN: tilewright check %s --target nvptx64 --entry channels_first
-// RUN: tilewright check %s --target nvptx64 --entry large | FileCheck %s --check-prefix LARGE
+// RUN: partly tilewright check %s --target nvptx64 --entry large | FileCheck %s --check-prefix LARGE
 // RUN: tilewright check %s --target nvptx64 --entry three_left
 // RUN: tilewright tune %s --target nvptx64 --entry long_rows --budget 0 | FileCheck %s --check-prefix ROWS
 // RUN: not tilewright build %s --emit ptx --entry dynamic 2>&1 | FileCheck %s --check-prefix DYNAMIC

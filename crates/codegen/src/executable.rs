@@ -3,19 +3,21 @@
 #![allow(unsafe_code)]
 
 use crate::emit::ENTRY;
-use crate::host::{self, Call, Context, Sites};
+use crate::host::{self, Call, Context, Function, Sites};
 use crate::llvm::{self, Jit};
 use crate::{Program, Target, error};
 use std::sync::{Mutex, OnceLock, PoisonError};
 use tilewright_ir::Diagnostic;
+use tilewright_runtime::interrupt::Interrupt;
 use tilewright_runtime::scratch::Scratch;
 use tilewright_runtime::{Array, jobs, pool};
 
-type Entry = unsafe extern "C" fn(&Context, slots: *mut u64, depth: u64) -> bool;
-
 pub struct Executable {
-    entry: Entry,
+    entry: Function,
     sites: Sites,
+    stack_bytes: usize,
+    /// Whether the code ever looks for an interrupt.
+    pub is_interruptible: bool,
     /// One set of scratch memory for each call that has run at the same time as others.
     idle_scratch: Mutex<Vec<Vec<Mutex<Scratch>>>>,
     _code: Jit,
@@ -39,8 +41,10 @@ impl Executable {
         let address = address.ok_or_else(|| error("the entry point was not linked"))?;
         Ok(Self {
             // SAFETY: `emit` gives every function this signature.
-            entry: unsafe { std::mem::transmute::<*mut (), Entry>(address.as_ptr()) },
+            entry: unsafe { std::mem::transmute::<*mut (), Function>(address.as_ptr()) },
             sites: program.sites,
+            stack_bytes: program.frames.deepest_chain(),
+            is_interruptible: program.is_interruptible,
             idle_scratch: Mutex::default(),
             _code: code,
             _globals: globals,
@@ -60,15 +64,27 @@ impl Executable {
         &self,
         slots: &mut [u64],
         threads: usize,
+        interrupt: &Interrupt,
         read_results: impl FnOnce(&[u64]) -> T,
     ) -> Result<T, Diagnostic> {
         let idle = || self.idle_scratch.lock().unwrap_or_else(PoisonError::into_inner);
         let mut scratch = idle().pop().unwrap_or_default();
         scratch.resize_with(threads.max(1), Mutex::default);
-        let call = Call { sites: &self.sites, scratch: &scratch, failure: OnceLock::new() };
-        let context = Context { call: &call, thread: 0, in_parallel_loop: false };
+        let call = Call {
+            sites: &self.sites,
+            scratch: &scratch,
+            failure: OnceLock::new(),
+            interrupt,
+            stack_bytes: self.stack_bytes,
+        };
+        let context = Context {
+            interrupt_flag: interrupt.flag(),
+            call: &call,
+            thread: 0,
+            in_parallel_loop: false,
+        };
         // SAFETY: as the caller promises.
-        unsafe { (self.entry)(&context, slots.as_mut_ptr(), 0) };
+        call.with_enough_stack(|| unsafe { (self.entry)(&context, slots.as_mut_ptr(), 0) });
         let outcome = call.failure.into_inner().map_or_else(|| Ok(read_results(slots)), Err);
         for scratch in &mut scratch {
             scratch.get_mut().unwrap_or_else(PoisonError::into_inner).reset();

@@ -1,13 +1,15 @@
 //! The few C functions through which generated code reaches the runtime.
 //!
-//! Each takes the calling thread's [`Context`], which the code passes along without looking at it.
+//! Each takes the calling thread's [`Context`], of which the code reads only the first field.
 
 #![allow(unsafe_code)]
 
 use std::borrow::Cow;
+use std::sync::atomic::AtomicBool;
 use std::sync::{Mutex, MutexGuard, OnceLock, PoisonError};
 use tilewright_ir::{Diagnostic, Loc};
 use tilewright_layout::{Placement, convert};
+use tilewright_runtime::interrupt::{self, Interrupt};
 use tilewright_runtime::print::{self, Memref, MemrefStyle};
 use tilewright_runtime::scratch::Scratch;
 use tilewright_runtime::{Element, pool};
@@ -16,16 +18,25 @@ pub const DECLARATIONS: &str = "\
 declare noalias align 64 ptr @tw_allocate(ptr, i64, i64) nounwind
 declare void @tw_free(ptr, ptr) nounwind
 declare zeroext i1 @tw_parallel(ptr, ptr, ptr, i64) nounwind
+declare zeroext i1 @tw_recurse(ptr, ptr, ptr, i64, i64) nounwind
+declare zeroext i1 @tw_attend(ptr) cold nounwind
 declare void @tw_fail(ptr, i64, i64, i64) cold nounwind
 declare void @tw_print(ptr, i64, ptr) nounwind
 declare double @tw_clock() nounwind
 ";
+
+/// Room on the stack for the functions in this file, and for what an interrupt runs.
+const HOST_STACK_BYTES: usize = 128 << 10;
+/// A further stack has this much to spare, so that a recursion seldom needs another.
+const SPARE_STACK_BYTES: usize = 16 << 20;
 
 pub fn symbols() -> Vec<(String, usize)> {
     let table = [
         ("tw_allocate", allocate as *const ()),
         ("tw_free", free as *const ()),
         ("tw_parallel", parallel as *const ()),
+        ("tw_recurse", recurse as *const ()),
+        ("tw_attend", attend as *const ()),
         ("tw_fail", fail as *const ()),
         ("tw_print", print as *const ()),
         ("tw_clock", clock as *const ()),
@@ -91,9 +102,23 @@ pub struct Call<'a> {
     /// One for each thread.
     pub scratch: &'a [Mutex<Scratch>],
     pub failure: OnceLock<Diagnostic>,
+    pub interrupt: &'a Interrupt<'a>,
+    /// The most stack that the code takes before it comes back through one of the functions here.
+    pub stack_bytes: usize,
 }
 
+impl Call<'_> {
+    /// Runs generated code on this thread: on its own stack if that has room, and else on a new one.
+    pub fn with_enough_stack<T>(&self, code: impl FnOnce() -> T) -> T {
+        let needed = self.stack_bytes + HOST_STACK_BYTES;
+        stacker::maybe_grow(needed, needed + SPARE_STACK_BYTES, code)
+    }
+}
+
+#[repr(C)]
 pub struct Context<'a> {
+    /// Long loops call [`attend`] while it is set.
+    pub interrupt_flag: &'a AtomicBool,
     pub call: &'a Call<'a>,
     pub thread: usize,
     pub in_parallel_loop: bool,
@@ -123,14 +148,46 @@ type LoopBody = unsafe extern "C" fn(&Context, captured: usize, begin: usize, en
 extern "C" fn parallel(context: &Context, body: LoopBody, captured: usize, count: usize) -> bool {
     let call = context.call;
     let threads = if context.in_parallel_loop { 1 } else { call.scratch.len() };
-    pool::for_each_chunk(threads, count, &|thread, chunk| {
-        let context = Context { call, thread: context.thread + thread, in_parallel_loop: true };
+    let run_chunk = |thread, chunk: std::ops::Range<usize>| {
+        let context =
+            Context { thread: context.thread + thread, in_parallel_loop: true, ..*context };
+        // SAFETY: the generated caller passes its own loop body and that body's captures.
+        let run = || unsafe { body(&context, captured, chunk.start, chunk.end) };
         if call.failure.get().is_none() {
-            // SAFETY: the generated caller passes its own loop body and that body's captures.
-            unsafe { body(&context, captured, chunk.start, chunk.end) };
+            // The thread that started the loop has made room for its body already.
+            let _ = if thread == 0 { run() } else { call.with_enough_stack(run) };
         }
-    });
+    };
+    pool::for_each_chunk_and_wait(threads, count, &run_chunk, &|| _ = attend(context));
     call.failure.get().is_none()
+}
+
+pub type Function = unsafe extern "C" fn(&Context, slots: *mut u64, depth: u64) -> bool;
+
+/// Makes a call that may lead back to its caller. Only a library can fail at `_site`.
+extern "C" fn recurse(
+    context: &Context,
+    callee: Function,
+    slots: *mut u64,
+    depth: u64,
+    _site: usize,
+) -> bool {
+    // SAFETY: the generated caller passes one of the program's functions, and slots that fit it.
+    attend(context) && context.call.with_enough_stack(|| unsafe { callee(context, slots, depth) })
+}
+
+/// Whether to go on. If not, the interrupt has been recorded as the call's failure.
+extern "C" fn attend(context: &Context) -> bool {
+    let call = context.call;
+    // Thread 0 is the one that made the call.
+    if context.thread == 0 {
+        call.interrupt.attend();
+    }
+    let stops = call.interrupt.is_confirmed();
+    if stops {
+        call.failure.get_or_init(|| Diagnostic::error(Loc::UNKNOWN, interrupt::MESSAGE));
+    }
+    !stops
 }
 
 extern "C" fn fail(context: &Context, site: usize, first: i64, second: i64) {

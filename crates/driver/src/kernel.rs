@@ -7,6 +7,7 @@ use crate::{Borrowed, Error, Part, Results, Signature};
 use smallvec::SmallVec;
 use tilewright_ir::{Diagnostic, Ir, Op, Sources};
 use tilewright_runtime::Array;
+use tilewright_runtime::interrupt::Interrupt;
 
 pub(crate) enum Runner {
     Interpreter(Box<Ir>, Op),
@@ -36,7 +37,7 @@ impl Kernel {
         let borrowed: SmallVec<[_; 16]> =
             arguments.iter_mut().map(|array| Borrowed::of(array)).collect();
         results.truncate(self.signature.results.len());
-        self.call_borrowed(&borrowed, results)?;
+        self.call_borrowed(&borrowed, results, &Interrupt::never())?;
         drop(borrowed);
         for (array, &ty) in results.iter_mut().zip(self.signature.results) {
             array.set_unsigned(is_unsigned(ty));
@@ -54,13 +55,16 @@ impl Kernel {
         &self,
         arguments: &[Borrowed],
         results: &mut dyn Results,
+        interrupt: &Interrupt,
     ) -> Result<(), Error> {
         let called = self.signature.check(arguments).and_then(|()| match &self.runner {
             Runner::Native(native) => {
-                native.call(arguments, &self.signature.updated, results, self.threads)
+                native.call(arguments, &self.signature.updated, results, self.threads, interrupt)
             }
             Runner::Cuda(gpu) => gpu.call(&self.signature, arguments, results),
-            Runner::Interpreter(ir, entry) => self.interpret(ir, *entry, arguments, results),
+            Runner::Interpreter(ir, entry) => {
+                self.interpret(ir, *entry, arguments, results, interrupt)
+            }
         });
         called.map_err(|failure| Error::render(&failure, &self.sources))
     }
@@ -71,12 +75,13 @@ impl Kernel {
         entry: Op,
         arguments: &[Borrowed],
         results: &mut dyn Results,
+        interrupt: &Interrupt,
     ) -> Result<(), Diagnostic> {
         let error = |cause: String| Diagnostic::error(ir.loc(entry), cause);
         let copies: Result<Vec<_>, _> = arguments.iter().map(|array| array.to_array()).collect();
         let mut copies = copies.map_err(|cause| error(cause.to_string()))?;
-        for (position, found) in tilewright_interp::call(ir, entry, &mut copies)?.iter().enumerate()
-        {
+        let returned = tilewright_interp::call_until(ir, entry, &mut copies, interrupt)?;
+        for (position, found) in returned.iter().enumerate() {
             let mut place =
                 results.borrow(position, found.element(), found.shape()).map_err(error)?;
             place.bytes_mut().copy_from_slice(found.bytes());
@@ -87,6 +92,15 @@ impl Kernel {
             }
         }
         Ok(())
+    }
+
+    /// Whether a call ever looks for an interrupt. One that is sure to be short does not.
+    pub fn is_interruptible(&self) -> bool {
+        match &self.runner {
+            Runner::Native(native) => native.is_interruptible(),
+            Runner::Interpreter(..) => true,
+            Runner::Cuda(_) => false,
+        }
     }
 
     pub fn is_on_gpu(&self) -> bool {

@@ -9,6 +9,7 @@ use tilewright_codegen::{Executable, MAX_UNRANKED, required_alignment};
 use tilewright_ir::dialects::func;
 use tilewright_ir::{DYNAMIC, Diagnostic, Ir, Loc, Op, Type};
 use tilewright_runtime::Array;
+use tilewright_runtime::interrupt::Interrupt;
 use tilewright_transforms::bufferize::ResultPlace;
 
 type Slots = SmallVec<[u64; 128]>;
@@ -105,6 +106,10 @@ impl Native {
         Self { executable, parameters, returned, results, copied, alignments, loc: ir.loc(entry) }
     }
 
+    pub fn is_interruptible(&self) -> bool {
+        self.executable.is_interruptible
+    }
+
     fn error(&self, cause: impl ToString) -> Diagnostic {
         Diagnostic::error(self.loc, cause.to_string())
     }
@@ -116,6 +121,7 @@ impl Native {
         updated: &[bool],
         results: &mut dyn Results,
         threads: usize,
+        interrupt: &Interrupt,
     ) -> Result<(), Diagnostic> {
         let filled = |(position, place): (usize, &ResultPlace)| match *place {
             ResultPlace::OutParameter(at) => Some((position, self.parameters[at])),
@@ -151,7 +157,8 @@ impl Native {
         // SAFETY: each descriptor is that of a live array which this call has borrowed or owns, in
         // a layout that fits its type.
         unsafe {
-            self.executable.call(&mut slots, threads, |slots| self.take_results(slots, results))
+            self.executable
+                .call(&mut slots, threads, interrupt, |slots| self.take_results(slots, results))
         }??;
         for (position, copy, layout) in &staged {
             if updated.get(*position) != Some(&false) {

@@ -15,6 +15,8 @@ use tilewright_transforms::lower::{ArgumentDim, Extent, SizeRule, Sizes};
 pub struct Signature {
     pub name: &'static str,
     pub parameters: &'static [Type],
+    /// What the text called each parameter, without the `%`.
+    pub parameter_names: Vec<Option<String>>,
     pub results: &'static [Type],
     /// For each parameter, whether it is a memref that a call may write to.
     pub updated: Vec<bool>,
@@ -80,8 +82,11 @@ impl Signature {
         let (rules, work) = (sizes.rules(), Work::of(ir, function, &mut sizes));
         let is_updated =
             |&argument: &Value| ir.ty(argument).is_memref() && !is_only_read(ir, argument);
-        let updated = ir.arguments(ir.body(function)).iter().map(is_updated).collect();
-        Ok(Self { name, parameters, results, updated, rules, work, loc })
+        let arguments = ir.arguments(ir.body(function));
+        let updated = arguments.iter().map(is_updated).collect();
+        let name_of = |&argument: &Value| ir.parameter_name(argument).map(str::to_owned);
+        let parameter_names = arguments.iter().map(name_of).collect();
+        Ok(Self { name, parameters, parameter_names, results, updated, rules, work, loc })
     }
 
     /// A schedule may turn tensors into memrefs, but must keep the rest.

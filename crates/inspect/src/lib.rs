@@ -5,7 +5,7 @@ mod explain;
 mod timing;
 mod tuner;
 
-pub use check::{Verdict, check};
+pub use check::{Status, Verdict, check};
 pub use explain::{Explanation, Finding, Kind, explain};
 pub use timing::Runner;
-pub use tuner::{Attempt, Candidate, Judge, Outcome, Search, Tuner, WINNING_RATIO};
+pub use tuner::{Attempt, Contest, Judge, Outcome, Search, Tuner};

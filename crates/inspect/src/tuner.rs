@@ -13,7 +13,7 @@ use tilewright_driver::{
 use tilewright_runtime::{Array, Tolerance};
 
 /// A gain smaller than this cannot be told from noise.
-pub const WINNING_RATIO: f64 = 0.985;
+const WINNING_RATIO: f64 = 0.985;
 const HOPELESS_RATIO: f64 = 1.04;
 const ROUNDS: usize = 5;
 const CONFIRMING_ROUNDS: usize = 9;
@@ -21,12 +21,25 @@ const CONFIRMING_ROUNDS: usize = 9;
 const PATIENCE: usize = 200;
 
 #[derive(Clone)]
-pub struct Candidate {
-    pub script: String,
+struct Candidate {
+    script: String,
     /// The decisions in which it differs from what was the best.
     changes: Vec<(String, i64)>,
     overrides: BTreeMap<String, i64>,
     decisions: Vec<Decision>,
+}
+
+/// A candidate that is to be timed against the script that was the best when it was proposed.
+#[derive(Clone)]
+pub struct Contest {
+    challenger: Candidate,
+    pub holder: String,
+}
+
+impl Contest {
+    pub fn challenger(&self) -> &str {
+        &self.challenger.script
+    }
 }
 
 /// What became of one candidate.
@@ -44,11 +57,13 @@ pub struct Outcome {
     pub ratio: f64,
 }
 
-/// Proposes scripts near the best one.
+/// Proposes scripts near the best one, and promotes the winners. Contests may run side by side.
 pub struct Search {
     writer: ScriptWriter,
     pub first: String,
-    pub best: Candidate,
+    best: Candidate,
+    /// The candidates that have beaten a script which is no longer the best.
+    rematches: Vec<Candidate>,
     /// The single changes to the best that are still to be tried.
     untried: Vec<(String, i64)>,
     seen: HashSet<String>,
@@ -60,14 +75,43 @@ impl Search {
         let best = Candidate::new(&writer, BTreeMap::new(), Vec::new());
         let (first, random) = (best.script.clone(), fastrand::Rng::with_seed(0));
         let seen = HashSet::from([first.clone()]);
-        let mut search =
-            Self { writer, first, best: best.clone(), untried: Vec::new(), seen, random };
+        let mut search = Self {
+            writer,
+            first,
+            best: best.clone(),
+            rematches: Vec::new(),
+            untried: Vec::new(),
+            seen,
+            random,
+        };
         search.promote(best);
         search
     }
 
-    /// Makes `winner` the best.
-    pub fn promote(&mut self, winner: Candidate) {
+    pub fn best(&self) -> &str {
+        &self.best.script
+    }
+
+    /// `None` once no new script can be found, until a contest is recorded.
+    pub fn propose(&mut self) -> Option<Contest> {
+        let challenger = self.rematches.pop().or_else(|| self.new_candidate())?;
+        Some(Contest { challenger, holder: self.best.script.clone() })
+    }
+
+    /// Takes the challenger's time over the holder's, and says whether that made it the best.
+    pub fn record(&mut self, contest: Contest, ratio: f64) -> bool {
+        if ratio >= WINNING_RATIO {
+            return false;
+        }
+        if contest.holder != self.best.script {
+            self.rematches.push(contest.challenger);
+            return false;
+        }
+        self.promote(contest.challenger);
+        true
+    }
+
+    fn promote(&mut self, winner: Candidate) {
         let of = |decision: &Decision| {
             decision
                 .alternatives
@@ -91,8 +135,7 @@ impl Search {
         (0..3).filter_map(|_| change()).collect()
     }
 
-    /// `None` once no new script can be found.
-    pub fn propose(&mut self) -> Option<Candidate> {
+    fn new_candidate(&mut self) -> Option<Candidate> {
         (0..PATIENCE + self.untried.len()).find_map(|_| {
             let changes = self.next_changes();
             let candidate = Candidate::new(&self.writer, self.best.overrides.clone(), changes);
@@ -222,22 +265,19 @@ impl Tuner {
 
     /// The time of one call under the best schedule.
     pub fn best_time(&mut self) -> Result<Duration, Error> {
-        self.judge.time(&self.search.best.script)
+        self.judge.time(self.search.best())
     }
 
     /// Tries one more candidate. `None` once no new one can be found.
     pub fn step(&mut self) -> Option<Attempt> {
-        let candidate = self.search.propose()?;
-        let ratio = self.judge.contest(&candidate.script, &self.search.best.script);
-        let is_new_best = ratio.as_ref().is_ok_and(|&ratio| ratio < WINNING_RATIO);
-        let changes = candidate.changes.clone();
-        if is_new_best {
-            self.search.promote(candidate);
-        }
+        let contest = self.search.propose()?;
+        let ratio = self.judge.contest(contest.challenger(), &contest.holder);
+        let changes = contest.challenger.changes.clone();
+        let is_new_best = ratio.as_ref().is_ok_and(|&ratio| self.search.record(contest, ratio));
         Some(Attempt { changes, is_new_best, ratio: ratio.map_err(|error| error.to_string()) })
     }
 
     pub fn finish(mut self) -> Result<Outcome, Error> {
-        self.judge.conclude(&self.search.best.script, &self.search.first)
+        self.judge.conclude(self.search.best(), &self.search.first)
     }
 }

@@ -16,8 +16,12 @@ mod tracking;
 mod view;
 mod watch;
 
+use std::sync::mpsc::{self, RecvTimeoutError};
+use std::time::Duration;
+
 use tilewright_ir::{Diagnostic, Ir, Op};
 use tilewright_runtime::Array;
+use tilewright_runtime::interrupt::Interrupt;
 
 pub use data::element_of;
 pub use watch::Watch;
@@ -29,6 +33,9 @@ pub const MAX_DEPTH: usize = 10_000;
 
 /// Room for [`MAX_DEPTH`] levels in a debug build. Only what is used is ever mapped.
 const STACK_BYTES: usize = 256 << 20;
+
+/// How often the caller looks for an interrupt while it waits: too short for a person to notice.
+const ATTENTION_PERIOD: Duration = Duration::from_millis(50);
 
 #[derive(Debug)]
 pub struct Outcome {
@@ -64,10 +71,32 @@ pub struct Watched {
     pub iterations: (u64, u64),
 }
 
+/// As [`call`], but fails once `interrupt` is confirmed.
+pub fn call_until(
+    ir: &Ir,
+    function: Op,
+    arguments: &mut [Array],
+    interrupt: &Interrupt,
+) -> Result<Vec<Array>, Diagnostic> {
+    run(ir, function, arguments, Watch::default(), interrupt).outcome.map(|outcome| outcome.results)
+}
+
 /// As [`call`], and does what `watch` asks for.
 pub fn call_and_watch(ir: &Ir, function: Op, arguments: &mut [Array], watch: Watch) -> Watched {
+    run(ir, function, arguments, watch, &Interrupt::never())
+}
+
+fn run(
+    ir: &Ir,
+    function: Op,
+    arguments: &mut [Array],
+    watch: Watch,
+    interrupt: &Interrupt,
+) -> Watched {
+    let (running, ended) = mpsc::channel::<()>();
     let run = || {
-        let mut machine = machine::Machine::new(ir, watch);
+        let _running = running;
+        let mut machine = machine::Machine::new(ir, watch, interrupt);
         let outcome = boundary::call(&mut machine, function, arguments);
         let watcher = machine.watcher;
         Watched {
@@ -79,7 +108,12 @@ pub fn call_and_watch(ir: &Ir, function: Op, arguments: &mut [Array], watch: Wat
     };
     std::thread::scope(|scope| {
         match std::thread::Builder::new().stack_size(STACK_BYTES).spawn_scoped(scope, run) {
-            Ok(thread) => thread.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)),
+            Ok(thread) => {
+                while ended.recv_timeout(ATTENTION_PERIOD) == Err(RecvTimeoutError::Timeout) {
+                    interrupt.attend();
+                }
+                thread.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))
+            }
             Err(cause) => {
                 let message = format!("cannot start the interpreter: {cause}");
                 let outcome = Err(Diagnostic::error(ir.loc(function), message));

@@ -9,6 +9,7 @@ use std::rc::Rc;
 use rustc_hash::FxHashMap;
 use tilewright_ir::dialects::{builtin, func, scf};
 use tilewright_ir::{Block, Ir, Mixed, Op, Region, Trait, Value};
+use tilewright_runtime::interrupt::{self, Interrupt};
 
 use crate::MAX_DEPTH;
 use crate::data::{Data, element};
@@ -44,10 +45,11 @@ pub(crate) struct Machine<'ir> {
     pub unfreed: BTreeMap<Op, usize>,
     pub watcher: Watcher,
     pub gpu: team::Context,
+    interrupt: &'ir Interrupt<'ir>,
 }
 
 impl<'ir> Machine<'ir> {
-    pub fn new(ir: &'ir Ir, watch: Watch) -> Self {
+    pub fn new(ir: &'ir Ir, watch: Watch, interrupt: &'ir Interrupt<'ir>) -> Self {
         Self {
             ir,
             values: vec![Data::Absent; ir.value_count()],
@@ -61,7 +63,12 @@ impl<'ir> Machine<'ir> {
             unfreed: BTreeMap::new(),
             watcher: Watcher::new(watch),
             gpu: team::Context::default(),
+            interrupt,
         }
+    }
+
+    pub fn check_interrupt(&self) -> Result<()> {
+        if self.interrupt.is_confirmed() { Err(fault!("{}", interrupt::MESSAGE)) } else { Ok(()) }
     }
 
     pub fn get(&self, value: Value) -> &Data {
@@ -237,6 +244,7 @@ impl<'ir> Machine<'ir> {
         self.set_all(ir.arguments(block), arguments);
         let steps = self.steps(block);
         self.watcher.spend(OP_COST)?;
+        self.check_interrupt()?;
         self.depth += 1;
         steps.iter().try_for_each(|step| self.run_step(step))?;
         self.depth -= 1;

@@ -148,6 +148,7 @@ pub struct Ir {
     /// What the text said about resources and block arguments, kept to be printed again.
     pub(crate) resource_alignments: FxHashMap<&'static str, u32>,
     pub(crate) argument_locations: FxHashMap<Value, Attr>,
+    pub(crate) parameter_names: FxHashMap<Value, Arc<str>>,
 }
 
 /// Where group `group` lies among `total` values, when the groups that vary are equally long.
@@ -364,6 +365,11 @@ impl Ir {
 
     pub fn arguments(&self, block: Block) -> &[Value] {
         &self.value_pool[self.blocks[block.index()].arguments.range()]
+    }
+
+    /// What the text called a function's parameter, without the `%`.
+    pub fn parameter_name(&self, parameter: Value) -> Option<&str> {
+        self.parameter_names.get(&parameter).map(|name| &**name)
     }
 
     pub fn first_op(&self, block: Block) -> Option<Op> {

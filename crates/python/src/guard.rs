@@ -91,6 +91,14 @@ pub fn without_gil<T: Send>(py: Python, work: impl FnOnce() -> T + Send) -> T {
     })
 }
 
+/// Runs Python code from within [`without_gil`]. That code may fork, or wait for a thread that does.
+pub fn with_gil<T>(work: impl FnOnce(Python) -> T) -> T {
+    WORKING.fetch_sub(1, SeqCst);
+    let outcome = Python::attach(work);
+    std::mem::forget(Working::start());
+    outcome
+}
+
 #[pyfunction]
 pub fn before_fork(py: Python) {
     FORKING.fetch_add(1, SeqCst);

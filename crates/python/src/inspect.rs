@@ -13,13 +13,18 @@ use tilewright_runtime::Array;
 const DYNAMIC_EXTENT: usize = 67;
 
 #[pyclass(frozen, module = "tilewright._core")]
-pub struct Candidate(inspect::Candidate);
+pub struct Contest(inspect::Contest);
 
 #[pymethods]
-impl Candidate {
+impl Contest {
     #[getter]
-    fn script(&self) -> &str {
-        &self.0.script
+    fn challenger(&self) -> &str {
+        self.0.challenger()
+    }
+
+    #[getter]
+    fn holder(&self) -> &str {
+        &self.0.holder
     }
 }
 
@@ -39,15 +44,15 @@ impl Search {
 
     #[getter]
     fn best(&self) -> &str {
-        &self.0.best.script
+        self.0.best()
     }
 
-    fn propose(&mut self, py: Python) -> Option<Candidate> {
-        without_gil(py, || on_deep_stack(|| self.0.propose().map(Candidate)))
+    fn propose(&mut self, py: Python) -> Option<Contest> {
+        without_gil(py, || on_deep_stack(|| self.0.propose().map(Contest)))
     }
 
-    fn promote(&mut self, winner: &Candidate) {
-        self.0.promote(winner.0.clone());
+    fn record(&mut self, contest: &Contest, ratio: f64) -> bool {
+        self.0.record(contest.0.clone(), ratio)
     }
 }
 
@@ -66,20 +71,22 @@ fn owned_arrays(given: Option<Vec<Typed>>) -> PyResult<Option<Vec<Array>>> {
     given.map(|all| all.iter().map(owned_array).collect()).transpose()
 }
 
-/// Whether it passed, the report, and the warnings.
+/// Whether it passed, whether it was partial, the report, and the warnings.
 #[pyfunction]
 pub fn check(
     py: Python,
     request: &Request,
     inputs: Option<Vec<Typed>>,
-) -> PyResult<(bool, String, Vec<String>)> {
+) -> PyResult<(bool, bool, String, Vec<String>)> {
     let (inputs, mut messages) = (owned_arrays(inputs)?, Vec::new());
     let verdict = without_gil(py, || {
         let report = &mut |message: &str| messages.push(message.to_owned());
         let (program, options) = (request.program.clone(), &request.options);
         on_deep_stack(|| inspect::check(program, options, |_| Ok(inputs), report))
     });
-    verdict.map(|verdict| (verdict.passed, verdict.to_string(), messages)).map_err(raised)
+    let verdict = verdict.map_err(raised)?;
+    let is = |status| verdict.status == status;
+    Ok((is(inspect::Status::Passed), is(inspect::Status::Partial), verdict.to_string(), messages))
 }
 
 #[pyclass(frozen, module = "tilewright._core")]

@@ -9,12 +9,14 @@ use crate::arrays::{Buffer, Memory};
 use crate::constants::{Type, types};
 use crate::guard::{ArgumentError, error, on_deep_stack, raised, without_gil};
 use crate::request::Request;
+use crate::signals::interruptibly;
 use pyo3::prelude::*;
 use pyo3::types::PyTuple;
 use smallvec::SmallVec;
 use tilewright_codegen::element_of;
 use tilewright_driver::{self as driver, Engine, Results};
 use tilewright_runtime::Element;
+use tilewright_runtime::interrupt::Interrupt;
 
 type Shape = SmallVec<[usize; 6]>;
 type Buffers<'py> = SmallVec<[Buffer<'py>; 6]>;
@@ -117,9 +119,13 @@ impl Kernel {
         };
         let mut targets =
             Targets { all: (0..self.dtypes.len()).map(target).collect(), misfit: false };
-        let mut call = || self.inner.call_borrowed(&arguments, &mut targets);
-        let called =
-            without_gil(py, || if self.is_interpreted { on_deep_stack(call) } else { call() });
+        let mut call =
+            |interrupt: &Interrupt| self.inner.call_borrowed(&arguments, &mut targets, interrupt);
+        let called = without_gil(py, || match self.inner.is_interruptible() {
+            true if self.is_interpreted => on_deep_stack(|| interruptibly(call)),
+            true => interruptibly(call),
+            false => Ok(call(&Interrupt::never())),
+        })?;
         if let Err(failure) = called {
             let is_misuse = targets.misfit || self.inner.signature.check(&arguments).is_err();
             return Err(match is_misuse {

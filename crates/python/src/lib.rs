@@ -13,12 +13,12 @@ mod kernel;
 mod layout;
 mod op;
 mod request;
+mod signals;
 mod store;
 mod table;
 
 use pyo3::prelude::*;
 use std::ffi::OsString;
-use std::io::Write;
 use std::path::PathBuf;
 use std::process::ExitCode;
 
@@ -26,8 +26,7 @@ use std::process::ExitCode;
 #[pyfunction]
 fn main(py: Python, arguments: Vec<OsString>) -> u8 {
     let status = py.detach(|| tilewright::cli::main(arguments));
-    let _ = std::io::stdout().flush();
-    (0..=2).find(|&number| ExitCode::from(number) == status).unwrap_or(1)
+    (0..=u8::MAX).find(|&number| ExitCode::from(number) == status).unwrap_or(1)
 }
 
 #[pyfunction]
@@ -42,18 +41,17 @@ mod _core {
         constants::{Attribute, Type},
         guard::{after_fork, before_fork},
         handles::{Block, Region, Value},
-        inspect::{Candidate, Explanation, Judge, Search, check},
+        inspect::{Contest, Explanation, Judge, Search, check},
         kernel::Kernel,
         layout::{Layout, Transfer, check_layouts, metal_layout},
         look_for_llvm_in, main,
         op::Op,
         request::{Program, Request, read_text},
+        signals::set_main_thread,
         store::Store,
         table::{Row, rows},
     };
 
     #[pymodule_export]
     const VERSION: &str = env!("CARGO_PKG_VERSION");
-    #[pymodule_export]
-    const WINNING_RATIO: f64 = tilewright_inspect::WINNING_RATIO;
 }

@@ -74,6 +74,17 @@ pub fn forget_workers() {
 /// Calls `body(thread, chunk)` for chunks that cover `0..count` once. `thread` is below `threads`
 /// and belongs to one call at a time. While another loop has the pool, this one runs alone.
 pub fn for_each_chunk(threads: usize, count: usize, body: &(dyn Fn(usize, Range<usize>) + Sync)) {
+    for_each_chunk_and_wait(threads, count, body, &|| ());
+}
+
+/// As [`for_each_chunk`]. Once the caller has run out of chunks, it calls `meanwhile` now and then
+/// until the others are done too.
+pub fn for_each_chunk_and_wait(
+    threads: usize,
+    count: usize,
+    body: &(dyn Fn(usize, Range<usize>) + Sync),
+    meanwhile: &dyn Fn(),
+) {
     let threads = threads.min(count).min(MAX_THREADS);
     let mut workers = match (threads > 1).then(|| WORKERS.try_lock()) {
         Some(Ok(workers)) => workers,
@@ -95,22 +106,28 @@ pub fn for_each_chunk(threads: usize, count: usize, body: &(dyn Fn(usize, Range<
     }
     JOB.store(std::ptr::from_ref(&job).cast_mut().cast(), Relaxed);
     STATE.0.fetch_add(NEXT_JOB + OPEN, Release);
-    let _closing = Closing;
+    let _closing = Closing { meanwhile };
     workers.iter().take(threads - 1).for_each(Thread::unpark);
     job.work(0);
 }
 
 /// Closes the job and waits for those in it, even while unwinding.
-struct Closing;
+struct Closing<'a> {
+    meanwhile: &'a dyn Fn(),
+}
 
-impl Drop for Closing {
+impl Drop for Closing<'_> {
     fn drop(&mut self) {
         STATE.0.fetch_and(!OPEN, AcqRel);
-        spin_until(thread::yield_now, || STATE.0.load(Acquire) & JOINED == 0);
+        let rest = || {
+            (self.meanwhile)();
+            thread::yield_now();
+        };
+        spin_until(rest, || STATE.0.load(Acquire) & JOINED == 0);
     }
 }
 
-fn spin_until(rest: fn(), mut done: impl FnMut() -> bool) {
+fn spin_until(rest: impl Fn(), mut done: impl FnMut() -> bool) {
     let mut start = None;
     loop {
         for _ in 0..64 {

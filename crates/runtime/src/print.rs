@@ -3,7 +3,8 @@
 //! The text is that of `mlir-runner`, so that users' expected output stays valid. Both engines
 //! build it here and hand it to [`emit`].
 
-use std::io::Write;
+use std::io::{self, Write};
+use std::sync::{Mutex, PoisonError};
 use std::time::{SystemTime, UNIX_EPOCH};
 
 use crate::Element;
@@ -76,14 +77,32 @@ fn element_named(suffix: &str) -> Option<Element> {
     })
 }
 
-/// Writes to standard output. A closed pipe does not stop the program.
+/// The first failure to write to standard output that [`finish`] has not reported.
+static LOST_OUTPUT: Mutex<Option<io::Error>> = Mutex::new(None);
+
+/// Writes to standard output. A failure does not stop the program, and is kept for [`finish`].
 pub fn emit(text: impl AsRef<[u8]>) {
-    let _ = std::io::stdout().write_all(text.as_ref());
+    if let Err(failure) = io::stdout().write_all(text.as_ref()) {
+        LOST_OUTPUT.lock().unwrap_or_else(PoisonError::into_inner).get_or_insert(failure);
+    }
+}
+
+/// Flushes standard output, and fails if any of it was lost. A closed pipe is no loss: a reader
+/// such as `head` has seen enough.
+pub fn finish() -> Result<(), crate::Error> {
+    let flushed = io::stdout().flush();
+    let lost = LOST_OUTPUT.lock().unwrap_or_else(PoisonError::into_inner).take();
+    match lost.or(flushed.err()) {
+        Some(cause) if cause.kind() != io::ErrorKind::BrokenPipe => {
+            Err(crate::Error::new(format!("cannot write to standard output: {cause}")))
+        }
+        _ => Ok(()),
+    }
 }
 
 /// `printFlops`, which writes to standard error.
 pub fn print_flops(per_second: f64) {
-    let _ = writeln!(std::io::stderr(), "{:.6} GFLOPS", per_second / 1e9);
+    let _ = writeln!(io::stderr(), "{:.6} GFLOPS", per_second / 1e9);
 }
 
 /// `rtclock`: seconds since 1970.

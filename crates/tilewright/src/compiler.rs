@@ -164,7 +164,12 @@ pub struct Verdict(tilewright_inspect::Verdict);
 impl Verdict {
     /// Whether the schedule keeps the results, with no race and no invalid access.
     pub fn passed(&self) -> bool {
-        self.0.passed
+        self.0.status == tilewright_inspect::Status::Passed
+    }
+
+    /// Whether nothing was found, but not all values could be compared. That is not a pass.
+    pub fn is_partial(&self) -> bool {
+        self.0.status == tilewright_inspect::Status::Partial
     }
 }
 

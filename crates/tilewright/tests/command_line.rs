@@ -239,3 +239,68 @@ fn a_failure_on_random_arguments_asks_for_real_ones() {
     );
     folder.run("bench lookup.mlir").fails_with(&["out of bounds", "give real ones with --input"]);
 }
+
+#[test]
+fn named_arrays_go_to_the_parameters_of_their_names() {
+    let folder = Folder::with_matvec();
+    // An archive that we write calls its array `arr_0`.
+    folder.write("k.mlir", MATVEC.replace("%x", "%arr_0"));
+    for archive in ["x.npz", "x.safetensors"] {
+        folder.save(archive, &[3], &[1.0, 10.0, 100.0]);
+        let run = |inputs: &[&str]| {
+            folder.run(&format!("run k.mlir --output z.npy --input {}", inputs.join(" --input ")))
+        };
+        for inputs in [[archive, "a.npy", "y.npy"], ["a.npy", "y.npy", archive]] {
+            run(&inputs).succeeds();
+            assert_eq!(folder.load("z.npy"), [321.5, 654.25]);
+        }
+        run(&[archive, "a.npy"]).fails_with(&["no input is given for `%y`"]);
+        run(&["a.npy", archive, archive]).fails_with(&["two of the inputs", "`arr_0`"]);
+        run(&[&format!("{archive}:arr_0"), "a.npy", "y.npy"]).fails_with(&["input 1", "3xf32"]);
+    }
+}
+
+#[test]
+fn arrays_with_other_names_go_in_order() {
+    let folder = Folder::with_matvec();
+    folder.save("x.npz", &[3], &[1.0, 10.0, 100.0]);
+    folder.run("run k.mlir --input a.npy --input x.npz --input y.npy --output z.npy").succeeds();
+    assert_eq!(folder.load("z.npy"), [321.5, 654.25]);
+}
+
+#[test]
+#[cfg(target_os = "linux")]
+fn a_full_disk_is_an_error_and_a_closed_pipe_is_none() {
+    let folder = Folder::with_matvec();
+    let lines = [
+        "run k.mlir",
+        "bench k.mlir --json",
+        "build k.mlir --emit llvm",
+        "check k.mlir",
+        "explain k.mlir",
+        "tune k.mlir --budget 0",
+        "opt k.mlir",
+        "--version",
+    ];
+    for line in lines {
+        let run = |out: std::process::Stdio| {
+            let mut command = Command::new(env!("CARGO_BIN_EXE_tilewright"));
+            command.args(line.split(' ')).current_dir(folder.0.path()).stdout(out).output().unwrap()
+        };
+        let full = run(std::fs::File::create("/dev/full").unwrap().into());
+        assert_eq!(full.status.code(), Some(1), "{line}");
+        assert!(String::from_utf8_lossy(&full.stderr).contains("cannot write"), "{line}");
+        let (_, unread) = std::io::pipe().unwrap();
+        assert!(run(unread.into()).status.success(), "{line}");
+    }
+}
+
+#[test]
+fn a_partial_check_is_neither_a_pass_nor_a_failure() {
+    let program = "func.func @main(%x: tensor<300000xf32>) -> tensor<300000xf32> {
+      %y = arith.negf %x : tensor<300000xf32>
+      return %y : tensor<300000xf32>
+    }";
+    let verdict = tilewright::Compiler::new().target("nvptx64").check(program, None).unwrap();
+    assert!(verdict.is_partial() && !verdict.passed(), "{verdict}");
+}

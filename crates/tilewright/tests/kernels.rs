@@ -76,7 +76,7 @@ fn check_for_gpu(name: &str, sizes: &[(&str, &str)], launches: usize) {
         .write(&mut Choices::default());
     assert_eq!(script.matches("transform.tw.gpu.").count(), launches, "{script}");
     let verdict = tilewright_inspect::check(program, &options, |_| Ok(None), no_warning).unwrap();
-    assert!(verdict.passed, "{verdict}");
+    assert_eq!(verdict.status, tilewright_inspect::Status::Passed, "{verdict}");
 }
 
 #[test]

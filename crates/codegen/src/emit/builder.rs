@@ -21,6 +21,11 @@ pub struct Ty {
     pub lanes: Option<usize>,
 }
 
+/// The bytes of a frame's return address, saved registers and alignment.
+const FRAME_OVERHEAD: usize = 512;
+/// A vector is spilled in whole registers, the widest of which have this many bytes.
+const WIDEST_REGISTER: usize = 64;
+
 pub const I1: Ty = Ty::of(Scalar::Int(1));
 pub const I32: Ty = Ty::of(Scalar::Int(32));
 pub const I64: Ty = Ty::of(Scalar::Int(64));
@@ -207,6 +212,8 @@ pub struct Builder {
     /// Stack slots, which belong at the start of the function.
     prologue: String,
     needs_fence: bool,
+    /// What the frame would take if every value had a place of its own in it.
+    pub frame_bytes: usize,
     /// The intrinsics and library functions that were called.
     pub declarations: BTreeSet<String>,
 }
@@ -219,6 +226,7 @@ impl Builder {
             temporaries: 0,
             prologue: String::new(),
             needs_fence: false,
+            frame_bytes: FRAME_OVERHEAD,
             declarations: BTreeSet::new(),
         }
     }
@@ -229,6 +237,10 @@ impl Builder {
 
     pub fn temporary(&mut self, ty: Ty) -> Reg {
         self.temporaries += 1;
+        self.frame_bytes += match ty.lanes {
+            Some(lanes) => (lanes * ty.lane_bytes()).next_multiple_of(WIDEST_REGISTER),
+            None => size_of::<u64>(),
+        };
         Reg { ty, name: Name::Temporary(self.temporaries) }
     }
 
@@ -245,6 +257,7 @@ impl Builder {
 
     pub fn stack_slots(&mut self, bytes: usize) -> Reg {
         let slots = self.temporary(PTR);
+        self.frame_bytes += bytes;
         let _ = writeln!(self.prologue, "  {} = alloca [{bytes} x i8], align 8", slots.name);
         slots
     }

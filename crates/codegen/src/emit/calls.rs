@@ -11,7 +11,7 @@ use tilewright_ir::{Op, Value};
 use tilewright_runtime::Element;
 use tilewright_runtime::print::Routine;
 
-/// Keeps recursion far from the end of any thread's stack.
+/// Ends a runaway recursion before its stack takes all memory.
 const MAX_CALL_DEPTH: i64 = 1000;
 
 fn slot_bytes(ty: Ty) -> usize {
@@ -71,9 +71,19 @@ impl Function<'_, '_> {
         }
         let types = self.flat_types(ir.results(op))?;
         let slots = self.pack(&self.flat(ir.operands(op)), &types);
-        let (name, depth) = (self.unit.function(callee), self.b.add(self.depth, int(1)));
-        let succeeded =
-            self.b.instruction(I1, format_args!("call i1 {name}({CONTEXT}, {slots}, {depth})"));
+        let (number, depth) = (self.unit.function(callee), self.b.add(self.depth, int(1)));
+        let name = Name::Symbol("tw_function", number);
+        let succeeded = if self.unit.leads_to(callee, op)? {
+            self.unit.program.is_interruptible = true;
+            let site =
+                self.failure_site("the thread's stack has no room for a call {0} deep", true);
+            let arguments = format!("{CONTEXT}, ptr {name}, {slots}, {depth}, {site}");
+            self.b.instruction(I1, format_args!("call i1 @tw_recurse({arguments})"))
+        } else {
+            let caller = self.unit.program.function_under_way();
+            self.unit.program.frames.add_call(caller, number);
+            self.b.instruction(I1, format_args!("call i1 {name}({CONTEXT}, {slots}, {depth})"))
+        };
         self.propagate(succeeded);
         let results = self.read_slots(slots, &types);
         self.bind_all(ir.results(op), &results)
@@ -177,6 +187,7 @@ impl Function<'_, '_> {
         let range = [Reg::fixed(I64, "%begin"), Reg::fixed(I64, "%end")];
         chunk.counted_loop([range[0], range[1], int(1)], "slt", &[], |chunk, position, _| {
             chunk.bind(index, vec![position]);
+            chunk.poll_if_long(looped.0);
             ops.iter().try_for_each(|&op| chunk.op(op)).map(|()| Vec::new())
         })?;
         release.into_iter().try_for_each(|op| chunk.op(op))?;

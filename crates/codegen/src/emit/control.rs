@@ -37,14 +37,22 @@ impl Function<'_, '_> {
         for &block in &order[1..] {
             labels.insert(block, self.b.new_block(&self.flat_types(ir.arguments(block))?));
         }
+        let mut entered = FxHashSet::default();
         for block in order {
             if let Some(&label) = labels.get(&block) {
                 let arguments = self.b.enter(label);
                 self.bind_all(ir.arguments(block), &arguments)?;
             }
             self.block(block)?;
+            entered.insert(block);
             match ir.last_op(block).filter(|&last| !ir.successors(last).is_empty()) {
-                Some(branch) => self.branch(branch, &labels)?,
+                Some(branch) => {
+                    let closes_loop = ir.successors(branch).iter().any(|to| entered.contains(to));
+                    if closes_loop {
+                        self.poll();
+                    }
+                    self.branch(branch, &labels)?
+                }
                 None => leave(self, &self.flat(ir.yielded(block))),
             }
         }
@@ -153,6 +161,7 @@ impl Function<'_, '_> {
         let less = if ir.attr(op, "unsignedCmp").is_some() { "ult" } else { "slt" };
         let results = self.counted_loop(range, less, initial, |function, index, carried| {
             function.bind_all(ir.arguments(body), &[&[index], carried].concat())?;
+            function.poll_if_long(op);
             function.block(body)?;
             Ok(function.flat(ir.yielded(body)))
         })?;
@@ -195,6 +204,7 @@ impl Function<'_, '_> {
         self.b.jump(header, &self.flat(ir.operands(op)));
         let carried = self.b.enter(header);
         self.bind_all(ir.arguments(before), &carried)?;
+        self.poll();
         self.block(before)?;
         let tested = self.flat(ir.yielded(before));
         let (body, exit) = (self.b.new_block(&[]), self.b.new_block(&[]));

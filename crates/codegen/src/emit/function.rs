@@ -52,6 +52,8 @@ impl<'u, 'ir> Function<'u, 'ir> {
             }
             self.b.statement(format_args!("ret i1 false"));
         }
+        let number = self.unit.program.function_under_way();
+        self.unit.program.frames.grow(number, self.b.frame_bytes);
         self.unit.program.declarations.append(&mut self.b.declarations);
         self.unit.program.add_text(&format!("define {header} #0 {}\n", self.b.finish()));
     }

@@ -5,6 +5,7 @@ use super::builder::{Name, PTR, Reg};
 use super::conversions::HalfInstructions;
 use super::entries::{self, Binding};
 use super::function::Function;
+use super::stack::Frames;
 use super::types::element_of;
 use crate::Target;
 use crate::host::{self, Sites};
@@ -25,6 +26,9 @@ pub const ENTRY: &str = "tw_function0";
 pub struct Program {
     pub(crate) sites: Sites,
     pub(crate) globals: Vec<Global>,
+    pub(crate) frames: Frames,
+    /// Whether the code ever looks for an interrupt.
+    pub(crate) is_interruptible: bool,
     /// The text of each function of the program, by number, with the bodies of its parallel loops.
     pub(super) functions: Vec<String>,
     pub(super) declarations: BTreeSet<String>,
@@ -62,6 +66,10 @@ pub struct Unit<'ir> {
     pub ir: &'ir Ir,
     pub program: Program,
     pub half_instructions: HalfInstructions,
+    /// Whether the code is for the runtime in `host`.
+    pub is_hosted: bool,
+    /// The calls in each function that has been searched for them, with their callees.
+    pub calls: FxHashMap<Op, Vec<(Op, Op)>>,
     /// The functions that are called, by number.
     called: Vec<Op>,
     numbers: FxHashMap<Op, usize>,
@@ -70,7 +78,7 @@ pub struct Unit<'ir> {
 
 /// Translates `entry` and all that it calls.
 pub fn emit(ir: &Ir, entry: Op, target: &Target) -> Result<Program, Diagnostic> {
-    Ok(translate(ir, entry, target)?.program)
+    Ok(translate(Unit { is_hosted: true, ..Unit::for_cpu(ir, target) }, entry)?.program)
 }
 
 /// As [`emit`], with the functions through which C calls `entry`.
@@ -81,14 +89,13 @@ pub fn emit_library(
     binding: &Binding,
     target: &Target,
 ) -> Emitted<Program> {
-    let mut unit = translate(ir, entry, target)?;
+    let mut unit = translate(Unit::for_cpu(ir, target), entry)?;
     entries::define(&mut unit, entry, interface, binding)?;
     unit.program.declarations.extend(library::INTRINSICS.map(str::to_owned));
     Ok(unit.program)
 }
 
-fn translate<'ir>(ir: &'ir Ir, entry: Op, target: &Target) -> Emitted<Unit<'ir>> {
-    let mut unit = Unit::new(ir, HalfInstructions { f16: target.converts_f16(), bf16: false });
+fn translate(mut unit: Unit, entry: Op) -> Emitted<Unit> {
     unit.function(entry);
     let mut next = 0;
     while let Some(&function) = unit.called.get(next) {
@@ -100,12 +107,18 @@ fn translate<'ir>(ir: &'ir Ir, entry: Op, target: &Target) -> Emitted<Unit<'ir>>
 }
 
 impl<'ir> Unit<'ir> {
+    fn for_cpu(ir: &'ir Ir, target: &Target) -> Self {
+        Self::new(ir, HalfInstructions { f16: target.converts_f16(), bf16: false })
+    }
+
     pub fn new(ir: &'ir Ir, half_instructions: HalfInstructions) -> Self {
-        let (numbers, symbols) = Default::default();
+        let (calls, numbers, symbols) = Default::default();
         Self {
             ir,
             program: Program::default(),
             half_instructions,
+            is_hosted: false,
+            calls,
             called: Vec::new(),
             numbers,
             symbols,
@@ -119,12 +132,12 @@ impl<'ir> Unit<'ir> {
         self.symbols.resolve(ir, user, Attr::symbol(name)).ok_or_else(undefined)
     }
 
-    pub fn function(&mut self, function: Op) -> Name {
-        let number = *self.numbers.entry(function).or_insert_with(|| {
+    /// The number of `function`, which will be translated in its turn.
+    pub fn function(&mut self, function: Op) -> usize {
+        *self.numbers.entry(function).or_insert_with(|| {
             self.called.push(function);
             self.called.len() - 1
-        });
-        Name::Symbol("tw_function", number)
+        })
     }
 
     /// The address of a global's data.
@@ -156,6 +169,10 @@ fn initial_data(ir: &Ir, global: Op) -> Result<Global, String> {
 }
 
 impl Program {
+    pub(super) fn function_under_way(&self) -> usize {
+        self.functions.len() - 1
+    }
+
     /// Adds to the text of the function that is under way.
     pub(super) fn add_text(&mut self, text: &str) {
         *self.functions.last_mut().expect("a function under way") += text;

@@ -20,10 +20,11 @@ use std::path::Path;
 use tilewright_ir::{Diagnostic, Ir, Loc, Op};
 use tilewright_runtime::{Array, Element};
 
-const RUNTIME: [&str; 4] = [
+const RUNTIME: [&str; 5] = [
     include_str!("calls.ll"),
     include_str!("cores.ll"),
     include_str!("scratch.ll"),
+    include_str!("stack.ll"),
     include_str!("threads.ll"),
 ];
 /// The intrinsics that the runtime calls, which the program may declare too.
@@ -32,6 +33,8 @@ pub(crate) const INTRINSICS: [&str; 3] = [
     "declare i64 @llvm.umax.i64(i64, i64)",
     "declare i64 @llvm.umin.i64(i64, i64)",
 ];
+/// Room on the stack for the C library's functions, and for a signal's handler.
+const RUNTIME_STACK_BYTES: usize = 32 << 10;
 /// Code reaches its data by 32-bit distances.
 const MAX_CONSTANT_BYTES: usize = 2000 << 20;
 
@@ -74,6 +77,8 @@ pub fn object(
     }
 
     let mut support = RUNTIME.concat() + &cpu_check;
+    let stack_bytes = program.frames.deepest_chain() + RUNTIME_STACK_BYTES;
+    let _ = writeln!(support, "@tw_stack_bytes = internal constant i64 {stack_bytes}");
     for (name, array) in &data {
         let _ =
             writeln!(support, "@{name} = external global [{} x i8], align 64", array.bytes().len());

@@ -4,7 +4,7 @@ use super::data::{self, Kind, Recipe};
 use super::engines::{Engines, Failure, Outputs, Program};
 use super::sizes::{Loops, Shapes};
 use super::traits::{Arithmetic, Script};
-use super::{tolerance, undefined};
+use super::{Status, tolerance, undefined};
 use std::cell::{Cell, OnceCell};
 use tilewright_driver::{Borrowed, Error, Options, Replay, Stage};
 use tilewright_ir::{Diagnostic, Loc, Op};
@@ -351,8 +351,9 @@ impl<'a> Judge<'a> {
         Ok(None)
     }
 
-    /// What a check that has passed has covered.
-    pub fn summary(&self, steps: usize, end: &Stage, compared: usize) -> String {
+    /// What a check has covered that found nothing, and compared values through this many `steps`.
+    pub fn summary(&self, status: Status, steps: usize, end: &Stage) -> String {
+        let is_partial = status == Status::Partial;
         let (name, plural) = (self.replay.signature.name, if steps == 1 { "" } else { "s" });
         let listed =
             |names: Vec<String>| if names.is_empty() { "none".into() } else { names.join(", ") };
@@ -362,19 +363,19 @@ impl<'a> Judge<'a> {
             data += &format!(" (no NaN or infinity: {reason})");
         }
         let partly = format!(
-            "compared through step {compared} only: the launches are too large for the interpreter, so use smaller sizes or `--engine cuda`"
+            "compared through step {steps} only: the launches are too large for the interpreter, so use smaller sizes or `--engine cuda`"
         );
         let values = match (self.engines.is_large(), self.engines.program(end).can_compile()) {
             _ if self.cases.iter().all(|case| case.expected.is_empty()) => {
                 "none to compare: the function has no result and no memref argument"
             }
-            _ if compared < steps => &partly,
+            _ if is_partial => &partly,
             (true, false) => "compiled plain loops against the interpreted schedule",
             (true, _) => "compiled plain loops against the compiled schedule",
             (_, true) => "interpreted before and after the schedule, and compiled",
             _ => "interpreted before and after the schedule",
         };
-        let headline = match compared < steps {
+        let headline = match is_partial {
             true => format!(
                 "partly checked: nothing was found in `@{name}`, but the values of its launches were not compared"
             ),
@@ -382,13 +383,13 @@ impl<'a> Judge<'a> {
         };
         let accesses = match self.sampled.get() {
             None => "all tracked".to_owned(),
-            Some(((_, 0), true)) if compared == steps => {
+            Some(((_, 0), true)) if !is_partial => {
                 "bounds checked everywhere; no parallel loop was reached".to_owned()
             }
             Some(((run, all), is_whole)) => format!(
                 "{}races on a sample, the first two and the last iteration of \
                  each loop ({run} of {all} parallel iterations reached{})",
-                if compared < steps { "bounds and " } else { "bounds checked everywhere; " },
+                if is_partial { "bounds and " } else { "bounds checked everywhere; " },
                 if is_whole { "" } else { ", and the sample stopped early" }
             ),
         };

@@ -19,10 +19,18 @@ use tilewright_ir::{Diagnostic, Loc};
 use tilewright_runtime::Array;
 use traits::Script;
 
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Status {
+    Passed,
+    /// Nothing was found, but the values of the scheduled program could not be computed.
+    Partial,
+    Failed,
+}
+
 /// What `check` found. It prints as the evidence: a diagnostic, or what was compared.
 #[derive(Clone, Debug)]
 pub struct Verdict {
-    pub passed: bool,
+    pub status: Status,
     text: String,
 }
 
@@ -44,28 +52,30 @@ pub fn check(
     let (inputs, mut script) = (inputs(&replay.signature)?, Script::default());
     let end = replay.run(&mut |step| script.record(step), report)?;
     let mut judge = Judge::new(&replay, options, &script, &end, inputs)?;
-    let failed = |text| Verdict { passed: false, text };
+    let failed = |text| Verdict { status: Status::Failed, text };
     if let Some((trial, symptom)) = judge.expect()? {
         return blame(&judge, &judge.start, None, trial, symptom).map(failed);
     }
-    let mut compared = script.steps.len();
+    let steps = script.steps.len();
     if let Some(failure) = judge.first_failure(&end)? {
-        return bisect(&judge, &script, (compared, end), failure).map(failed);
+        return bisect(&judge, &script, (steps, end), failure).map(failed);
     }
     if judge.is_beyond_reach.get() {
         // What the steps before the first launch have made can still run on the CPU.
-        compared = script.steps_without_gpu;
-        let sampled = judge.sampled.get();
+        let (compared, sampled) = (script.steps_without_gpu, judge.sampled.get());
         let stage = stage_after(&replay, compared)?.filter(|stage| !engines::needs_gpu(stage));
         let failure = stage.as_ref().map_or(Ok(None), |stage| judge.first_failure(stage))?;
         judge.sampled.set(sampled);
         if let Some((stage, failure)) = stage.zip(failure) {
             return bisect(&judge, &script, (compared, stage), failure).map(failed);
         }
+        let text = judge.summary(Status::Partial, compared, &end);
+        return Ok(Verdict { status: Status::Partial, text });
     }
-    let passed =
-        || Verdict { passed: true, text: judge.summary(script.steps.len(), &end, compared) };
-    Ok(judge.compare_engines(&end)?.map_or_else(passed, failed))
+    if let Some(difference) = judge.compare_engines(&end)? {
+        return Ok(failed(difference));
+    }
+    Ok(Verdict { status: Status::Passed, text: judge.summary(Status::Passed, steps, &end) })
 }
 
 /// The program after `count` steps. Between two steps a program need not be callable.

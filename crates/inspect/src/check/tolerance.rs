@@ -12,25 +12,44 @@ use tilewright_runtime::{Array, row_major_strides};
 const DEVIATIONS: f64 = 4.0;
 /// Units in the last place for everything but sums: the math functions, and fused multiplications.
 const OTHER_ULPS: f64 = 16.0;
+/// The same for 16-bit floats, whose functions are computed in `f32` and rounded once.
+const OTHER_ULPS_OF_16_BITS: f64 = 4.0;
 /// Winograd's transforms multiply by numbers far from one, and then cancel.
 const WINOGRAD_GROWTH: f64 = 16.0;
+/// No sum is long enough to excuse a larger relative error: that is another result.
+const LARGEST_RELATIVE_ERROR: f64 = 0.125;
 
-/// The error that each output may have.
+/// The error that each output may have, where the longest sum has this many `terms`.
 pub fn allowed(expected: &[Array], kind: Kind, arithmetic: &Arithmetic, terms: f64) -> Vec<f64> {
-    let epsilon = 0.5_f64.powi(arithmetic.precision as i32 - 1);
-    let is_small_and_whole = |value: f64| value == value.round() && value.abs() * epsilon <= 0.5;
+    let unit = epsilon(arithmetic.precision);
+    let is_small_and_whole = |value: f64| value == value.round() && value.abs() * unit <= 0.5;
     if kind == Kind::Whole
         && arithmetic.is_exact
         && expected.iter().flat_map(finite_floats).all(is_small_and_whole)
     {
         return vec![0.0; expected.len()];
     }
-    // Once a sum is so long that its terms fall below its last place, they are lost one-sidedly.
-    let lost = if kind == Kind::Whole { 0.0 } else { (terms * epsilon).powi(2) / 4.0 };
-    let growth = if arithmetic.has_winograd { WINOGRAD_GROWTH } else { 1.0 };
-    let relative = growth * epsilon * (DEVIATIONS * terms.sqrt() + OTHER_ULPS) + lost;
+    let relative = relative_error(kind, arithmetic, terms).min(LARGEST_RELATIVE_ERROR);
     let largest = |array| finite_floats(array).map(f64::abs).fold(0.0, f64::max);
     expected.iter().map(|array| relative * largest(array)).collect()
+}
+
+fn epsilon(precision: u32) -> f64 {
+    0.5_f64.powi(precision as i32 - 1)
+}
+
+fn relative_error(kind: Kind, arithmetic: &Arithmetic, terms: f64) -> f64 {
+    let is_narrow = arithmetic.precision < f32::MANTISSA_DIGITS;
+    let other_ulps = if is_narrow { OTHER_ULPS_OF_16_BITS } else { OTHER_ULPS };
+    let of_others = other_ulps * epsilon(arithmetic.precision);
+    let of_sums = DEVIATIONS * terms.sqrt() * epsilon(arithmetic.sum_precision);
+    // Once a sum is so long that its terms fall below its last place, they are lost one-sidedly.
+    let lost = match kind {
+        Kind::Whole => 0.0,
+        _ => (terms * epsilon(arithmetic.sum_precision)).powi(2) / 4.0,
+    };
+    let growth = if arithmetic.has_winograd { WINOGRAD_GROWTH } else { 1.0 };
+    growth * (of_sums + of_others) + lost
 }
 
 fn finite_floats(array: &Array) -> impl Iterator<Item = f64> + '_ {

@@ -3,7 +3,8 @@
 use std::collections::BTreeSet;
 use tilewright_driver::Step;
 use tilewright_ir::dialects::arith::FastMath;
-use tilewright_ir::interfaces::{SymbolTables, constant_attr};
+use tilewright_ir::dialects::scf;
+use tilewright_ir::interfaces::{Loop, SymbolTables, constant_attr};
 use tilewright_ir::{Attr, Ir, Loc, Op, Trait};
 
 /// The steps that ran, and what they ask of the data.
@@ -48,9 +49,14 @@ const EXACT_OPS: [&str; 15] = [
     "select", "extf", "truncf", "sitofp", "uitofp",
 ];
 
+const ADDING_OPS: [&str; 4] = ["arith.addf", "arith.subf", "math.fma", "vector.fma"];
+
 pub struct Arithmetic {
     /// The bits of precision of the coarsest float type that is computed in.
     pub precision: u32,
+    /// Those of the coarsest type that a running sum is rounded to. Within one op, that is `f32` at
+    /// least, but a loop around the op rounds in each iteration.
+    pub sum_precision: u32,
     /// Whether whole numbers give whole numbers, so that short sums of them do not round at all.
     pub is_exact: bool,
     /// Why NaN and infinity may not be given, if so.
@@ -65,6 +71,7 @@ impl Arithmetic {
     pub fn of(functions: [(&Ir, Op); 2], script: &Script) -> Self {
         let mut found = Self {
             precision: f64::MANTISSA_DIGITS,
+            sum_precision: f64::MANTISSA_DIGITS,
             is_exact: true,
             needs_finite: None,
             has_winograd: script.has_unguarded_winograd,
@@ -121,10 +128,23 @@ impl Arithmetic {
         } else if ir.has_trait(op, Trait::Elementwise) || matches!(name, "softmax" | "get_global") {
             self.is_exact &= EXACT_OPS.contains(&name);
             if !matches!(name, "select" | "negf") {
-                self.precision = self.precision.min(float.precision());
+                self.rounds_to(ir, op, float.precision());
             }
         } else if ir.attr(op, "kind").is_some() && ir.kind(op).dialect() == "vector" {
-            self.precision = self.precision.min(float.precision());
+            self.rounds_to(ir, op, float.precision());
         }
+    }
+
+    fn rounds_to(&mut self, ir: &Ir, op: Op, precision: u32) {
+        self.precision = self.precision.min(precision);
+        let adds = ADDING_OPS.contains(&ir.name(op)) || ir.attr(op, "kind").is_some();
+        // The iterations of a `forall` share no sum.
+        let is_sequential =
+            |outer: Op| Loop::of(ir, outer).is_some() && !ir.is::<scf::Forall>(outer);
+        let of_sum = match adds && ir.ancestors(op).any(is_sequential) {
+            true => precision,
+            false => precision.max(f32::MANTISSA_DIGITS),
+        };
+        self.sum_precision = self.sum_precision.min(of_sum);
     }
 }

@@ -84,6 +84,7 @@ impl Program {
     pub fn run(&self, machine: &Machine, nest: &Nest) -> Result<()> {
         let first_spare = self.operands + self.instructions.len();
         nest.run(first_spare + self.yielded.len(), |batch| {
+            machine.check_interrupt()?;
             for (instruction, target) in self.instructions.iter().zip(self.operands..) {
                 let mut register = std::mem::take(&mut batch.registers[target]);
                 instruction.run(machine, batch, &mut register[..batch.len])?;

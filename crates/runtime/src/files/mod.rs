@@ -28,9 +28,21 @@ impl Format {
     }
 }
 
+/// An array from a file.
+pub struct Stored {
+    /// Its name in an archive that was read whole.
+    pub name: Option<String>,
+    pub array: Array,
+}
+
 /// The arrays in a file: those of an `.npz` in their stored order, those of a `.safetensors` by
 /// name, with `x2` before `x10`. `FILE:NAME` picks one array of either.
 pub fn read_arrays(path: &Path) -> Result<Vec<Array>, Error> {
+    Ok(read_named_arrays(path)?.into_iter().map(|stored| stored.array).collect())
+}
+
+/// As [`read_arrays`], with their names.
+pub fn read_named_arrays(path: &Path) -> Result<Vec<Stored>, Error> {
     let picked = path.to_str().and_then(|text| {
         let (file, name) = text
             .match_indices(':')
@@ -39,13 +51,13 @@ pub fn read_arrays(path: &Path) -> Result<Vec<Array>, Error> {
         Some((Path::new(file), Some(name)))
     });
     let (file, name) = picked.unwrap_or((path, None));
-    let read = || -> Result<Vec<Array>, Failure> {
+    let read = || -> Result<Vec<Stored>, Failure> {
         match Format::of(file) {
             Format::Npy => {
                 let opened = File::open(file)?;
                 let metadata = opened.metadata()?;
                 let size = if metadata.is_file() { metadata.len() } else { u64::MAX };
-                Ok(vec![numpy::read(BufReader::new(opened), size)?])
+                Ok(vec![Stored { name: None, array: numpy::read(BufReader::new(opened), size)? }])
             }
             Format::Npz => numpy::read_archive(File::open(file)?, name),
             Format::Safetensors => safetensors::read(&fs::read(file)?, name),
@@ -54,13 +66,18 @@ pub fn read_arrays(path: &Path) -> Result<Vec<Array>, Error> {
     read().map_err(|why| Error::new(format!("cannot read {}: {why}", file.display())))
 }
 
-/// The positions in `names` of the arrays that were asked for.
-fn pick(names: &[String], wanted: Option<&str>) -> Result<Vec<usize>, Failure> {
+/// Those arrays of an archive that were asked for. `read` takes a position in `names`.
+fn read_members(
+    names: &[String],
+    wanted: Option<&str>,
+    mut read: impl FnMut(usize) -> Result<Array, Failure>,
+) -> Result<Vec<Stored>, Failure> {
     let Some(wanted) = wanted else {
-        return Ok((0..names.len()).collect());
+        let member = |at: usize| Ok(Stored { name: Some(names[at].clone()), array: read(at)? });
+        return (0..names.len()).map(member).collect();
     };
     match names.iter().position(|name| name == wanted) {
-        Some(position) => Ok(vec![position]),
+        Some(position) => Ok(vec![Stored { name: None, array: read(position)? }]),
         None => Err(format!("it has no array `{wanted}`, only: {}", names.join(", ")).into()),
     }
 }

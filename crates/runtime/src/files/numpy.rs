@@ -7,7 +7,7 @@ use npyz::{DType, Endianness, NpyHeader, Order, TypeChar, WriteOptions, WriterBu
 use zip::write::SimpleFileOptions;
 use zip::{CompressionMethod, ZipArchive, ZipWriter};
 
-use super::{Failure, pick, swap_byte_order};
+use super::{Failure, Stored, read_members, swap_byte_order};
 use crate::{Array, Element, element_count, row_major_strides};
 
 const MAGIC: &[u8] = b"\x93NUMPY";
@@ -79,7 +79,7 @@ fn plain_header(input: &mut impl Read) -> Result<Vec<u8>, Failure> {
     Ok(header)
 }
 
-pub(super) fn read_archive(file: File, wanted: Option<&str>) -> Result<Vec<Array>, Failure> {
+pub(super) fn read_archive(file: File, wanted: Option<&str>) -> Result<Vec<Stored>, Failure> {
     let mut archive = ZipArchive::new(file)?;
     let mut names = Vec::new();
     for position in 0..archive.len() {
@@ -90,7 +90,7 @@ pub(super) fn read_archive(file: File, wanted: Option<&str>) -> Result<Vec<Array
         let size = member.size();
         read(member, size).map_err(|why| format!("in `{}`, {why}", names[position]).into())
     };
-    pick(&names, wanted)?.into_iter().map(read_member).collect()
+    read_members(&names, wanted, read_member)
 }
 
 pub(super) fn write(out: &mut dyn Write, array: &Array) -> Result<(), Failure> {

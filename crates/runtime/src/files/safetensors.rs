@@ -5,7 +5,7 @@ use std::io::Write;
 use safetensors::SafeTensors;
 use safetensors::tensor::{Dtype, TensorView};
 
-use super::{Failure, pick, swap_byte_order};
+use super::{Failure, Stored, read_members, swap_byte_order};
 use crate::{Array, Element};
 
 /// Each stored type, its element, and whether that is unsigned.
@@ -25,7 +25,7 @@ const TYPES: [(Dtype, Element, bool); 13] = [
     (Dtype::U64, Element::Int(64), true),
 ];
 
-pub(super) fn read(bytes: &[u8], wanted: Option<&str>) -> Result<Vec<Array>, Failure> {
+pub(super) fn read(bytes: &[u8], wanted: Option<&str>) -> Result<Vec<Stored>, Failure> {
     let file = SafeTensors::deserialize(bytes)?;
     let mut names: Vec<String> = file.names().into_iter().map(str::to_owned).collect();
     names.sort_by_cached_key(|name| {
@@ -45,7 +45,7 @@ pub(super) fn read(bytes: &[u8], wanted: Option<&str>) -> Result<Vec<Array>, Fai
         array.set_unsigned(unsigned);
         Ok(array)
     };
-    pick(&names, wanted)?.into_iter().map(read_member).collect()
+    read_members(&names, wanted, read_member)
 }
 
 pub(super) fn write(out: &mut dyn Write, name: &str, array: &Array) -> Result<(), Failure> {

@@ -2,32 +2,95 @@
 
 use std::path::PathBuf;
 use tilewright_driver::{Error, Signature};
-use tilewright_runtime::{Array, read_arrays, write_array};
+use tilewright_runtime::{Array, Stored, read_named_arrays, write_array};
 
 /// The size of random data along a dynamic dimension: a prime, so that no tile divides it.
 const DYNAMIC_EXTENT: usize = 67;
 
-pub fn arguments(signature: &Signature, inputs: &[PathBuf]) -> Result<Vec<Array>, Error> {
-    if inputs.is_empty() {
+/// One argument, before it is known which parameter takes it.
+enum Input<'a> {
+    Literal(&'a str),
+    Array(Array),
+}
+
+/// An array that has a parameter's name goes to that parameter. The other inputs fill the other
+/// parameters in order.
+pub fn arguments(signature: &Signature, paths: &[PathBuf]) -> Result<Vec<Array>, Error> {
+    if paths.is_empty() {
         return signature.random_arguments(DYNAMIC_EXTENT);
     }
-    let mut arguments = Vec::new();
-    for input in inputs {
+    let names = &signature.parameter_names;
+    let mut named: Vec<Option<Input>> = names.iter().map(|_| None).collect();
+    let mut unnamed = Vec::new();
+    for path in paths {
         let is_literal = |text: &&str| text.parse::<f64>().is_ok() || text.parse::<bool>().is_ok();
-        if let Some((text, element)) =
-            input.to_str().filter(is_literal).zip(signature.element(arguments.len()))
-        {
-            arguments.push(Array::from_literal(element, text)?);
+        if let Some(text) = path.to_str().filter(is_literal) {
+            unnamed.push(Input::Literal(text));
             continue;
         }
-        for array in read_arrays(input)? {
-            arguments.push(match signature.reads_as(arguments.len(), &array) {
-                Some(wanted) => array.convert(wanted)?,
-                None => array,
-            });
+        let all = read_named_arrays(path)?;
+        let position =
+            |stored: &Stored| names.iter().position(|name| name.is_some() && *name == stored.name);
+        let uses_names = all.iter().any(|stored| position(stored).is_some());
+        for stored in all {
+            let name = stored.name.as_deref().unwrap_or_default().escape_debug();
+            match position(&stored) {
+                Some(at) if named[at].is_some() => {
+                    return Err(Error::new(format!("two of the inputs hold an array `{name}`"))
+                        .help("pick arrays by FILE:NAME, which go to the parameters in order"));
+                }
+                Some(at) => named[at] = Some(Input::Array(stored.array)),
+                None => {
+                    if uses_names {
+                        super::report(&format!(
+                            "warning: no parameter is called `{name}`, so that array of {} is taken in order",
+                            path.display()
+                        ));
+                    }
+                    unnamed.push(Input::Array(stored.array));
+                }
+            }
         }
     }
-    Ok(arguments)
+    let ordered = fill_gaps(signature, named, unnamed)?;
+    ordered.into_iter().enumerate().map(|(at, input)| argument(signature, at, input)).collect()
+}
+
+/// Inputs that are left over come last, where the signature's own check counts them.
+fn fill_gaps<'a>(
+    signature: &Signature,
+    named: Vec<Option<Input<'a>>>,
+    unnamed: Vec<Input<'a>>,
+) -> Result<Vec<Input<'a>>, Error> {
+    let has_named = named.iter().any(Option::is_some);
+    let (mut unnamed, mut ordered) = (unnamed.into_iter(), Vec::new());
+    for (input, name) in named.into_iter().zip(&signature.parameter_names) {
+        match input.or_else(|| unnamed.next()) {
+            Some(input) => ordered.push(input),
+            None if has_named => {
+                let (name, function) = (name.as_deref().unwrap_or_default(), signature.name);
+                return Err(Error::new(format!(
+                    "no input is given for `%{name}` of `@{function}`"
+                )));
+            }
+            None => break,
+        }
+    }
+    ordered.extend(unnamed);
+    Ok(ordered)
+}
+
+fn argument(signature: &Signature, position: usize, input: Input) -> Result<Array, Error> {
+    match input {
+        Input::Literal(text) => {
+            let surplus = || Error::new(format!("no parameter is left for the input `{text}`"));
+            Ok(Array::from_literal(signature.element(position).ok_or_else(surplus)?, text)?)
+        }
+        Input::Array(array) => match signature.reads_as(position, &array) {
+            Some(wanted) => Ok(array.convert(wanted)?),
+            None => Ok(array),
+        },
+    }
 }
 
 pub fn check_output_count(signature: &Signature, paths: &[PathBuf]) -> Result<(), Error> {

@@ -5,7 +5,11 @@ use super::flags::Compilation;
 use std::path::PathBuf;
 use std::process::ExitCode;
 use tilewright_driver::{Error, Signature};
+use tilewright_inspect::Status;
 use tilewright_runtime::print::emit;
+
+/// The exit status when nothing was found, but not all was compared.
+const PARTLY_CHECKED: u8 = 3;
 
 #[derive(clap::Args)]
 pub struct Check {
@@ -24,11 +28,15 @@ impl Check {
             (!input.is_empty()).then(|| arrays::arguments(signature, input)).transpose()
         };
         let verdict = tilewright_inspect::check(program, &options, inputs, &mut super::report)?;
-        if !verdict.passed {
+        if verdict.status == Status::Failed {
             super::report(&verdict.to_string());
             return Ok(ExitCode::FAILURE);
         }
         emit(format!("{verdict}\n"));
-        Ok(ExitCode::SUCCESS)
+        Ok(if verdict.status == Status::Partial {
+            PARTLY_CHECKED.into()
+        } else {
+            ExitCode::SUCCESS
+        })
     }
 }

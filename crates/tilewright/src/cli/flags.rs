@@ -98,7 +98,7 @@ pub struct Execution {
     #[command(flatten)]
     compilation: Compilation,
     /// An argument: a .npy, .npz or .safetensors file, or a number. Repeat it in the order of the
-    /// parameters [default: seeded random data]
+    /// parameters. An archive's arrays go to the parameters of their names [default: seeded random data]
     #[arg(long, value_name = "X.npy", allow_hyphen_values = true)]
     pub input: Vec<PathBuf>,
     /// Where to save a result. Repeat it for the results, then for the memref arguments.

@@ -1,4 +1,5 @@
-//! The command line. The exit status is 0, 1 after a diagnostic, or 2 for wrong usage.
+//! The command line. The exit status is 0, 1 after a diagnostic, 2 for wrong usage, or 3 after a
+//! `check` that could not compare everything.
 
 mod arrays;
 mod bench;
@@ -17,7 +18,9 @@ pub use opt::run_pipeline;
 
 use clap::Parser;
 use std::ffi::OsString;
+use std::io::IsTerminal;
 use std::process::ExitCode;
+use tilewright_runtime::{jobs, print};
 
 /// Compiles MLIR's linalg programs under a transform schedule, and runs them as native code.
 #[derive(Parser)]
@@ -47,14 +50,24 @@ enum Command {
 
 /// Runs the command that `arguments` give. The first is the program's own name.
 pub fn main(arguments: Vec<OsString>) -> ExitCode {
-    tilewright_runtime::jobs::with_deep_stack(|| execute(arguments)).unwrap_or_else(|cause| {
+    let status = jobs::with_deep_stack(|| execute(arguments));
+    status.and_then(|status| print::finish().map(|()| status)).unwrap_or_else(|cause| {
         report(&format!("error: {cause}"));
         ExitCode::FAILURE
     })
 }
 
 fn execute(arguments: Vec<OsString>) -> ExitCode {
-    let outcome = match Command::parse_from(arguments) {
+    let command = match Command::try_parse_from(arguments) {
+        Ok(command) => command,
+        Err(misuse) if misuse.use_stderr() => misuse.exit(),
+        Err(help) if std::io::stdout().is_terminal() => help.exit(),
+        Err(help) => {
+            print::emit(help.to_string());
+            return ExitCode::SUCCESS;
+        }
+    };
+    let outcome = match command {
         Command::Run(run) => run.execute(),
         Command::Bench(bench) => bench.execute(),
         Command::Check(check) => match check.execute() {

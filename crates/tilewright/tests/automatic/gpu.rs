@@ -15,7 +15,9 @@ fn check(_: u64, text: &Text) -> Result<String, String> {
     let ptx = String::from_utf8(ptx.map_err(|error| error.to_string())?).unwrap();
     let verdict = tilewright_inspect::check(text.clone(), &options, |_| Ok(None), &mut |_| ());
     match verdict.map_err(|error| error.to_string())? {
-        verdict if verdict.passed && warnings.is_empty() => Ok(ptx),
+        verdict if verdict.status == tilewright_inspect::Status::Passed && warnings.is_empty() => {
+            Ok(ptx)
+        }
         verdict => Err(format!("{verdict}\n{warnings}")),
     }
 }

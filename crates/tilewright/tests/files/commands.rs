@@ -16,6 +16,7 @@ pub fn run(line: &str, file: &Path) -> Result<(), String> {
         piped = match &stage[..] {
             ["tilewright", arguments @ ..] => tilewright(arguments, &piped, 0),
             ["not", "tilewright", arguments @ ..] => tilewright(arguments, &piped, 1),
+            ["partly", "tilewright", arguments @ ..] => tilewright(arguments, &piped, 3),
             ["FileCheck", arguments @ ..] => file_check(arguments, &piped).map(|()| String::new()),
             _ => Err(format!("unknown command {stage:?}")),
         }

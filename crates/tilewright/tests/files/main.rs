@@ -1,7 +1,7 @@
 //! Runs every `.mlir` file under `tests/` by the directives in its comments.
 //!
 //! - `// RUN: tilewright opt FLAGS %s | FileCheck %s` must succeed. `not` before a command expects
-//!   exit status 1, and `2>&1` adds its standard error to what is checked.
+//!   exit status 1, `partly` 3, and `2>&1` adds its standard error to what is checked.
 //! - `// EXEC: @name` calls that function on seeded data: interpreted without the schedule,
 //!   interpreted with it, and compiled for each vector width that this machine has.
 

@@ -212,8 +212,14 @@ impl<'a> Parser<'a, '_> {
             block,
             &arguments.iter().map(|argument| argument.ty).collect::<Vec<_>>(),
         );
+        // Nothing is in scope at the start of a function.
+        let are_parameters = self.names.defined.is_empty();
         for (position, argument) in arguments.iter().enumerate() {
             let value = self.rw.arguments(block)[position];
+            if are_parameters {
+                let name = argument.name.trim_start_matches('%');
+                self.rw.ir_mut().parameter_names.insert(value, name.into());
+            }
             self.define(argument.name, argument.at, value, 1)?;
             if let Some(location) = argument.location {
                 self.attach_location(Located::Argument(value), location);
