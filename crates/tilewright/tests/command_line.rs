@@ -298,7 +298,7 @@ fn a_full_disk_is_an_error_and_a_closed_pipe_is_none() {
 #[test]
 fn a_partial_check_is_neither_a_pass_nor_a_failure() {
     let program = "func.func @main(%x: tensor<300000xf32>) -> tensor<300000xf32> {
-      %y = arith.negf %x : tensor<300000xf32>
+      %y = linalg.negf ins(%x : tensor<300000xf32>) outs(%x : tensor<300000xf32>) -> tensor<300000xf32>
       return %y : tensor<300000xf32>
     }";
     let verdict = tilewright::Compiler::new().target("nvptx64").check(program, None).unwrap();

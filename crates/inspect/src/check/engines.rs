@@ -7,6 +7,7 @@ use tilewright_interp::{Watch, Watched, call_and_watch};
 use tilewright_ir::dialects::{func, vector};
 use tilewright_ir::{Diagnostic, Rewriter};
 use tilewright_runtime::Array;
+use tilewright_transforms::numerics;
 
 /// The interpreter's work for one run, which takes it a few tenths of a second.
 const BUDGET: u64 = 1 << 23;
@@ -38,6 +39,8 @@ pub struct Engines<'a> {
 pub struct Program<'a> {
     engines: &'a Engines<'a>,
     stage: Stage,
+    /// The same with its sums as wide as compiling would make them, for the interpreter.
+    widened: OnceLock<Stage>,
     /// How it is compiled, if it can be.
     options: Option<Options>,
     is_too_large: AtomicBool,
@@ -82,6 +85,7 @@ impl<'a> Engines<'a> {
         Program {
             engines: self,
             stage: silenced(stage),
+            widened: OnceLock::new(),
             options,
             is_too_large: AtomicBool::new(false),
             kernel: OnceLock::new(),
@@ -153,9 +157,10 @@ impl Program<'_> {
     }
 
     fn interpret(&self, arguments: &[Array], watch: Watch) -> Result<(Outputs, Watched), Error> {
-        let (ir, mut arguments) = (&self.stage.ir, arguments.to_vec());
         let entry = self.engines.replay.entry(&self.stage);
-        let entry = entry.map_err(|failure| Error::render(&failure, &ir.sources))?;
+        let entry = entry.map_err(|failure| Error::render(&failure, &self.stage.ir.sources))?;
+        let ir = &self.widened.get_or_init(|| with_wide_sums(&self.stage)).ir;
+        let mut arguments = arguments.to_vec();
         let mut watched = call_and_watch(ir, entry, &mut arguments, watch);
         let outputs = match &mut watched.outcome {
             Ok(outcome) => Ok(self.outputs(std::mem::take(&mut outcome.results), arguments)),
@@ -169,6 +174,14 @@ impl Program<'_> {
         results.extend(typed.filter(|entry| entry.1.is_memref()).map(|entry| entry.0));
         results
     }
+}
+
+fn with_wide_sums(stage: &Stage) -> Stage {
+    let mut stage = stage.clone();
+    let rw = &mut Rewriter::new(&mut stage.ir);
+    numerics::widen_narrow_sums(rw, stage.module);
+    numerics::widen_long_sums(rw, stage.module);
+    stage
 }
 
 /// `stage` without the ops that print, since it will run many times.
