@@ -6,7 +6,7 @@ use tilewright_ir::dialects::linalg::IteratorType;
 use tilewright_ir::interfaces::Structured;
 use tilewright_ir::{AffineMap, Block, DYNAMIC, Ir, Op, Value};
 use tilewright_transforms::graph::Ahead;
-use tilewright_transforms::lower;
+use tilewright_transforms::memory;
 
 /// A node's position in program order.
 pub type Id = usize;
@@ -184,7 +184,7 @@ fn writes_what_it_reads(ir: &Ir, op: Structured, operands: &[Operand]) -> bool {
             other == output || (same && op.is_all_parallel(ir))
         };
         buffers()
-            .any(|other| !in_place(other) && lower::may_alias(ir, values[other], values[output]))
+            .any(|other| !in_place(other) && memory::may_alias(ir, values[other], values[output]))
     })
 }
 

@@ -18,7 +18,7 @@ pub use machine::Machine;
 
 use tilewright_ir::{Ir, Op, Rewriter};
 use tilewright_transforms::graph::{Ahead, arrange};
-use tilewright_transforms::{lower, numerics, structured};
+use tilewright_transforms::{numerics, structured};
 
 /// Winograd's error is about 2e-6 of a tile's largest input, and so 1e-4 of any window's at worst.
 const WINOGRAD_MAX_RATIO: i64 = 32;
@@ -33,7 +33,6 @@ pub fn write_script(
 ) -> String {
     let (mut ir, mut script) = (ir.clone(), script::Script::new(machine));
     let rw = &mut Rewriter::new(&mut ir);
-    lower::mark_distinct_arguments(rw, module, entry);
     if numerics::widen_narrow_sums(rw, module) {
         script.widen_sums();
     }

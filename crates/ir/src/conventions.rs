@@ -8,3 +8,14 @@ pub const FITS: &str = "tw.fits";
 
 /// Marks a `cf.assert` whose message has `{0}` and `{1}` for the operands of its comparison.
 pub const SHOWS_OPERANDS: &str = "tw.shows_operands";
+
+/// Marks a `memref.extract_aligned_pointer_as_index` whose result only serves a test for overlap.
+pub const TESTS_OVERLAP: &str = "tw.tests_overlap";
+
+/// Marks an op that the compiler added to the user's program before its schedule. No step matches
+/// it, or an op within it.
+pub const IMPLICIT: &str = "tw.implicit";
+
+/// Marks the zeros that stand for a tensor, or are to fill an allocation, which the program may
+/// read before it writes.
+pub const UNWRITTEN: &str = "tw.unwritten";

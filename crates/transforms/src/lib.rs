@@ -11,6 +11,7 @@ pub mod gpu;
 pub mod graph;
 pub mod loops;
 pub mod lower;
+pub mod memory;
 pub mod numerics;
 pub mod passes;
 pub mod simplify;

@@ -13,13 +13,12 @@ use rustc_hash::FxHashMap;
 use tilewright_ir::interfaces::Structured;
 use tilewright_ir::{Ir, Op, Rewriter};
 use tilewright_transforms::gpu::kernels::check_member;
-use tilewright_transforms::{lower, numerics, structured};
+use tilewright_transforms::{numerics, structured};
 
 /// The script for `module`, which holds no script itself.
 pub fn write_script(ir: &Ir, module: Op, entry: Op, choices: &mut Choices) -> String {
     let (mut ir, mut script) = (ir.clone(), Script::with_header("For an NVIDIA GPU."));
     let rw = &mut Rewriter::new(&mut ir);
-    lower::mark_distinct_arguments(rw, module, entry);
     if numerics::widen_narrow_sums(rw, module) {
         script.widen_sums();
     }

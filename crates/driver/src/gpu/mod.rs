@@ -7,8 +7,8 @@ use tilewright_codegen::{GpuProgram, emit_gpu};
 use tilewright_ir::dialects::gpu::Barrier;
 use tilewright_ir::{Diagnostic, Ir, Loc, Op, PrintOptions, Rewriter, Value};
 use tilewright_runtime::cuda::{self, Module};
-use tilewright_transforms::gpu::Effects;
 use tilewright_transforms::lower;
+use tilewright_transforms::memory::{Effects, may_alias};
 
 /// A scheduled function, and what a compilation may tell of it.
 pub(crate) struct Job<'a> {
@@ -53,8 +53,9 @@ impl Job<'_> {
         let ir = &*self.ir;
         // LLVM would carry the contents of an exclusive buffer across a barrier.
         let is_exclusive = |launch: Op, buffer: Value| {
-            let effects = Effects::of(ir, launch);
-            let is_updated = effects.reads.contains(&buffer) && effects.writes.contains(&buffer);
+            let effects = Effects::shared(ir, launch);
+            let is_it = |view| may_alias(ir, view, buffer);
+            let is_updated = effects.read().any(is_it) && effects.written().any(is_it);
             !is_updated || !ir.preorder(launch).into_iter().any(|op| ir.is::<Barrier>(op))
         };
         emit_gpu(ir, self.entry, self.options.cpu.as_deref(), &is_exclusive)

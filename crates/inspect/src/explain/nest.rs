@@ -10,8 +10,8 @@ use tilewright_ir::dialects::{func, linalg, memref, scf, tensor, vector};
 use tilewright_ir::interfaces::{Loop, Structured, tied_init};
 use tilewright_ir::{Ir, Op, Trait, Type, Value, ValueDef};
 use tilewright_transforms::bounds::{Bounds, Sum};
-use tilewright_transforms::lower;
 use tilewright_transforms::vector::Transfer;
+use tilewright_transforms::{lower, memory};
 
 /// What a size that is not known is taken to be.
 pub const TYPICAL_EXTENT: i64 = 1024;
@@ -363,7 +363,8 @@ fn source_of(ir: &Ir, value: Value) -> Option<Value> {
     } else if ir.is::<vector::Mask>(op) {
         ir.yielded(ir.body(op)).get(position).copied()
     } else {
-        (views.contains(&ir.kind(op)) || lower::root(ir, value) != value).then(|| ir.operand(op, 0))
+        (views.contains(&ir.kind(op)) || memory::viewed(ir, value).is_some())
+            .then(|| ir.operand(op, 0))
     }
 }
 

@@ -256,6 +256,13 @@ impl Bounds<'_> {
                 let high = listed(pad.static_high(ir), pad.high(ir))?;
                 self.of_dim(operands[0], dim).plus(&low)?.plus(&high)
             },
+            tensor::Concat(concat) => {
+                let summed = if concat.dim(ir) == dim as i64 { operands } else { &operands[..1] };
+                summed.iter().try_fold(Sum::from(0), |sum, &input| sum.plus(&self.of_dim(input, dim)))
+            },
+            memref::DistinctObjects(_) => {
+                Some(self.of_dim(operands[ir.results(op).iter().position(|&result| result == shaped)?], dim))
+            },
             vector::Mask(_) => Some(self.of_dim(*ir.yielded(ir.body(op)).first()?, dim)),
             scf::For(_) => {
                 self.carried_dim(Loop(op), ir.results(op).iter().position(|&result| result == shaped)?, dim)

@@ -6,22 +6,18 @@ use tilewright_ir::{Attr, Ir, Mixed, NewOp, Op, Rewriter, Trait, Value};
 
 use super::buffers::{aliases_of, bytes_of};
 use crate::emit::{self, Window};
-use crate::loops::buffer_of;
+use crate::memory::{self, is_allocation};
 use crate::structured::{Refusable, check_sizes, refuse};
 use crate::vector::Transfer;
-
-fn is_allocation(ir: &Ir, op: Op) -> bool {
-    ir.is::<memref::Alloc>(op) || ir.is::<memref::Alloca>(op)
-}
 
 /// The users of `buffer` and of all its views, but for the ops that make those.
 fn accesses(ir: &Ir, buffer: Value) -> Vec<Op> {
     let users = aliases_of(ir, buffer).into_iter().flat_map(|alias| ir.users(alias));
     users
         .filter(|&user| {
-            ir.results(user)
-                .first()
-                .is_none_or(|&result| !ir.ty(result).is_memref() || buffer_of(ir, result) == result)
+            ir.results(user).first().is_none_or(|&result| {
+                !ir.ty(result).is_memref() || memory::root(ir, result) == result
+            })
         })
         .collect()
 }
@@ -288,7 +284,7 @@ pub fn erase_dead_stores(rw: &mut Rewriter, root: Op) -> bool {
                 || Transfer::unwrapped(rw, user).is_some_and(|it| it.is_write);
             is_store
                 || rw.is::<memref::Dealloc>(user)
-                || (rw.is::<memref::Copy>(user) && buffer_of(rw, rw.operand(user, 0)) != buffer)
+                || (rw.is::<memref::Copy>(user) && memory::root(rw, rw.operand(user, 0)) != buffer)
         };
         let users = accesses(rw, buffer);
         if users.iter().all(only_writes) {
@@ -320,7 +316,7 @@ fn forward_or_record(rw: &mut Rewriter, op: Op, fresh: &mut Vec<(Op, Transfer, b
         .iter()
         .position(|write| write.1.base == transfer.base && write.1.moves_same_lanes(rw, &transfer));
     let is_apart = |ir: &Ir, other: &Transfer| {
-        let sources = [other.base, transfer.base].map(|base| buffer_of(ir, base));
+        let sources = [other.base, transfer.base].map(|base| memory::root(ir, base));
         let is_new =
             |source: &Value| ir.defining_op(*source).is_some_and(|op| is_allocation(ir, op));
         let is_known = |source: &Value| {

@@ -6,7 +6,7 @@ use tilewright_ir::{Attr, DYNAMIC, Ir, Type, TypeKind, Value};
 
 use super::Layout;
 use crate::emit::Window;
-use crate::loops::viewed;
+use crate::memory::viewed;
 
 /// The type of a buffer for a tensor, or another buffer, of type `ty`.
 pub(super) fn buffer_type(ty: Type, layout: Layout, space: Option<Attr>) -> Type {

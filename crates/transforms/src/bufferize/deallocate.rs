@@ -12,7 +12,7 @@ use tilewright_ir::{Attr, Block, Diagnostic, Ir, Mixed, NewOp, Op, OpKind, Rewri
 use super::Layout;
 use super::buffers::{aliases_of, buffer_type};
 use crate::emit;
-use crate::loops::buffer_of;
+use crate::memory;
 
 /// The ops that hand buffers to their regions, and take them back, by position.
 const HANDING: [OpKind; 8] = [
@@ -217,7 +217,7 @@ fn with_flags(rw: &mut Rewriter, op: Op) -> Op {
 
 /// Whether `other` lies in the allocation of `owned`.
 fn shares_memory(rw: &mut Rewriter, owned: Value, other: Value) -> Flag {
-    let source = buffer_of(rw, other);
+    let source = memory::root(rw, other);
     let is_new = |value| {
         rw.defining_op(value).is_some_and(|op| {
             allocates(rw, op) || rw.is::<memref::Alloca>(op) || rw.is::<memref::GetGlobal>(op)

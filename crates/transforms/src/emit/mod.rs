@@ -7,6 +7,7 @@
 
 mod control;
 mod index;
+mod layout;
 mod linalg;
 mod scalar;
 mod shaped;
@@ -14,6 +15,7 @@ mod terms;
 
 pub use control::*;
 pub use index::*;
+pub use layout::*;
 pub use linalg::*;
 pub use scalar::*;
 pub use shaped::*;

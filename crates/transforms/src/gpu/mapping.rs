@@ -6,11 +6,10 @@
 //! iteration of its warp. Where that would change results, only one of them does so here, and the
 //! block's temporaries move to workgroup memory.
 
-use super::effects::Effects;
 use super::mapped::{Mapped, is_below, level_of, position};
 use super::when;
 use crate::emit::{self, Terms};
-use crate::lower::is_allocation;
+use crate::memory::{Effects, is_allocation, is_made_within};
 use crate::structured::{Refusable, Safety, refuse};
 use tilewright_ir::dialects::gpu::{self, AddressSpace, Launch, Level};
 use tilewright_ir::dialects::{memref, scf};
@@ -92,8 +91,8 @@ pub fn map_to_blocks(
         let is_beside = |op: &Op| !rw.contains(*op, looped) && !rw.contains(looped, *op);
         let mut beside = rw.preorder(target).into_iter().filter(is_beside);
         let changes_grid = has_sizes_of_one(rw, &launch.sizes(rw)[..3]) && grid != [1; 3];
-        let is_shared = |buffer: &Value| !rw.is_defined_inside(*buffer, target);
-        match beside.find(|&op| changes_grid && Effects::of(rw, op).writes.iter().any(is_shared)) {
+        let is_shared = |buffer: Value| !is_made_within(rw, buffer, target);
+        match beside.find(|&op| changes_grid && Effects::shared(rw, op).written().any(is_shared)) {
             Some(op) => refuse(
                 rw,
                 "map",
@@ -155,15 +154,15 @@ pub fn map_to_threads(
         let has_inner =
             loops.iter().any(|inner| inner.op != mapped.op && rw.contains(mapped.op, inner.op));
         let repeats = outer.is_none() && !has_inner && mapped.level != Level::Thread;
-        let exclusive =
-            safety == Safety::Checked && repeats && !Effects::of(rw, mapped.op).is_repeatable();
+        // Several threads that all update a buffer would not leave what one does.
+        let effects = Effects::shared(rw, mapped.op);
+        let exclusive = safety == Safety::Checked && repeats && effects.reads_from(rw, &effects);
         // Threads that skip the outer loop would never reach a barrier within it.
         plans.push((exclusive, synchronize && (outer.is_none() || safety == Safety::Unchecked)));
     }
-    let effects: Vec<_> = loops.iter().map(|mapped| Effects::of(rw, mapped.op)).collect();
-    let depends = |at: usize| {
-        effects[..at].iter().any(|earlier| !earlier.writes.is_disjoint(&effects[at].reads))
-    };
+    let effects: Vec<_> = loops.iter().map(|mapped| Effects::shared(rw, mapped.op)).collect();
+    let depends =
+        |at: usize| effects[..at].iter().any(|earlier| effects[at].reads_from(rw, earlier));
     let needs_barriers = (0..loops.len()).any(depends);
 
     if safety == Safety::Checked && has_sizes_of_one(rw, &launch.sizes(rw)[3..]) && block != [1; 3]
@@ -197,7 +196,7 @@ fn check_nesting(ir: &Ir, outer: &Mapped, inner: &Mapped) -> Refusable {
         .preorder(outer.op)
         .into_iter()
         .filter(is_beside)
-        .find(|&op| !Effects::of(ir, op).writes.is_empty())
+        .find(|&op| Effects::shared(ir, op).written().next().is_some())
     {
         Some(op) => refuse(
             ir,
@@ -221,7 +220,9 @@ struct Serial {
 
 impl Serial {
     fn plan(ir: &Ir, launch: Launch) -> Refusable<Self> {
-        let written = ir.children(launch.0).flat_map(|op| Effects::of(ir, op).writes).collect();
+        let touches =
+            ir.children(launch.0).flat_map(|op| Effects::shared(ir, op).touches).collect();
+        let all = Effects { touches, ..Effects::default() };
         let (mut plan, mut pending) = (Self::default(), Vec::from_iter(ir.children(launch.0)));
         let is_collective = |op: Op| {
             is_thread_loop(ir, op) || ir.is::<gpu::Barrier>(op) || ir.is::<gpu::Shuffle>(op)
@@ -230,15 +231,15 @@ impl Serial {
             if is_collective(op) {
                 continue;
             }
-            let effects = Effects::of(ir, op);
+            let effects = Effects::shared(ir, op);
             if is_allocation(ir, op) {
                 plan.allocations.extend(ir.ty(ir.result(op, 0)).space().is_none().then_some(op));
             } else if ir.preorder(op).into_iter().any(is_collective)
                 || ir.is::<scf::For>(op) && !ir.results(op).is_empty()
             {
                 pending.extend(ir.children(op));
-            } else if effects.writes.is_empty() {
-                plan.readers.extend((!effects.reads.is_disjoint(&written)).then_some(op));
+            } else if effects.written().next().is_none() {
+                plan.readers.extend(effects.reads_from(ir, &all).then_some(op));
             } else if ir.results(op).is_empty() {
                 plan.writers.push(op);
             } else {

@@ -4,12 +4,10 @@
 //! does. `kernels` builds a whole launch from a group of structured ops, for the automatic
 //! scheduler. What follows any schedule is in `lower::gpu`.
 
-mod effects;
 pub mod kernels;
 pub(crate) mod mapped;
 pub(crate) mod mapping;
 
-pub use effects::Effects;
 pub use mapping::{Threads, map_to_blocks, map_to_threads};
 
 use crate::emit;

@@ -2,24 +2,25 @@
 
 use super::carried::{add_carried, yield_also};
 use super::counted::Counted;
-use super::memory::{Touch, conflict, shared_buffer, touches};
+use super::dependence::shared_buffer;
 use super::unroll::{is_worth_unrolling, widen_step};
 use crate::emit;
+use crate::memory::{Effects, Touch};
 use crate::structured::{Refusable, Safety, refuse};
 use tilewright_ir::dialects::{affine, scf};
 use tilewright_ir::interfaces::Loop;
 use tilewright_ir::{Ir, Mapping, NewOp, Op, Rewriter, Value};
 
 pub(super) fn known_touches(ir: &Ir, verb: &str, looped: Op, within: Op) -> Refusable<Vec<Touch>> {
-    touches(ir, within).or_else(|op| {
-        refuse(
-            ir,
-            verb,
-            looped,
-            format!("that would move a `{}`, whose effects are unknown", ir.name(op)),
-            "use `loop.unroll`, which keeps the order",
-        )
-    })
+    let effects = Effects::within(ir, within);
+    let Some(op) = effects.unknown.or(effects.printer) else { return Ok(effects.touches) };
+    refuse(
+        ir,
+        verb,
+        looped,
+        format!("that would move a `{}`, whose effects are unknown", ir.name(op)),
+        "use `loop.unroll`, which keeps the order",
+    )
 }
 
 fn is_sequential(ir: &Ir, op: Op) -> bool {
@@ -172,7 +173,8 @@ fn check_siblings(ir: &Ir, moved: Op, anchor: Op, safety: Safety) -> Refusable {
         let own = known_touches(ir, "fuse", moved, moved)?;
         let passed = std::iter::successors(Some(first), |&op| ir.next_op(op).filter(|_| op != second));
         for other in passed.filter(|&op| op != moved && !own.is_empty()) {
-            if conflict(ir, &own, &known_touches(ir, "fuse", moved, other)?).is_some() {
+            let theirs = known_touches(ir, "fuse", moved, other)?;
+            if own.iter().any(|a| theirs.iter().any(|b| a.clashes(ir, b))) {
                 return refusal(&format!("it shares a buffer with a `{}` that it would pass, and one of them writes it", ir.name(other)), "leave the loops apart");
             }
         }

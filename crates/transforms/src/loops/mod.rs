@@ -3,9 +3,9 @@
 mod access;
 mod carried;
 mod counted;
+mod dependence;
 mod extremes;
 mod jam;
-mod memory;
 mod peel;
 mod pipeline;
 mod regions;
@@ -17,7 +17,6 @@ mod unroll;
 pub use carried::{add_carried, carried_for, loop_init, yield_also};
 pub use extremes::{Promise, expect_extreme, simplify_extreme, simplify_with_promises};
 pub use jam::{fuse_siblings, unroll_and_jam};
-pub use memory::{Overlap, buffer_of, overlap, viewed};
 pub use peel::{peel_first, peel_last};
 pub use pipeline::pipeline;
 pub use regions::{outline, take_branch};

@@ -5,8 +5,8 @@
 //! of stage `s` runs for iteration `t - s`; the rounds in which all stages run stay a loop.
 
 use super::counted::Counted;
+use super::dependence::shared_buffer;
 use super::jam::known_touches;
-use super::memory::shared_buffer;
 use crate::emit::{self, Range};
 use crate::structured::{Refusable, Safety, refuse};
 use rustc_hash::FxHashMap;

@@ -4,7 +4,7 @@
 use super::access::Access;
 use super::carried::{add_carried, carried_position, loop_init, yield_also};
 use super::counted::Counted;
-use super::memory::{buffer_of, may_alias, touches, viewed};
+use crate::memory::{Effects, may_alias, viewed};
 use crate::structured::Safety;
 use crate::{bounds, emit, simplify};
 use tilewright_ir::dialects::{memref, vector};
@@ -30,7 +30,11 @@ pub fn hoist_transfers(rw: &mut Rewriter, root: Op, only_if_runs: bool) -> bool 
         if Counted::expect(rw, "", looped).is_err() || (only_if_runs && !always_runs(rw, looped)) {
             continue;
         }
-        let Ok(mut touched) = touches(rw, looped) else { continue };
+        let Effects { touches: mut touched, unknown: None, printer: None } =
+            Effects::within(rw, looped)
+        else {
+            continue;
+        };
         for op in rw.ops(rw.body(looped)).collect::<Vec<_>>() {
             let is_ready = |read: &Access| {
                 !read.is_write
@@ -45,11 +49,9 @@ pub fn hoist_transfers(rw: &mut Rewriter, root: Op, only_if_runs: bool) -> bool 
             };
             let others: Vec<_> = touched
                 .iter()
-                .filter(|touch| {
-                    may_alias(rw, touch.buffer, buffer_of(rw, read.whole)) && touch.op != op
-                })
+                .filter(|touch| may_alias(rw, touch.view, read.whole) && touch.op != op)
                 .collect();
-            let write = if others.iter().any(|touch| touch.is_write) {
+            let write = if others.iter().any(|touch| touch.writes) {
                 let Some(write) =
                     matching_write(rw, looped, &read, others.iter().map(|touch| touch.op))
                 else {

@@ -8,9 +8,10 @@
 //! look equal, whichever op of the schedule they came from.
 
 use super::masks::{self, TRANSFER_MASK};
-use super::{buffers, rearrange};
+use super::rearrange;
 use crate::bounds::{self};
 use crate::emit;
+use crate::memory;
 use crate::vector::build;
 use tilewright_ir::dialects::{arith, memref, vector};
 use tilewright_ir::interfaces::Slice;
@@ -54,7 +55,7 @@ impl Access {
 
     pub fn may_overlap(&self, ir: &Ir, other: &Self) -> bool {
         if self.buffer != other.buffer {
-            return buffers::may_alias(ir, self.buffer, other.buffer);
+            return memory::may_alias(ir, self.buffer, other.buffer);
         }
         let apart = |dim: usize| {
             let ahead = emit::difference(ir, self.offsets[dim], other.offsets[dim]);

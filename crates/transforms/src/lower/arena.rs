@@ -5,10 +5,10 @@
 //! allocated where they stand and freed after their last use. What outlives its block, as a result
 //! does, is freed by the program or when the call ends. Nothing lives on the stack.
 
-use super::buffers;
+use crate::memory;
 use crate::{bounds, emit};
 use rustc_hash::{FxHashMap, FxHashSet};
-use tilewright_ir::conventions::FITS;
+use tilewright_ir::conventions::{FITS, TESTS_OVERLAP};
 use tilewright_ir::dialects::{memref, scf};
 use tilewright_ir::{Attr, Block, Ir, NewOp, Op, Rewriter, Trait, Type, Value};
 
@@ -34,19 +34,20 @@ fn lifetime(ir: &Ir, allocation: Op) -> Option<Temporary> {
         for user in ir.users(alias) {
             let here = ir.ancestor_in(user, block)?;
             if ir.is::<memref::Dealloc>(user) {
-                frees.push((buffers::root(ir, alias) == buffer).then_some(user)?);
+                frees.push((memory::root(ir, alias) == buffer).then_some(user)?);
                 continue;
             }
             let is_terminator = ir.has_trait(user, Trait::Terminator);
-            if is_terminator && here == user || ir.is::<memref::ExtractAlignedPointerAsIndex>(user)
-            {
+            let shows_address = ir.is::<memref::ExtractAlignedPointerAsIndex>(user)
+                && ir.attr(user, TESTS_OVERLAP).is_none();
+            if is_terminator && here == user || shows_address {
                 return None;
             }
             let passer = if is_terminator { ir.parent_op(user)? } else { user };
             let blocks = ir.regions(passer).iter().flat_map(|&region| ir.blocks(region));
             let passed = blocks.flat_map(|&block| ir.arguments(block)).chain(ir.results(passer));
             pending.extend(passed.filter(|&&value| ir.ty(value).is_memref() && seen.insert(value)));
-            if !buffers::is_view(ir, user) {
+            if !memory::is_view(ir, user) {
                 let (first, last) = span.get_or_insert((here, here));
                 *first = if ir.is_before(here, *first) { here } else { *first };
                 *last = if ir.is_before(*last, here) { here } else { *last };
@@ -142,7 +143,7 @@ fn visit(
         if rw.is::<scf::Parallel>(child) {
             plan(rw, child);
         } else {
-            allocations.extend(buffers::is_allocation(rw, child).then_some(child));
+            allocations.extend(memory::is_allocation(rw, child).then_some(child));
             visit(rw, child, clock, times, allocations);
         }
         times.insert(child, (start, *clock));

@@ -1,8 +1,10 @@
 //! Copies and fills become loops of vectors, since bufferization makes them behind a schedule's back.
 
+use crate::convert;
 use crate::emit::{self, Range};
+use crate::memory::{self, Overlap};
 use crate::vector::build;
-use tilewright_ir::dialects::{linalg, memref, vector};
+use tilewright_ir::dialects::{gpu, linalg, memref, vector};
 use tilewright_ir::{AffineMap, Diagnostic, Ir, Mixed, Op, Rewriter, Type, Value};
 
 /// A row of up to this many vectors needs no loop.
@@ -52,6 +54,59 @@ pub fn rank_operands(rw: &mut Rewriter, function: Op) -> Result<(), Diagnostic> 
             _ => operand,
         });
         rw.set_operands(op, &operands);
+    }
+    Ok(())
+}
+
+/// The source and the target of a copy that may read what it writes.
+fn overlapping(ir: &Ir, op: Op) -> Option<[Value; 2]> {
+    let [source, target] = moved(ir, op).filter(|sides| ir.ty(sides[0]).is_memref())?;
+    (memory::overlap(ir, source, target) == Overlap::Unknown).then_some([source, target])
+}
+
+/// Sends each `memref.copy` that may overlap, and is to become a launch, through a temporary.
+pub fn stage_overlapping(rw: &mut Rewriter, function: Op) {
+    for op in rw.children(function).collect::<Vec<_>>() {
+        if let Some([source, target]) = overlapping(rw, op).filter(|_| rw.is::<memref::Copy>(op)) {
+            copy_through_temporary(rw.before(op), source, target);
+            rw.erase(op);
+        }
+    }
+}
+
+fn copy_through_temporary(rw: &mut Rewriter, source: Value, target: Value) {
+    let (ty, sizes) = (rw.ty(source), emit::dims_as_typed(rw, source));
+    let dense = Type::memref(ty.shape(), ty.element());
+    let temporary = memref::Alloc::build(rw, dense, &Mixed::split(&sizes).1, &[]).memref(rw);
+    memref::Copy::build(rw, source, temporary);
+    memref::Copy::build(rw, temporary, target);
+}
+
+/// Leaves only copies whose sides are apart when they run, so that their order is free.
+///
+/// Where they overlap, a `memref.copy` acts as if it read everything first, and a `linalg.copy`
+/// goes element by element, as any structured op does.
+pub fn separate(rw: &mut Rewriter, function: Op) -> Result<(), Diagnostic> {
+    for op in rw.preorder(function) {
+        let Some([source, target]) = overlapping(rw, op) else { continue };
+        let is_in_launch = gpu::Launch::around(rw, op).is_some();
+        if !is_in_launch && [source, target].iter().all(|&side| emit::has_addresses(rw.ty(side))) {
+            let are_apart = emit::are_apart(rw.before(op), source, target);
+            let direct = |rw: &mut Rewriter| {
+                memref::Copy::build(rw, source, target);
+                Vec::new()
+            };
+            emit::if_else(rw, are_apart, &[], direct, |rw| {
+                rw.move_here(op);
+                Vec::new()
+            });
+        }
+        if rw.is::<memref::Copy>(op) {
+            copy_through_temporary(rw.before(op), source, target);
+            rw.erase(op);
+        } else {
+            convert::linalg_to_loops(rw, op)?;
+        }
     }
     Ok(())
 }

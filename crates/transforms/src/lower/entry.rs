@@ -1,12 +1,11 @@
 //! The entry function's contract with its caller.
 
-use super::buffers;
 use crate::bounds::{Bounds, Sum};
 use crate::emit;
 use crate::vector::build;
 use tilewright_ir::dialects::{func, memref, vector};
 use tilewright_ir::interfaces::{Slice, Structured};
-use tilewright_ir::{AffineMap, Attr, DYNAMIC, Ir, Loc, Mixed, Op, Rewriter, Type, Value};
+use tilewright_ir::{AffineMap, DYNAMIC, Ir, Loc, Mixed, Op, Rewriter, Type, Value};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub struct ArgumentDim {
@@ -145,15 +144,6 @@ pub fn pass_vectors_as_tensors(rw: &mut Rewriter, entry: Op) {
     let [inputs, results] =
         [inputs, results].map(|types| types.iter().copied().map(as_tensor).collect::<Vec<_>>());
     func::Func(entry).set_function_type(rw, Type::function(&inputs, &results));
-}
-
-/// Records that the caller passes distinct buffers, unless the program calls `entry` too.
-pub fn mark_distinct_arguments(rw: &mut Rewriter, module: Op, entry: Op) {
-    let name = func::Func(entry).sym_name(rw);
-    let mut calls = rw.preorder(module).into_iter().filter_map(|op| rw.view::<func::Call>(op));
-    if calls.all(|call| call.callee(rw) != name) {
-        rw.set_attr(entry, buffers::DISTINCT_ARGUMENTS, Some(Attr::unit()));
-    }
 }
 
 /// Writes into the IR that the caller, which is the only one, has checked `rules`.

@@ -6,12 +6,13 @@
 //! A kernel takes whole buffers of static shape that share no memory. Views and constants are
 //! made again inside it, so it knows all that the nest knew.
 
-use super::buffers;
+use super::streams;
+use crate::memory;
 use crate::{emit, simplify};
 use rustc_hash::{FxHashMap, FxHashSet};
 use tilewright_ir::dialects::{cf, func, memref};
 use tilewright_ir::interfaces::{Loop, Structured, is_pure, is_speculatable, symbol_name};
-use tilewright_ir::{Attr, Diagnostic, Ir, Mapping, Op, PrintOptions, Rewriter, Type, Value};
+use tilewright_ir::{Diagnostic, Ir, Mapping, Op, PrintOptions, Rewriter, Type, Value};
 
 /// With fewer nests there is little to share, and one may gain from seeing another.
 const LEAST_NESTS: usize = 12;
@@ -79,11 +80,11 @@ impl Parts {
         is_alone.then_some(())?;
         let mut parts = Self { ops: Vec::new(), arguments: Vec::new() };
         parts.add(ir, nest, nest, &mut FxHashSet::default())?;
-        let memory: Vec<_> =
+        let buffers: Vec<_> =
             parts.arguments.iter().copied().filter(|&v| ir.ty(v).is_memref()).collect();
         let is_distinct =
-            |(at, &a): (usize, &Value)| memory[..at].iter().all(|&b| !buffers::may_alias(ir, a, b));
-        memory.iter().enumerate().all(is_distinct).then_some(parts)
+            |(at, &a): (usize, &Value)| buffers[..at].iter().all(|&b| !memory::may_alias(ir, a, b));
+        buffers.iter().enumerate().all(is_distinct).then_some(parts)
     }
 
     /// Adds `op` after what it needs.
@@ -95,8 +96,8 @@ impl Parts {
             let ty = ir.ty(value);
             let is_repeatable = |&source: &Op| match ty.is_memref() {
                 true => {
-                    buffers::is_view(ir, source)
-                        || buffers::is_allocation(ir, source) && serves_only(ir, value, nest)
+                    memory::is_view(ir, source)
+                        || memory::is_allocation(ir, source) && serves_only(ir, value, nest)
                 }
                 false => {
                     is_pure(ir, source)
@@ -126,7 +127,7 @@ const MAX_VALUES: usize = 512;
 fn serves_only(ir: &Ir, buffer: Value, nest: Op) -> bool {
     ir.users(buffer).all(|user| {
         ir.contains(nest, user)
-            || buffers::is_view(ir, user)
+            || memory::is_view(ir, user)
                 && ir.results(user).iter().all(|&view| serves_only(ir, view, nest))
     })
 }
@@ -135,7 +136,8 @@ fn define(rw: &mut Rewriter, ops: &[Op], arguments: &[Value]) -> func::Func {
     let types = rw.types(arguments);
     let kernel = func::Func::build(rw, "kernel", Type::function(&types, &[]));
     kernel.set_sym_visibility(rw, Some("private"));
-    rw.set_attr(kernel.0, buffers::DISTINCT_ARGUMENTS, Some(Attr::unit()));
+    memory::mark_distinct_arguments(rw, kernel.0);
+    streams::mark_aligned_arguments(rw, kernel.0);
     emit::block(rw, kernel.body(rw), &types, |rw, parameters| {
         let mut mapping = Mapping::of(arguments, parameters);
         ops.iter().for_each(|&op| _ = rw.clone_op(op, &mut mapping));

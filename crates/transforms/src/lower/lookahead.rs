@@ -5,8 +5,9 @@
 //! The first rows would wait for memory, and the others leave it idle. So each step of the
 //! innermost loop fetches its share of the panel that follows in memory.
 
-use super::{CACHE_LINE_BYTES, buffers};
+use super::CACHE_LINE_BYTES;
 use crate::emit::{self, Terms};
+use crate::memory;
 use tilewright_ir::affine::Linear;
 use tilewright_ir::dialects::{memref, scf, vector};
 use tilewright_ir::interfaces::{Loop, trip_count};
@@ -87,9 +88,9 @@ fn panel(ir: &Ir, load: Op, terms: &mut Terms, position: &Linear) -> Option<Pane
 }
 
 fn fetch_ahead(rw: &mut Rewriter, load: vector::Load) -> Option<()> {
-    let (buffer, root) = (load.base(rw), buffers::root(rw, load.base(rw)));
+    let (buffer, root) = (load.base(rw), memory::root(rw, load.base(rw)));
     let (ty, is_own) =
-        (rw.ty(buffer), rw.defining_op(root).is_some_and(|op| buffers::is_allocation(rw, op)));
+        (rw.ty(buffer), rw.defining_op(root).is_some_and(|op| memory::is_allocation(rw, op)));
     let (bytes, (strides, _)) = (ty.element().bytes()? as i64, ty.strides_and_offset()?);
     let is_large = ty.element_count()?.saturating_mul(bytes) >= LEAST_BYTES;
     (is_large && !is_own && ty.layout().is_none()).then_some(())?;

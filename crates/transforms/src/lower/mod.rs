@@ -5,7 +5,6 @@
 
 mod access;
 mod arena;
-mod buffers;
 mod checks;
 mod copies;
 mod edges;
@@ -26,13 +25,12 @@ mod streams;
 mod threads;
 mod vector_core;
 
-pub(crate) use buffers::is_allocation;
-pub use buffers::{may_alias, root};
-pub use entry::{ArgumentDim, Extent, SizeRule, Sizes, mark_distinct_arguments};
+pub use entry::{ArgumentDim, Extent, SizeRule, Sizes};
 
 use crate::bufferize::{self, ResultPlace};
-use crate::{convert, simplify, structured};
-use tilewright_ir::dialects::func;
+use crate::{convert, memory, simplify, structured};
+use tilewright_ir::conventions::{SHOWS_OPERANDS, TESTS_OVERLAP};
+use tilewright_ir::dialects::{func, memref};
 use tilewright_ir::interfaces::Structured;
 use tilewright_ir::{Diagnostic, Loc, Op, Rewriter};
 
@@ -82,7 +80,8 @@ pub fn lower(
     if let Some(remarks) = remarks {
         remarks.extend(bufferized.report.remarks(rw, module));
     }
-    mark_distinct_arguments(rw, module, entry);
+    memory::settle_arguments(rw, module);
+    streams::mark_aligned_arguments(rw, entry);
     entry::state_sizes(rw, entry, rules);
     let mut lowered = Lowered { results: bufferized.results, stretches: Vec::new() };
     if options.profiled {
@@ -100,6 +99,7 @@ pub fn lower(
 fn lower_function(rw: &mut Rewriter, function: Op, options: Options) -> Result<(), Diagnostic> {
     make_loops(rw, function, options)?;
     use_registers(rw, function, options)?;
+    forget_distinct_objects(rw, function);
     math::inline(rw, function);
     checks::settle_messages(rw, function);
     threads::flatten(rw, function);
@@ -110,10 +110,21 @@ fn lower_function(rw: &mut Rewriter, function: Op, options: Options) -> Result<(
 
 /// The steps leave facts for each other as `tw.*` attributes. Those of the input prove nothing.
 fn forget_marks(rw: &mut Rewriter, module: Op) {
+    let is_fact =
+        |name: &str| name.starts_with("tw.") && ![SHOWS_OPERANDS, TESTS_OVERLAP].contains(&name);
     for op in rw.preorder(module) {
-        for (name, _) in rw.discardable_attrs(op).iter().filter(|entry| entry.0.starts_with("tw."))
-        {
+        for (name, _) in rw.discardable_attrs(op).iter().filter(|entry| is_fact(entry.0)) {
             rw.set_attr(op, name, None);
+        }
+    }
+}
+
+/// They have told the steps before what they could, and compute nothing.
+fn forget_distinct_objects(rw: &mut Rewriter, function: Op) {
+    for op in rw.preorder(function) {
+        if rw.is::<memref::DistinctObjects>(op) {
+            let buffers = rw.operands(op).to_vec();
+            rw.replace_op(op, &buffers);
         }
     }
 }
@@ -137,6 +148,7 @@ fn make_loops(rw: &mut Rewriter, function: Op, options: Options) -> Result<(), D
     if options.checked {
         checks::insert(rw, function);
     }
+    copies::separate(rw, function)?;
     copies::vectorize(rw, function, options.vector_bytes);
     structured_to_loops(rw, function, |_, _| true)?;
     threads::serialize_inner(rw, function, false);

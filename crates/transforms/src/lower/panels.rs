@@ -5,9 +5,9 @@
 //! A packed block is often wider than the tile of registers that walks down it. As panels of that
 //! tile's width, each walk is one stream that uses every set of the cache.
 
-use super::buffers;
 use crate::bounds::Bounds;
 use crate::emit;
+use crate::memory;
 use tilewright_ir::dialects::{memref, scf, vector};
 use tilewright_ir::{Ir, Mixed, Op, Rewriter, Type, Value};
 
@@ -72,7 +72,7 @@ fn is_fixed_column(ir: &Ir, run: &Run, looped: Op) -> bool {
 
 pub fn lay_out(rw: &mut Rewriter, function: Op) {
     for op in rw.preorder(function) {
-        if buffers::is_allocation(rw, op) {
+        if memory::is_allocation(rw, op) {
             lay_out_one(rw, op);
         }
     }

@@ -6,8 +6,8 @@
 //! nothing can see goes. Together they turn a fill, a sum and an epilogue into one store.
 
 use super::access::Access;
-use super::buffers::{self, Effect};
 use super::rearrange;
+use crate::memory::{self, Effects};
 use crate::vector::build;
 use crate::{bounds, emit};
 use tilewright_ir::dialects::arith::CmpIPredicate;
@@ -37,14 +37,12 @@ pub fn promote(rw: &mut Rewriter, op: Op) {
 fn touches(ir: &Ir, op: Op, access: &Access) -> (bool, bool) {
     let overlaps = |buffer| match Access::of(ir, op) {
         Some(other) => other.may_overlap(ir, access),
-        None => buffers::may_alias(ir, buffer, access.buffer),
+        None => memory::may_alias(ir, buffer, access.buffer),
     };
-    let own = match buffers::effect(ir, op) {
-        Effect::None => (false, false),
-        Effect::Reads(buffer) => (overlaps(buffer), false),
-        Effect::Writes(buffer) => (false, overlaps(buffer)),
-        Effect::Unknown => (true, true),
-    };
+    let effects = Effects::own(ir, op);
+    let is_unknown = effects.unknown.is_some();
+    let own =
+        (is_unknown || effects.read().any(overlaps), is_unknown || effects.written().any(overlaps));
     ir.children(op)
         .map(|inner| touches(ir, inner, access))
         .fold(own, |a, b| (a.0 || b.0, a.1 || b.1))
@@ -89,7 +87,7 @@ fn forward(rw: &mut Rewriter, block: Block) {
             }
             None => {}
         }
-        if rw.regions(op).is_empty() && buffers::effect(rw, op) == Effect::None {
+        if rw.regions(op).is_empty() && !Effects::own(rw, op).touches_memory() {
             continue;
         }
         recent.retain_mut(|known| {
@@ -127,8 +125,7 @@ fn accumulator(ir: &Ir, looped: Op, write: Op, ops: &[Op]) -> Option<(Access, Ve
 
 fn carry_accumulators(rw: &mut Rewriter, looped: scf::For) {
     let body = rw.body(looped.0);
-    let has_effect =
-        |&op: &Op| !rw.regions(op).is_empty() || buffers::effect(rw, op) != Effect::None;
+    let has_effect = |&op: &Op| !rw.regions(op).is_empty() || Effects::own(rw, op).touches_memory();
     let ops: Vec<_> = rw.ops(body).filter(has_effect).collect();
     // A check in the loop may be what makes the access safe.
     if ops.len() > 8 * WINDOW || rw.preorder(looped.0).into_iter().any(|op| rw.is::<cf::Assert>(op))
@@ -201,7 +198,7 @@ pub fn erase_unread_buffers(rw: &mut Rewriter, function: Op) {
             users.push(user);
             match ir.results(user) {
                 [] => Access::of(ir, user).is_some() || ir.is::<memref::Dealloc>(user),
-                &[view] => buffers::is_view(ir, user) && only_written(ir, view, users),
+                &[view] => memory::is_view(ir, user) && only_written(ir, view, users),
                 _ => false,
             }
         })
@@ -209,7 +206,7 @@ pub fn erase_unread_buffers(rw: &mut Rewriter, function: Op) {
     for op in rw.preorder(function).into_iter().rev() {
         let mut dead = vec![op];
         if !rw.is_erased(op)
-            && buffers::is_allocation(rw, op)
+            && memory::is_allocation(rw, op)
             && only_written(rw, rw.result(op, 0), &mut dead)
         {
             dead.into_iter().rev().for_each(|op| rw.erase(op));

@@ -4,19 +4,25 @@
 //! to overwrite, and no prefetcher follows so many rows.
 
 use super::CACHE_LINE_BYTES;
-use super::buffers::{self, Effect};
 use crate::bounds::Bounds;
 use crate::emit;
+use crate::memory::Effects;
 use tilewright_ir::dialects::vector;
-use tilewright_ir::{Ir, Op, Rewriter, Value};
+use tilewright_ir::{Attr, Ir, Op, Rewriter, Value};
 
 /// A smaller result may still be in the cache when its reader comes.
 const LEAST_BYTES: i64 = 8 << 20;
 const LEAST_ROWS: usize = 8;
 
+/// Marks a function whose buffers start on a line, as the caller's arrays and the temporaries do.
+const ALIGNED_ARGUMENTS: &str = "tw.aligned_arguments";
+
+pub fn mark_aligned_arguments(rw: &mut Rewriter, function: Op) {
+    rw.set_attr(function, ALIGNED_ARGUMENTS, Some(Attr::unit()));
+}
+
 pub fn bypass_cache(rw: &mut Rewriter, function: Op, vector_bytes: usize) {
-    // Only the caller's arrays are known to start on a line.
-    if rw.attr(function, buffers::DISTINCT_ARGUMENTS).is_none() {
+    if rw.attr(function, ALIGNED_ARGUMENTS).is_none() {
         return;
     }
     for buffer in rw.arguments(rw.body(function)).to_vec() {
@@ -29,8 +35,10 @@ pub fn bypass_cache(rw: &mut Rewriter, function: Op, vector_bytes: usize) {
 fn whole_line_stores(ir: &Ir, buffer: Value, vector_bytes: i64) -> Option<Vec<vector::Store>> {
     let ty = ir.ty(buffer);
     let element = ty.element().bytes().filter(|_| ty.is_memref() && ty.layout().is_none())? as i64;
-    let is_only_written =
-        ir.users(buffer).all(|user| buffers::effect(ir, user) == Effect::Writes(buffer));
+    let is_only_written = ir.users(buffer).all(|user| {
+        let effects = Effects::own(ir, user);
+        effects.written().eq([buffer]) && !effects.may_read(ir, buffer)
+    });
     let is_large = ty.element_count()?.saturating_mul(element) >= LEAST_BYTES;
     (is_large && is_only_written && ty.shape().last()? * element % CACHE_LINE_BYTES == 0)
         .then_some(())?;

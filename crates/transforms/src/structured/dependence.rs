@@ -3,7 +3,7 @@
 //! This is read from the maps and the body. An iterator's label is a claim, and is not trusted.
 
 use super::{Refusable, refuse};
-use crate::loops::{Overlap, overlap};
+use crate::memory::{self, Clash};
 use tilewright_ir::affine::Linear;
 use tilewright_ir::dialects::arith::{self, FastMath};
 use tilewright_ir::dialects::{cf, func, math};
@@ -169,23 +169,19 @@ pub fn check_reordering(ir: &Ir, verb: &str, op: Structured, fix: &str) -> Refus
 
 /// Checks that no iteration reads an element of a buffer that another iteration writes.
 pub fn check_in_place(ir: &Ir, verb: &str, op: Structured) -> Refusable {
-    let (operands, maps) = (ir.operands(op.0), op.maps(ir));
-    for output in
-        (op.inputs(ir).len()..operands.len()).filter(|&at| ir.ty(operands[at]).is_memref())
-    {
-        let clashes = |&input: &usize| match overlap(ir, operands[input], operands[output]) {
-            Overlap::Same => maps[input] != maps[output],
-            relation => relation == Overlap::Unknown,
-        };
-        if let Some(input) =
-            (0..op.inputs(ir).len()).filter(|&at| op.reads_operand(ir, at)).find(clashes)
-        {
-            let reason = format!(
-                "it reads operand #{input} from the buffer that it writes as operand #{output}, at \
-                 other positions, so the order of its iterations matters"
-            );
-            return refuse(ir, verb, op.0, reason, "write the result to a buffer of its own");
-        }
+    let Some(&Clash { other, output }) = memory::clashes(ir, op).first() else { return Ok(()) };
+    let [a, b] = [other, output].map(|at| memory::root(ir, ir.operand(op.0, at)));
+    if a != b {
+        let reason = format!(
+            "operand #{other} may share memory with operand #{output}, which it writes, so the \
+             order of its iterations may matter"
+        );
+        let fix = "if they never do, pass them through `memref.distinct_objects`";
+        return refuse(ir, verb, op.0, reason, fix);
     }
-    Ok(())
+    let reason = format!(
+        "it reads operand #{other} from the buffer that it writes as operand #{output}, at other \
+         positions, so the order of its iterations matters"
+    );
+    refuse(ir, verb, op.0, reason, "write the result to a buffer of its own")
 }

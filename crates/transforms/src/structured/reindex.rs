@@ -37,13 +37,13 @@ pub fn pack_input(rw: &mut Rewriter, op: Op, position: i64, order: &[i64]) -> Re
         return refuse(rw, "pack", op, reason, "list each dimension once");
     }
     if target.inits(rw).iter().any(|&init| {
-        ty.is_memref() && crate::lower::root(rw, init) == crate::lower::root(rw, source)
+        ty.is_memref() && rw.ty(init).is_memref() && crate::memory::may_alias(rw, init, source)
     }) {
         return refuse(
             rw,
             "pack",
             op,
-            "it writes to the buffer that would be copied",
+            "it may write to the buffer that would be copied",
             "pack another input",
         );
     }

@@ -4,12 +4,12 @@
 //! threads that it names. Views and index arithmetic are repeated in each launch that needs them.
 //! What is left runs in a launch of one thread.
 
-use super::super::buffers::is_allocation;
 use super::super::threads::is_parallel;
 use crate::gpu::kernels::{Elements, Group};
 use crate::gpu::mapped::{Mapped, level_of};
 use crate::gpu::mapping::{has_sizes_of_one, is_thread_loop};
-use crate::gpu::{self, Effects, Threads};
+use crate::gpu::{self, Threads};
+use crate::memory::{Effects, is_allocation};
 use crate::structured::Safety;
 use crate::{emit, simplify};
 use rustc_hash::FxHashSet;
@@ -109,11 +109,11 @@ fn give_threads(rw: &mut Rewriter, launch: Launch) -> Result<(), Diagnostic> {
 /// Puts the ops that launches cannot simply repeat into launches of one thread.
 fn launch_the_rest(rw: &mut Rewriter, function: Op, warnings: &mut Vec<Diagnostic>) {
     let ops: Vec<_> = rw.children(function).collect();
-    let (mut written, mut is_stale) = (std::collections::BTreeSet::new(), FxHashSet::default());
+    let (mut later, mut is_stale) = (Effects::default(), FxHashSet::default());
     for &op in ops.iter().rev() {
-        let effects = Effects::of(rw, op);
-        is_stale.extend((!effects.reads.is_disjoint(&written)).then_some(op));
-        written.extend(effects.writes);
+        let effects = Effects::shared(rw, op);
+        is_stale.extend(effects.reads_from(rw, &later).then_some(op));
+        later.touches.extend(effects.touches.into_iter().filter(|touch| touch.writes));
     }
     let (mut serial, mut pending) = (FxHashSet::default(), Vec::new());
     for op in ops {

@@ -1,9 +1,9 @@
 //! Gives each buffer within a launch a fixed place, and finds out which accesses are aligned.
 
-use super::super::buffers::{is_allocation, is_view, root};
 use super::VECTOR_BYTES;
 use crate::bounds::{self, Bounds, Sum};
 use crate::emit;
+use crate::memory::{is_allocation, is_view, root};
 use tilewright_ir::dialects::gpu::{self, AddressSpace, Launch};
 use tilewright_ir::dialects::{memref, vector};
 use tilewright_ir::{Attr, DYNAMIC, Diagnostic, Ir, Op, Rewriter, Trait, Type, Value};

@@ -34,8 +34,9 @@ pub fn lower(
     simplify::cse(rw, function);
     let places = bufferize::bufferize_for_run(rw, module, function)?.results;
     let results = boundary::pass_only_buffers(rw, function, &places, copied)?;
-    entry::mark_distinct_arguments(rw, module, function);
+    crate::memory::settle_arguments(rw, module);
     simplify::canonicalize(rw, function);
+    super::copies::stage_overlapping(rw, function);
     host::launch_everything(rw, function, warnings)?;
 
     // Edges are not split off as they are for a CPU, since a copy of a barrier is another barrier.
@@ -51,6 +52,7 @@ pub fn lower(
     registers::erase_unread_buffers(rw, function);
     pieces::lower(rw, function, VECTOR_BYTES, checked)?;
     long_sums::add_in_blocks(rw, function);
+    super::forget_distinct_objects(rw, function);
     math::inline(rw, function);
     for op in rw.preorder(function) {
         if rw.is::<memref::Prefetch>(op) || rw.is::<memref::Dealloc>(op) {

@@ -5,12 +5,12 @@
 //! Loads merge wherever they stand, unless a write to their buffer comes between. Stores merge only
 //! if they follow each other in order.
 
-use super::super::buffers::{Effect, effect, may_alias, may_write};
 use crate::emit::{self, Terms};
+use crate::memory::Effects;
 use std::collections::BTreeMap;
 use tilewright_ir::affine::Linear;
 use tilewright_ir::dialects::{memref, vector};
-use tilewright_ir::{AffineExpr, Attr, Block, Ir, Op, Rewriter, Type, Value};
+use tilewright_ir::{AffineExpr, Attr, Block, Ir, Op, Rewriter, Trait, Type, Value};
 
 /// A buffer, and all of an index but the constant in its last dimension.
 type Row = (Value, Vec<AffineExpr>);
@@ -58,17 +58,21 @@ fn gather(ir: &Ir, block: Block) -> Vec<Accesses> {
     let (mut terms, mut closed) = (Terms::default(), Vec::new());
     let (mut loads, mut stores) = (Vec::<Accesses>::new(), None::<Accesses>);
     for op in ir.ops(block).filter(|&op| {
-        !ir.regions(op).is_empty() || effect(ir, op) != Effect::None || ir.name(op) == "cf.assert"
+        !ir.regions(op).is_empty()
+            || Effects::own(ir, op).touches_memory()
+            || ir.name(op) == "cf.assert"
     }) {
         let (found, is_load) = (place(ir, &mut terms, op), ir.is::<memref::Load>(op));
+        let effects = Effects::within(ir, op);
+        let only_reads = ir.regions(op).is_empty() && ir.has_trait(op, Trait::ReadsMemory);
         // A check may be what makes a later load safe.
         let ends_loads = |open: &mut Accesses| {
-            !is_load && (ir.name(op) == "cf.assert" || may_write(ir, op, open.row.0))
+            !is_load && (ir.name(op) == "cf.assert" || effects.may_write(ir, open.row.0))
         };
         closed.extend(loads.extract_if(.., ends_loads));
-        let ends_stores = |open: &mut Accesses| match (&found, effect(ir, op)) {
-            (_, Effect::Reads(buffer)) => may_alias(ir, buffer, open.row.0),
-            (Some((row, at)), _) => {
+        let ends_stores = |open: &mut Accesses| match &found {
+            _ if only_reads => effects.may_read(ir, open.row.0),
+            Some((row, at)) => {
                 *row != open.row || open.ops.last_key_value().is_none_or(|last| last.0 + 1 != *at)
             }
             _ => true,

@@ -5,7 +5,8 @@ use super::demand::counting;
 use super::geometry::{Piece, last_long_dim};
 use crate::emit;
 use crate::lower::access::Access;
-use crate::lower::{buffers, masks, rearrange};
+use crate::lower::{masks, rearrange};
+use crate::memory::Effects;
 use crate::vector::build;
 use tilewright_ir::dialects::arith::{self, CmpIPredicate};
 use tilewright_ir::dialects::{memref, ub, vector};
@@ -166,7 +167,7 @@ impl Pieces {
         let overwriter = *self.overwriters.entry(read).or_insert_with(|| {
             let later = std::iter::successors(ir.next_op(read), |&op| ir.next_op(op)).enumerate();
             let mut stops = later.filter(|&(distance, op)| {
-                distance >= MAX_DELAY || buffers::may_write(ir, op, buffer)
+                distance >= MAX_DELAY || Effects::within(ir, op).may_write(ir, buffer)
             });
             stops.next().map(|stop| stop.1)
         });

@@ -8,7 +8,7 @@ use super::memory::contiguous_dim;
 use crate::emit;
 use crate::lower::CACHE_LINE_BYTES;
 use crate::lower::access::Access;
-use crate::lower::buffers;
+use crate::memory;
 use tilewright_ir::dialects::memref;
 use tilewright_ir::interfaces::Loop;
 use tilewright_ir::{Ir, Op, Rewriter, Type};
@@ -35,7 +35,7 @@ pub fn streams_around(ir: &Ir, op: Op, ty: Type) -> Vec<Stream> {
         let access = Access::of(ir, other).filter(|access| access.ty.shape() == ty.shape())?;
         let mut place =
             access.offsets.iter().filter_map(|offset| offset.as_value()).chain([access.buffer]);
-        let is_far = ir.defining_op(buffers::root(ir, access.buffer)).is_none();
+        let is_far = ir.defining_op(memory::root(ir, access.buffer)).is_none();
         let is_known = place.all(|value| ir.is_visible_at(value, op));
         (is_far && is_known && contiguous_dim(ir, &access).is_some())
             .then(|| Stream(access, ir.results(other).is_empty()))

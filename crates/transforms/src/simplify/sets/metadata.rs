@@ -2,10 +2,10 @@
 
 use super::super::reshapes::Reshape;
 use super::super::{Applied, replace, require};
-use crate::emit;
+use crate::emit::{self, Layout};
 use tilewright_ir::dialects::{arith, memref};
 use tilewright_ir::interfaces::Slice;
-use tilewright_ir::{DYNAMIC, Mixed, Op, Pattern, Rewriter, Type, Value};
+use tilewright_ir::{DYNAMIC, Mixed, Op, Pattern, Rewriter, Type};
 
 pub static EXPAND_STRIDED_METADATA: &[Pattern] = &[
     Pattern::on(memref::Subview::KIND, expand_subview),
@@ -16,42 +16,7 @@ pub static EXPAND_STRIDED_METADATA: &[Pattern] = &[
 
 pub static EXPAND_OPS: &[Pattern] = &[Pattern::on(memref::Reshape::KIND, load_shape)];
 
-struct Layout {
-    base: Value,
-    offset: Mixed,
-    sizes: Vec<Mixed>,
-    strides: Vec<Mixed>,
-}
-
 impl Layout {
-    fn of(rw: &mut Rewriter, buffer: Value) -> Option<Self> {
-        let ty = rw.ty(buffer);
-        let ((strides, offset), indices) =
-            (ty.strides_and_offset()?, vec![Type::index(); ty.rank()]);
-        let found = memref::ExtractStridedMetadata::build(
-            rw,
-            ty.with_shape(&[]),
-            Type::index(),
-            &indices,
-            &indices,
-            buffer,
-        );
-        let known = |statics: &[i64], values: &[Value]| -> Vec<Mixed> {
-            statics
-                .iter()
-                .zip(values)
-                .map(|(&known, &value)| if known == DYNAMIC { value.into() } else { known.into() })
-                .collect()
-        };
-        let offset = known(&[offset], &[found.offset(rw)])[0];
-        Some(Self {
-            base: found.base_buffer(rw),
-            offset,
-            sizes: known(ty.shape(), found.sizes(rw)),
-            strides: known(&strides, found.strides(rw)),
-        })
-    }
-
     /// Replaces the view `op` by one with this layout. What its type knows stays a constant.
     fn replace(&self, rw: &mut Rewriter, op: Op) -> Applied {
         let ty = rw.ty(rw.result(op, 0));
