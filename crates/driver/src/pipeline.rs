@@ -12,7 +12,7 @@ use tilewright_ir::dialects::{builtin, func};
 use tilewright_ir::{Diagnostic, Ir, Loc, Op, PrintOptions, Rewriter, Severity};
 use tilewright_runtime::jobs;
 use tilewright_schedule::{self as schedule, Observer};
-use tilewright_transforms::{lower, numerics, structured, tt};
+use tilewright_transforms::{lower, numerics, prepare, structured, tt};
 
 /// Makes a kernel of a program. `report` is given each warning and remark as text.
 pub fn compile(
@@ -46,7 +46,7 @@ pub fn script_writer(
     report: &mut dyn FnMut(&str),
 ) -> Result<ScriptWriter, Error> {
     Pipeline::run(options, report, |pipeline| {
-        let (module, _) = pipeline.load_program(program)?;
+        let (module, _) = pipeline.read(program)?;
         let origin = match &options.schedule {
             Schedule::Script(text) => Origin::Given(pipeline.load(text.clone())?),
             Schedule::Default if scripts::has_knobs(&pipeline.ir, module) => Origin::Given(module),
@@ -108,7 +108,31 @@ impl<'a> Pipeline<'a> {
         if self.options.profile {
             self.source_ops = SourceOps::of(&self.ir, entry);
         }
-        Ok((module, Signature::of(&self.ir, entry)?))
+        let signature = Signature::of(&self.ir, entry)?;
+        self.prepare(module, entry, &signature.rules)?;
+        Ok((module, signature))
+    }
+
+    fn prepare(
+        &mut self,
+        module: Op,
+        entry: Op,
+        rules: &[lower::SizeRule],
+    ) -> Result<(), Diagnostic> {
+        let is_scheduled = match self.options.schedule {
+            Schedule::Default => {
+                schedule::has_script(&self.ir, module) || self.options.is_for_gpu()
+            }
+            Schedule::None => false,
+            Schedule::Auto | Schedule::Script(_) => true,
+        };
+        let is_rewritten = is_scheduled || self.options.engine != Engine::Interp;
+        let options = prepare::Options {
+            checks: is_rewritten && !self.options.unchecked,
+            crops: is_rewritten,
+            overlap_tests: is_rewritten && !self.options.is_for_gpu(),
+        };
+        prepare::prepare(&mut Rewriter::new(&mut self.ir), module, entry, rules, options)
     }
 
     pub fn schedule(
@@ -150,7 +174,7 @@ impl<'a> Pipeline<'a> {
     pub fn settle(&mut self, module: Op, signature: &Signature) -> Result<Op, Diagnostic> {
         let entry = find_entry(&self.ir, module, Some(signature.name))?;
         let rw = &mut Rewriter::new(&mut self.ir);
-        structured::start_from_zeros(rw, module);
+        prepare::fill_allocations(rw, module);
         numerics::mark_terms_of_sums(rw, module);
         numerics::widen_narrow_sums(rw, module);
         numerics::widen_long_sums(rw, module);

@@ -268,11 +268,16 @@ impl View {
         }
     }
 
+    /// How many elements the storage holds from this view's base on.
+    pub fn capacity(&self) -> usize {
+        let bytes = self.storage.array.borrow().bytes().len();
+        bytes.saturating_sub(self.base) / self.element.size()
+    }
+
     /// Checks that positions `first` to `last` are in live storage.
     fn check_positions(&self, first: i128, last: i128) -> Result<()> {
         self.check_alive()?;
-        let bytes = self.storage.array.borrow().bytes().len();
-        let capacity = bytes.saturating_sub(self.base) / self.element.size();
+        let capacity = self.capacity();
         match [first, last].into_iter().find(|position| !(0..capacity as i128).contains(position)) {
             Some(position) => {
                 Err(fault!("element {position} is out of bounds for a buffer of {capacity}"))

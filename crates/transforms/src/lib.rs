@@ -5,6 +5,7 @@
 
 pub mod bounds;
 pub mod bufferize;
+mod checks;
 pub mod convert;
 pub mod emit;
 pub mod gpu;
@@ -14,6 +15,7 @@ pub mod lower;
 pub mod memory;
 pub mod numerics;
 pub mod passes;
+pub mod prepare;
 pub mod simplify;
 pub mod structured;
 pub mod tt;

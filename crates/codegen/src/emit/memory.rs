@@ -8,13 +8,21 @@ use super::types::{Descriptor, element_bytes, static_fields};
 use tilewright_ir::dialects::memref;
 use tilewright_ir::{Op, Type, Value, match_op};
 
+/// What every block of `tw_allocate` is aligned to.
+const BLOCK_ALIGNMENT: i64 = 64;
+const POINTER_BYTES: usize = 8;
+
 impl Function<'_, '_> {
     pub fn memory_op(&mut self, op: Op) -> Emitted {
         let (ir, operands) = (self.ir, self.ir.operands(op));
         match_op!(ir, op, {
             memref::Alloc(_) => return self.allocate(op),
             memref::Dealloc(_) => {
-                let base = self.descriptor(operands[0]).base;
+                let mut base = self.descriptor(operands[0]).base;
+                if ir.defined_by(operands[0]).and_then(|alloc| self.extra_alignment(alloc)).is_some() {
+                    let link = self.b.advance(base, int(-1), POINTER_BYTES);
+                    base = self.b.load(PTR, link);
+                }
                 self.b.statement(format_args!("call void @tw_free({CONTEXT}, {base})"));
             },
             memref::GetGlobal(get) => {
@@ -88,9 +96,30 @@ impl Function<'_, '_> {
             *stride = known.map_or(*stride, int);
         }
         view.capacity = self.bytes_spanned(&view, self.element_bytes(ty)?);
-        view.base = self.allocation("tw_allocate", view.capacity);
+        view.base = match self.extra_alignment(alloc) {
+            Some(alignment) => self.aligned_allocation(view.capacity, alignment),
+            None => self.allocation("tw_allocate", view.capacity),
+        };
         self.bind(result, view.registers());
         Ok(())
+    }
+
+    /// The alignment that `alloc` asks for, if the runtime's blocks do not have it.
+    fn extra_alignment(&self, alloc: memref::Alloc) -> Option<i64> {
+        alloc.alignment(self.ir).filter(|&bytes| bytes > BLOCK_ALIGNMENT)
+    }
+
+    /// An aligned place within a larger block. The block's own address is kept just before it.
+    fn aligned_allocation(&mut self, bytes: Reg, alignment: i64) -> Reg {
+        let padded = self.b.add(bytes, int(alignment));
+        let block = self.allocation("tw_allocate", padded);
+        let address = self.b.cast("ptrtoint", block, I64);
+        let excess = self.b.binary("and", address, int(alignment - 1));
+        let shift = self.b.binary("sub", int(alignment), excess);
+        let base = self.b.advance(block, shift, 1);
+        let link = self.b.advance(base, int(-1), POINTER_BYTES);
+        self.b.store_aligned(block, link, None);
+        base
     }
 
     /// Calls one of the runtime's allocators, and leaves the function if that fails.

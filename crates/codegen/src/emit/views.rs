@@ -187,6 +187,23 @@ impl Function<'_, '_> {
         Ok(view)
     }
 
+    /// Fails the call unless dimension `dim` can be merged into those before it, which have `size`
+    /// elements at a distance of `stride`.
+    fn require_contiguous(&mut self, view: &Descriptor, dim: usize, size: Reg, stride: Reg) {
+        let wanted = self.b.mul(view.sizes[dim], view.strides[dim]);
+        if wanted == stride || size == int(1) {
+            return;
+        }
+        let count = view.sizes.iter().fold(int(1), |all, &size| self.b.mul(all, size));
+        let mut found = stride;
+        for (extent, harmless) in [(size, 1), (view.sizes[dim], 1), (count, 0)] {
+            let is_harmless = self.b.compare("eq", extent, int(harmless));
+            found = self.b.select(is_harmless, wanted, found);
+        }
+        let message = "the dimensions to be merged are not contiguous: a stride is {0}, not {1}";
+        self.require_that(found, "eq", wanted, message);
+    }
+
     fn respecified(&mut self, op: Op, view: Descriptor, to: Type) -> Emitted<Descriptor> {
         let (ir, operands) = (self.ir, self.ir.operands(op));
         let mut new = match_op!(ir, op, {
@@ -213,7 +230,11 @@ impl Function<'_, '_> {
                     let size = self.b.load(extent, address);
                     self.b.resize("sext", size, I64)
                 };
-                let sizes = (0..to.rank()).map(read).collect();
+                let sizes: Vec<_> = (0..to.rank()).map(read).collect();
+                let [wanted, found] = [&sizes, &view.sizes].map(|sizes| sizes.iter().fold(int(1), |all, &size| self.b.mul(all, size)));
+                if !ir.ty(operands[0]).is_unranked() {
+                    self.require_that(wanted, "eq", found, "sizes whose product is {0} cannot replace one of {1}");
+                }
                 self.dense_view(view.base, view.capacity, sizes)
             },
             memref::ExpandShape(expand) => {
@@ -234,6 +255,7 @@ impl Function<'_, '_> {
                 for group in collapse.reassociation(ir) {
                     let (mut size, mut stride) = (int(1), view.strides[group[0]]);
                     for &part in &group {
+                        self.require_contiguous(&view, part, size, stride);
                         size = self.b.mul(size, view.sizes[part]);
                         let is_unit = self.b.compare("eq", view.sizes[part], int(1));
                         stride = self.b.select(is_unit, stride, view.strides[part]);

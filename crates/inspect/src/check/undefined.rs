@@ -4,6 +4,7 @@
 //! is computed on and then cut away is no finding.
 
 use tilewright_driver::Stage;
+use tilewright_ir::conventions::UNWRITTEN;
 use tilewright_ir::dialects::{bufferization, memref, tensor, ub};
 use tilewright_ir::{Ir, Op, Rewriter, Type};
 use tilewright_transforms::emit;
@@ -21,7 +22,9 @@ fn is_source(ir: &Ir, op: Op) -> bool {
     let &[result] = ir.results(op) else { return false };
     let (ty, element) = (ir.ty(result), ir.ty(result).element());
     let is_bare = |op: bufferization::AllocTensor| op.copy(ir).is_none();
-    let makes_tensor = ir.is::<tensor::Empty>(op) || ir.view(op).is_some_and(is_bare);
+    let makes_tensor = ir.is::<tensor::Empty>(op)
+        || ir.view(op).is_some_and(is_bare)
+        || ty.is_tensor() && ir.attr(op, UNWRITTEN).is_some();
     let makes_buffer = ir.is::<memref::Alloc>(op) || ir.is::<memref::Alloca>(op);
     let is_number = element.is_float() || element.is_signless_int() || element.is_index();
     // Every thread of a block would fill a buffer that they share, at times that nothing orders.

@@ -20,7 +20,7 @@ meanings! {
     },
     memref::Alloca => |m, op| {
         let sizes = requested_sizes(m, op.0, op.dynamic_sizes(m.ir))?;
-        of_block(m, op.0, &sizes).unwrap_or_else(|| new_buffer(result_type(m, op.0), &sizes, Owner::Host))
+        of_block(m, op.0, &sizes).unwrap_or_else(|| aligned_buffer(m, op.0, &sizes, Owner::Host))
     },
     memref::Dealloc => |m, op| match is_of_block(m, m.ir.ty(op.memref(m.ir))) {
         true => Ok(()),
@@ -161,7 +161,22 @@ fn of_block(m: &mut Machine, op: Op, sizes: &[usize]) -> Option<Result<View>> {
 
 fn allocate(m: &mut Machine, op: Op, sizes: &[usize]) -> Result<View> {
     m.count_allocation(op);
-    new_buffer(result_type(m, op), sizes, Owner::Program(op))
+    aligned_buffer(m, op, sizes, Owner::Program(op))
+}
+
+/// The result of the allocation `op`, at an address that has the alignment which it asks for.
+fn aligned_buffer(m: &Machine, op: Op, sizes: &[usize], owner: Owner) -> Result<View> {
+    let ty = result_type(m, op);
+    let buffer = new_buffer(ty, sizes, owner)?;
+    let alignment = m.ir.attr(op, "alignment").and_then(|bytes| bytes.as_int()).unwrap_or(1);
+    let alignment = size(alignment)?.max(1);
+    if buffer.len() == 0 || buffer.address().is_multiple_of(alignment) {
+        return Ok(buffer);
+    }
+    let length = buffer.capacity() + alignment / buffer.element.size();
+    let larger = unwritten(ty, &[length])?.copy(owner)?;
+    let base = larger.address().next_multiple_of(alignment) - larger.address();
+    Ok(View { base, ..larger.with_layout(buffer.offset, buffer.sizes, buffer.strides) })
 }
 
 fn free(m: &mut Machine, op: Op, buffer: &View) -> Result<()> {

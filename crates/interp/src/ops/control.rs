@@ -1,6 +1,7 @@
 //! Control flow: `scf`, `cf` and `func`. Parallel loops run their iterations in order, each as a
 //! task of the tracker.
 
+use tilewright_ir::conventions::SHOWS_OPERANDS;
 use tilewright_ir::dialects::{arith, builtin, cf, func, memref, scf, tensor, ub};
 use tilewright_ir::{Block, Ir, Op, Value, match_op};
 use tilewright_runtime::Element;
@@ -8,7 +9,7 @@ use tilewright_runtime::print::{self, Memref, Routine};
 
 use super::shaped::slice_of;
 use crate::data::{Data, element};
-use crate::fault::{Result, fault};
+use crate::fault::{Fault, Result, fault};
 use crate::machine::Machine;
 use crate::tracking::Workers;
 use crate::view::{Owner, for_each_index};
@@ -34,7 +35,7 @@ meanings! {
         Ok(m.take(op.0, if first { op.true_value(m.ir) } else { op.false_value(m.ir) }))
     },
     cf::Assert => |m, op| match m.bits(op.arg(m.ir))? {
-        0 => Err(fault!("assertion failed: {}", op.msg(m.ir))),
+        0 => Err(failed_assertion(m, op)?),
         _ => Ok(()),
     },
     func::Call => |m, op| {
@@ -87,6 +88,15 @@ fn switch_target<'ir>(m: &Machine<'ir>, op: cf::Switch) -> Result<(Block, &'ir [
         }
     }
     Ok((op.default_destination(ir), op.default_operands(ir)))
+}
+
+/// An assertion that the compiler built shows the two sides of its comparison.
+fn failed_assertion(m: &Machine, op: cf::Assert) -> Result<Fault> {
+    let (ir, message) = (m.ir, op.msg(m.ir));
+    let test = ir.attr(op.0, SHOWS_OPERANDS).and(ir.defined_by::<arith::CmpI>(op.arg(ir)));
+    let Some(test) = test else { return Ok(fault!("assertion failed: {message}")) };
+    let (left, right) = (m.int(test.lhs(ir))?, m.int(test.rhs(ir))?);
+    Ok(Fault::new(message.replace("{0}", &left.to_string()).replace("{1}", &right.to_string())))
 }
 
 /// The values that a loop variable takes.

@@ -5,7 +5,7 @@ use tilewright_ir::dialects::linalg;
 use super::winograd::Form;
 use crate::fault::{Result, fault};
 use crate::machine::Machine;
-use crate::view::{View, for_each_index, undefined};
+use crate::view::{View, for_each_index};
 
 meanings! {
     linalg::Index => |m, op| {
@@ -61,6 +61,12 @@ impl Packing {
             tiles[dim] = size;
         }
         for (&dim, &count) in outer.iter().zip(&packed.sizes) {
+            if !inner.contains(&dim) && count != plain.sizes[dim] {
+                return Err(fault!(
+                    "sizes do not match: dimension {dim} is {}, but {count} when packed",
+                    plain.sizes[dim]
+                ));
+            }
             if count < plain.sizes[dim].div_ceil(tiles[dim] as usize) {
                 return Err(fault!(
                     "sizes do not match: {count} tiles of {} do not cover dimension {dim} of size {}",
@@ -79,8 +85,7 @@ fn pack(m: &mut Machine, op: linalg::Pack) -> Result<View> {
     let sizes = m.joined(op.static_inner_tiles(ir), op.inner_tiles(ir))?;
     let Packing { outer, inner, tiles } =
         Packing::new(&plain, &packed, op.outer_dims_perm(ir), op.inner_dims_pos(ir), &sizes)?;
-    let padding =
-        op.padding_value(ir).map_or(Ok(undefined(plain.element)), |value| m.bits(value))?;
+    let padding = op.padding_value(ir).map_or(Ok(0), |value| m.bits(value))?;
     let mut index = vec![0; plain.rank()];
     for_each_index(&packed.sizes, |at| {
         outer.iter().zip(at).for_each(|(&dim, tile)| index[dim] = tile * tiles[dim]);

@@ -3,6 +3,7 @@
 use super::lists::deduplicate;
 use crate::failure::{Failure, Outcome};
 use crate::interpreter::Interpreter;
+use tilewright_ir::conventions::IMPLICIT;
 use tilewright_ir::dialects::transform::structured::{Match, MatchInterface};
 use tilewright_ir::dialects::{self, transform};
 use tilewright_ir::interfaces::{Loop, Structured};
@@ -35,6 +36,7 @@ fn match_ops(cx: &mut Interpreter, step: Match) -> Outcome {
     let mut found = cx.postorder(root);
     found.retain(|&op| {
         names.as_ref().is_none_or(|names| names.contains(&cx.name(op)))
+            && cx.ancestors(op).all(|outer| cx.attr(outer, IMPLICIT).is_none())
             && step.interface(cx).is_none_or(|interface| implements(cx, op, interface))
             && step
                 .op_attrs(cx)

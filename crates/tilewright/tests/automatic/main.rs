@@ -1,11 +1,14 @@
 //! Random graphs of ops give the same results under the automatic schedule, and under the
-//! candidates that the tuner could try, as they do as plain loops.
+//! candidates that the tuner could try, as they do as plain loops. `engines` compares compiled code
+//! with the interpreter, on good calls and bad ones.
 //!
 //! `SEEDS=0..2000 cargo test --release --test automatic` tries more.
 
+mod engines;
 mod gpu;
 mod models;
 mod networks;
+mod whole;
 
 use fastrand::Rng;
 use std::fmt::Write;

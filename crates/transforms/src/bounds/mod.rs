@@ -68,7 +68,17 @@ impl<'ir> Bounds<'ir> {
     }
 
     pub fn of_expr(&mut self, expr: AffineExpr, dims: &[Sum], symbols: &[Sum]) -> Sum {
-        self.expand_expr(expr, dims, symbols).unwrap_or_else(|| self.atom(Fact::None))
+        self.expand_expr(expr, dims, symbols).unwrap_or_else(|| self.unknown())
+    }
+
+    /// A number of which nothing is known.
+    pub fn unknown(&mut self) -> Sum {
+        self.atom(Fact::None)
+    }
+
+    /// Takes an extent to be `size`. It must come before any question about that extent.
+    pub fn assume_dim(&mut self, shaped: Value, dim: usize, size: Sum) {
+        self.known.insert((shaped, Some(dim)), size);
     }
 
     /// The minimum of `cases`.

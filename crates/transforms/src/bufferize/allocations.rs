@@ -1,5 +1,6 @@
 //! Rewrites that move or reshape the allocations of a program that is on buffers already.
 
+use tilewright_ir::conventions::UNWRITTEN;
 use tilewright_ir::dialects::{affine, builtin, func, memref, scf};
 use tilewright_ir::interfaces::{Loop, Slice, find_symbol, only_reads, subview_type, without_dims};
 use tilewright_ir::{Attr, Ir, Mixed, NewOp, Op, Rewriter, Trait, Value};
@@ -44,8 +45,10 @@ pub fn hoist_from_loops(rw: &mut Rewriter, root: Op) -> usize {
             .last();
         let frees: Vec<Op> =
             users.iter().copied().filter(|&user| rw.is::<memref::Dealloc>(user)).collect();
-        let is_local =
-            !users.iter().any(|&user| rw.has_trait(user, Trait::Terminator)) && frees.len() < 2;
+        // Each iteration must find its zeros.
+        let is_local = rw.attr(op, UNWRITTEN).is_none()
+            && !users.iter().any(|&user| rw.has_trait(user, Trait::Terminator))
+            && frees.len() < 2;
         if let Some(outermost) = outermost.filter(|_| is_local) {
             rw.before(outermost).move_here(op);
             for free in frees {

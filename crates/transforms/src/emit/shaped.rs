@@ -114,12 +114,16 @@ pub fn find_dim(ir: &Ir, shaped: Value, position: usize) -> Result<Mixed, (Value
 
 /// One size of a ranked tensor or memref.
 pub fn dim(rw: &mut Rewriter, shaped: Value, position: usize) -> Mixed {
-    find_dim(rw, shaped, position).unwrap_or_else(|(shaped, position)| {
-        let position = index(rw, position as i64);
-        let kind = if rw.ty(shaped).is_memref() { memref::Dim::KIND } else { tensor::Dim::KIND };
-        let op = rw.create_simple(kind, &[shaped, position], &[Type::index()]);
-        rw.result(op, 0).into()
-    })
+    find_dim(rw, shaped, position)
+        .unwrap_or_else(|(shaped, position)| dim_op(rw, shaped, position).into())
+}
+
+/// A `tensor.dim` or `memref.dim`, whatever is known about the size.
+pub fn dim_op(rw: &mut Rewriter, shaped: Value, position: usize) -> Value {
+    let position = index(rw, position as i64);
+    let kind = if rw.ty(shaped).is_memref() { memref::Dim::KIND } else { tensor::Dim::KIND };
+    let op = rw.create_simple(kind, &[shaped, position], &[Type::index()]);
+    rw.result(op, 0)
 }
 
 pub fn dims(rw: &mut Rewriter, shaped: Value) -> Vec<Mixed> {

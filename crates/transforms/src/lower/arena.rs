@@ -55,7 +55,9 @@ fn lifetime(ir: &Ir, allocation: Op) -> Option<Temporary> {
         }
     }
     let (first, last) = span.unwrap_or((allocation, allocation));
-    Some(Temporary { allocation, first, last, frees, bytes: bounded_bytes(ir, buffer) })
+    let alignment = ir.attr(allocation, "alignment").and_then(|bytes| bytes.as_int());
+    let bytes = bounded_bytes(ir, buffer).filter(|_| alignment <= Some(ALIGNMENT));
+    Some(Temporary { allocation, first, last, frees, bytes })
 }
 
 fn bounded_bytes(ir: &Ir, buffer: Value) -> Option<i64> {

@@ -144,7 +144,7 @@ fn make_loops(rw: &mut Rewriter, function: Op, options: Options) -> Result<(), D
     vector_core::restate(rw, function)?;
     copies::rank_operands(rw, function)?;
     // Where the corners of a loop nest do not bound its indices, each access is checked instead.
-    structured_to_loops(rw, function, |rw, op| !checks::has_linear_maps(rw, op))?;
+    structured_to_loops(rw, function, |rw, op| !crate::checks::has_linear_maps(rw, op))?;
     if options.checked {
         checks::insert(rw, function);
     }

@@ -6,10 +6,11 @@ use super::{
     Applied, fold_sizes, replace, replace_cast, replace_constant, replace_index, require, retype,
     set_list,
 };
+use crate::bounds::Bounds;
 use crate::emit;
 use tilewright_ir::dialects::{bufferization, linalg, memref, tensor};
 use tilewright_ir::interfaces::{
-    constant_attr, constant_int, constant_uniform, is_pure, padded_shape, static_shape,
+    Structured, constant_attr, constant_int, constant_uniform, is_pure, padded_shape, static_shape,
 };
 use tilewright_ir::{Attr, Ir, Mapping, Mixed, Op, Pattern, Rewriter, Value, match_op};
 
@@ -83,9 +84,22 @@ fn fold_rank(rw: &mut Rewriter, op: Op) -> Applied {
     replace_index(rw, op, ty.rank() as i64)
 }
 
+/// Whether a `tensor.extract` in a scalar body may be out of bounds. Nothing else checks its
+/// indices, so it must stay even where the element is known.
+fn is_unchecked_lookup(ir: &Ir, op: Op) -> bool {
+    let mut bounds = Bounds::new(ir);
+    let is_inside = |(dim, &index): (usize, &Value)| {
+        let (at, extent) = (bounds.of(index), bounds.of_dim(ir.operand(op, 0), dim));
+        bounds.proves_le(&0.into(), &at) && bounds.proves_lt(&at, &extent)
+    };
+    ir.ancestors(op).any(|outer| Structured::of(ir, outer).is_some())
+        && !ir.operands(op)[1..].iter().enumerate().all(is_inside)
+}
+
 fn fold_extract(rw: &mut Rewriter, op: Op) -> Applied {
     let (source, indices) = (rw.operand(op, 0), &rw.operands(op)[1..]);
     if let Some(element) = constant_uniform(rw, source) {
+        require(!is_unchecked_lookup(rw, op))?;
         return replace_constant(rw, op, element);
     }
     if let Some(insert) =
@@ -108,6 +122,7 @@ fn fold_extract(rw: &mut Rewriter, op: Op) -> Applied {
 /// An element of a fill, a splat or a `tensor.generate`.
 fn extract_of_computed(rw: &mut Rewriter, op: Op) -> Applied {
     let producer = rw.defining_op(rw.operand(op, 0))?;
+    require(!is_unchecked_lookup(rw, op))?;
     if rw.is::<linalg::Fill>(producer) || rw.is::<tensor::Splat>(producer) {
         return replace(rw, op, rw.operand(producer, 0));
     }

@@ -5,6 +5,7 @@
 //! the next offset, perhaps cut off at an extent.
 
 use super::Safety;
+use crate::bounds::Bounds;
 use crate::emit::{self, Terms, Window};
 use tilewright_ir::affine::{BinaryOp, ExprKind};
 use tilewright_ir::dialects::{affine, scf};
@@ -74,6 +75,15 @@ impl Coverage {
             Some(None) => Err("a loop takes the same slice in each of its iterations".into()),
             None => Ok(coverage),
         }
+    }
+
+    /// Whether the proof leaves nothing to run time.
+    pub fn is_complete(&self, bounds: &mut Bounds, whole: Value) -> bool {
+        let terms: Vec<_> = self.terms.values.iter().map(|&value| bounds.of(value)).collect();
+        self.reach.iter().all(|&(dim, reach)| {
+            let (extent, reach) = (bounds.of_dim(whole, dim), bounds.of_expr(reach, &terms, &[]));
+            bounds.proves_le(&extent, &reach)
+        })
     }
 
     /// Builds the checks that the proof leaves to run time.

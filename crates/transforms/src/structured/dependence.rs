@@ -19,6 +19,16 @@ pub fn accumulates(map: AffineMap, dim: usize) -> bool {
     !map.results().iter().any(alone)
 }
 
+/// Whether the iterations of `op` index every element of its operand at `position`.
+pub fn reaches_all(ir: &Ir, op: Structured, position: usize) -> bool {
+    let (map, shape) = (op.maps(ir)[position], ir.ty(ir.operand(op.0, position)).shape());
+    let long =
+        map.results().iter().zip(shape).filter(|entry| *entry.1 != 1 || entry.0.as_dim().is_some());
+    let runs = |(dim, &extent): (usize, &i64)| extent > 0 || map.uses_dim(dim);
+    map.with_results(long.map(|entry| *entry.0)).is_projected_permutation()
+        && (map.is_permutation() || op.static_extents(ir).iter().enumerate().all(runs))
+}
+
 /// How many calls deep the search for effects goes.
 const CALL_DEPTH: usize = 4;
 

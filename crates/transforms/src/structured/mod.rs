@@ -36,7 +36,8 @@ pub use convolution::{
     winograd_conv2d,
 };
 pub use copy_threads::map_copy_to_threads;
-pub use dependence::{accumulating_loops, check_in_place, combiner, neutral_element};
+pub(crate) use coverage::Coverage;
+pub use dependence::{accumulating_loops, check_in_place, combiner, neutral_element, reaches_all};
 pub use expand::{
     copy_to_memref, decompose_softmax, insert_slice_to_copy, into_destination_style,
     transpose_matmul,

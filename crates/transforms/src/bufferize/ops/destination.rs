@@ -10,6 +10,7 @@ use crate::bufferize::convert::{Converted, Converter};
 use crate::bufferize::interface::{Access, Insertion, Query, Rule};
 use crate::bufferize::report::Reason;
 use crate::emit::Window;
+use crate::structured::reaches_all;
 
 pub(super) const STRUCTURED: Rule = Rule { in_step, ..Rule::new(structured, on_buffers) };
 
@@ -107,17 +108,7 @@ fn structured(query: &Query, at: Use) -> Access {
         return Access { reads: is_used, ..Access::default() };
     }
     // Elements that no iteration reaches keep their old value.
-    let (map, shape) = (op.maps(ir)[at.operand], ir.ty(ir.operand(at.op, at.operand)).shape());
-    let long =
-        map.results().iter().zip(shape).filter(|entry| *entry.1 != 1 || entry.0.as_dim().is_some());
-    let reaches_all = map.with_results(long.map(|entry| *entry.0)).is_projected_permutation()
-        && (map.is_permutation()
-            || op
-                .static_extents(ir)
-                .iter()
-                .enumerate()
-                .all(|(dim, &extent)| extent > 0 || map.uses_dim(dim)));
-    updates(ir, at, is_used || !reaches_all)
+    updates(ir, at, is_used || !reaches_all(ir, op, at.operand))
 }
 
 fn in_step(ir: &Ir, read: Use, write: Use) -> bool {

@@ -3,9 +3,10 @@
 use super::geometry::{Coord, Grid, Piece, last_long_dim};
 use super::origin::{self, origin};
 use super::{Pieces, is_vector, memory};
+use crate::checks;
 use crate::emit;
 use crate::lower::access::Access;
-use crate::lower::{checks, masks, rearrange};
+use crate::lower::{masks, rearrange};
 use crate::vector::build;
 use tilewright_ir::dialects::arith::{self, CmpIPredicate};
 use tilewright_ir::dialects::vector;

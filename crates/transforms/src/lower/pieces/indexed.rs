@@ -3,8 +3,8 @@
 use super::Pieces;
 use super::geometry::{Grid, Piece};
 use super::memory::guarded;
+use crate::checks;
 use crate::emit;
-use crate::lower::checks;
 use tilewright_ir::dialects::{arith, memref, vector};
 use tilewright_ir::{Mixed, Op, Rewriter, Type, Value};
 

@@ -8,9 +8,10 @@ use tilewright_ir::{
 };
 
 use super::body::Lanes;
-use crate::emit;
+use crate::bounds::Bounds;
 use crate::structured::Safety;
 use crate::vector::{Transfer, build};
+use crate::{checks, emit};
 
 pub(super) fn rewrite(rw: &mut Rewriter, lanes: &mut Lanes, extract: tensor::Extract) -> Value {
     let (table, indices, shape) =
@@ -37,6 +38,14 @@ pub(super) fn rewrite(rw: &mut Rewriter, lanes: &mut Lanes, extract: tensor::Ext
     else {
         return gather(rw, lanes, table, &indices);
     };
+    if let [dim] = long[..] {
+        let known = steps_along(rw, lanes, dim);
+        for (at, index) in indices.iter().enumerate() {
+            if known.get(index) == Some(&None) {
+                check_lanes(rw, lanes, table, at, *index);
+            }
+        }
+    }
     let mut read = Transfer::read(rw, table, shape, None);
     read.indices = first_lanes(rw, lanes, &indices);
     let spanned = if steps.contains(&1) { indices.len().min(shape.rank()) } else { 0 };
@@ -143,8 +152,50 @@ fn first_lanes(rw: &mut Rewriter, lanes: &Lanes, indices: &[Value]) -> Vec<Value
     scalars.get_all(indices)
 }
 
+/// Fails the call unless `index` lies within dimension `dim` of `table` in every lane that is on.
+fn check_lanes(rw: &mut Rewriter, lanes: &mut Lanes, table: Value, dim: usize, index: Value) {
+    let mut bounds = Bounds::new(rw);
+    let (at, extent) = (bounds.of(index), bounds.of_dim(table, dim));
+    let is_proven = bounds.proves_le(&0.into(), &at) && bounds.proves_lt(&at, &extent);
+    if is_proven || lanes.options.safety == Safety::Unchecked {
+        return;
+    }
+    let mut all = lanes.full(rw, index);
+    if let Some(mask) = lanes.space.full_mask(rw) {
+        let zeros = emit::zero(rw, rw.ty(all));
+        all = emit::arithmetic(rw, arith::Select::KIND, &[mask, all, zeros]);
+    }
+    let worst = largest_unsigned(rw, all);
+    // Lanes that are off hold zero, which must pass even for an empty table.
+    let extent = emit::dim(rw, table, dim);
+    let limit = emit::max_of(rw, extent, 1);
+    let message = format!("out of bounds: index {{0}} of dimension {dim}, whose size is {{1}}");
+    checks::require_index(rw, worst, limit, &message);
+}
+
+fn largest_unsigned(rw: &mut Rewriter, lanes: Value) -> Value {
+    let (ty, kind) = (rw.ty(lanes), vector::CombiningKind::MaxUI);
+    let scalable = ty.scalable().iter().filter(|&&scalable| scalable).count();
+    if scalable > 1 {
+        let (zero, dims) = (emit::index(rw, 0), Vec::from_iter(0..ty.rank() as i64));
+        return vector::MultiDimReduction::build(rw, Type::index(), lanes, zero, kind, &dims)
+            .dest(rw);
+    }
+    let row =
+        Type::scalable_vector(&[ty.shape().iter().product()], &[scalable == 1], Type::index());
+    let row = build::shape_cast(rw, lanes, row);
+    vector::Reduction::build(rw, Type::index(), row, None, kind).dest(rw)
+}
+
 fn gather(rw: &mut Rewriter, lanes: &mut Lanes, table: Value, indices: &[Value]) -> Value {
     let shape = lanes.space.shape;
+    // The gather itself sees only the sum, in which one index can make up for another.
+    if indices.len() > 1 {
+        indices
+            .iter()
+            .enumerate()
+            .for_each(|(dim, &index)| check_lanes(rw, lanes, table, dim, index));
+    }
     let mut distances = lanes.full(rw, indices[0]);
     for (dim, &index) in indices.iter().enumerate().skip(1) {
         let size = emit::dim(rw, table, dim);
