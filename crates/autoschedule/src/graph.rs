@@ -1,12 +1,12 @@
 //! The structured ops of a program, reduced to what scheduling depends on.
 
 use rustc_hash::FxHashMap;
+use tilewright_analysis::memory;
+use tilewright_extensions::graph::Ahead;
 use tilewright_ir::affine::Linear;
 use tilewright_ir::dialects::linalg::IteratorType;
 use tilewright_ir::interfaces::Structured;
 use tilewright_ir::{AffineMap, Block, DYNAMIC, Ir, Op, Value};
-use tilewright_transforms::graph::Ahead;
-use tilewright_transforms::memory;
 
 /// A node's position in program order.
 pub type Id = usize;

@@ -16,9 +16,9 @@ mod strategy;
 pub use choices::{Choices, Decision};
 pub use machine::Machine;
 
+use tilewright_extensions::graph::{Ahead, arrange};
+use tilewright_extensions::{composites, numerics, winograd};
 use tilewright_ir::{Ir, Op, Rewriter};
-use tilewright_transforms::graph::{Ahead, arrange};
-use tilewright_transforms::{numerics, structured};
 
 /// Winograd's error is about 2e-6 of a tile's largest input, and so 1e-4 of any window's at worst.
 const WINOGRAD_MAX_RATIO: i64 = 32;
@@ -36,10 +36,10 @@ pub fn write_script(
     if numerics::widen_narrow_sums(rw, module) {
         script.widen_sums();
     }
-    if structured::expand_composites(rw, module) {
+    if composites::expand_composites(rw, module) {
         script.expand_composites();
     }
-    let convolutions = structured::WinogradPlan::all_within(rw, module);
+    let convolutions = winograd::WinogradPlan::all_within(rw, module);
     if !machine.strict_float
         && !convolutions.is_empty()
         && choices.pick("winograd".into(), 1, [0]) == 1

@@ -26,7 +26,7 @@ impl Machine {
     }
 
     pub(crate) fn lanes(&self, element_bytes: i64) -> i64 {
-        tilewright_transforms::lower::lanes(self.vector_bytes, element_bytes as usize)
+        tilewright_lower::lanes(self.vector_bytes, element_bytes as usize)
     }
 }
 

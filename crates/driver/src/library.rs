@@ -5,11 +5,11 @@ use crate::signature::dim_name;
 use crate::{Error, Options, Signature, Text};
 use std::path::Path;
 use std::process::Command;
+use tilewright_analysis::sizes::{Extent, SizeRule};
+use tilewright_bufferize::ResultPlace;
 use tilewright_codegen::library::{self, Interface, Parameter, is_identifier, unusable_because};
 use tilewright_codegen::{Binding, SizeCheck};
 use tilewright_ir::{Diagnostic, Loc};
-use tilewright_transforms::bufferize::ResultPlace;
-use tilewright_transforms::lower::{Extent, SizeRule};
 
 /// A library does not run where it is built, so its schedule is for this many threads by default.
 const ASSUMED_THREADS: usize = 8;

@@ -5,12 +5,12 @@
 use crate::signature::element;
 use crate::{Borrowed, Results};
 use smallvec::SmallVec;
+use tilewright_bufferize::ResultPlace;
 use tilewright_codegen::{Executable, MAX_UNRANKED, required_alignment};
 use tilewright_ir::dialects::func;
 use tilewright_ir::{DYNAMIC, Diagnostic, Ir, Loc, Op, Type};
 use tilewright_runtime::Array;
 use tilewright_runtime::interrupt::Interrupt;
-use tilewright_transforms::bufferize::ResultPlace;
 
 type Slots = SmallVec<[u64; 128]>;
 type Shape = SmallVec<[usize; 8]>;

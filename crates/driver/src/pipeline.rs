@@ -1,18 +1,20 @@
 //! The stages, in order.
 
-use crate::gpu;
 use crate::kernel::Runner;
 use crate::native::Native;
 use crate::profile::SourceOps;
 use crate::scripts::{self, Origin, ScriptWriter};
-use crate::{Emit, Engine, Error, Kernel, Options, Schedule, Signature, Text, weights};
+use crate::{Emit, Engine, Error, Kernel, Options, Schedule, Signature, Text, gpu, weights};
+use tilewright_analysis::sizes;
 use tilewright_autoschedule::{Choices, Machine};
 use tilewright_codegen::{self as codegen, Executable, Target};
+use tilewright_extensions::{numerics, prepare, undefined};
 use tilewright_ir::dialects::{builtin, func};
 use tilewright_ir::{Diagnostic, Ir, Loc, Op, PrintOptions, Rewriter, Severity};
+use tilewright_lower as lower;
 use tilewright_runtime::jobs;
 use tilewright_schedule::{self as schedule, Observer};
-use tilewright_transforms::{lower, numerics, prepare, structured, tt};
+use tilewright_transforms::tt;
 
 /// Makes a kernel of a program. `report` is given each warning and remark as text.
 pub fn compile(
@@ -117,7 +119,7 @@ impl<'a> Pipeline<'a> {
         &mut self,
         module: Op,
         entry: Op,
-        rules: &[lower::SizeRule],
+        rules: &[sizes::SizeRule],
     ) -> Result<(), Diagnostic> {
         let is_scheduled = match self.options.schedule {
             Schedule::Default => {
@@ -142,7 +144,7 @@ impl<'a> Pipeline<'a> {
         observer: Observer,
     ) -> Result<(), Diagnostic> {
         self.options.stage.set("scheduling");
-        for start in structured::undefined_starts(&self.ir, module) {
+        for start in undefined::undefined_starts(&self.ir, module) {
             let message = format!(
                 "`{}` adds to a `tensor.empty`, whose contents are undefined",
                 self.ir.name(start.op)

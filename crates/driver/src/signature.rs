@@ -2,6 +2,7 @@
 
 use crate::work::Work;
 use crate::{Borrowed, Error};
+use tilewright_analysis::sizes::{ArgumentDim, Extent, SizeRule, Sizes};
 use tilewright_codegen::element_of;
 use tilewright_ir::dialects::{func, memref};
 use tilewright_ir::interfaces::{self, Structured};
@@ -9,7 +10,6 @@ use tilewright_ir::{
     DYNAMIC, Diagnostic, Ir, Loc, Op, Signedness, Trait, Type, TypeKind, Use, Value,
 };
 use tilewright_runtime::{Array, Element};
-use tilewright_transforms::lower::{ArgumentDim, Extent, SizeRule, Sizes};
 
 #[derive(Clone)]
 pub struct Signature {

@@ -3,10 +3,10 @@
 use crate::{Kernel, Options, Schedule, Text, compile};
 use rustc_hash::FxHashMap;
 use tilewright_codegen::element_of;
+use tilewright_extensions::graph::{Ahead, Recipe};
 use tilewright_ir::interfaces::constant_attr;
 use tilewright_ir::{Ir, Op, PrintOptions, Rewriter, Value};
 use tilewright_runtime::{Array, jobs};
-use tilewright_transforms::graph::{Ahead, Recipe};
 use tilewright_transforms::{emit, simplify};
 
 /// The originals are freed each time that this much has been computed from them.

@@ -1,9 +1,9 @@
 //! Counts a program's floating-point operations, before any schedule adds or hides some.
 
+use tilewright_analysis::sizes::{Extent, Sizes};
 use tilewright_ir::interfaces::Structured;
 use tilewright_ir::{Ir, Loc, Op, Trait};
 use tilewright_runtime::Array;
-use tilewright_transforms::lower::{Extent, Sizes};
 
 /// For each structured op, its place, the operations of its body and the extents of its loops.
 #[derive(Clone)]

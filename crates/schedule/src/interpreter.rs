@@ -10,7 +10,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use tilewright_ir::dialects::transform::{self, Failures};
 use tilewright_ir::interfaces;
 use tilewright_ir::{Attr, Block, DYNAMIC, Diagnostic, Ir, Mixed, Op, Rewriter, Type, Value};
-use tilewright_transforms::structured::Safety;
+use tilewright_transforms::refusal::Safety;
 
 /// How deeply sequences may call each other.
 const MAX_DEPTH: usize = 100;

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use tilewright_ir::{
     self as ir, Diagnostic, Ir, Op, ParseOptions, PrintOptions, Rewriter, Source, Trait,
 };
-use tilewright_transforms::passes;
+use tilewright_passes as passes;
 
 fn repository() -> PathBuf {
     Path::new(env!("CARGO_MANIFEST_DIR")).join("../..")

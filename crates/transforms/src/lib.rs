@@ -1,22 +1,18 @@
-//! Analyses and rewrites, as plain functions over the IR.
+//! The rewrites that MLIR has too, as plain functions over the IR. Each builds what MLIR's builds.
 //!
 //! A transform checks on a read-only `Ir`, returns a plan or a refusal, and only then rewrites.
 //! Handles and the ops of the transform dialect are the `schedule` crate's business.
 
-pub mod bounds;
-pub mod bufferize;
-mod checks;
+pub mod checks;
 pub mod convert;
 pub mod emit;
 pub mod gpu;
-pub mod graph;
 pub mod loops;
-pub mod lower;
-pub mod memory;
-pub mod numerics;
-pub mod passes;
-pub mod prepare;
+pub mod pads;
+pub mod pattern_sets;
+pub mod refusal;
 pub mod simplify;
 pub mod structured;
 pub mod tt;
 pub mod vector;
+pub mod vectorize;

@@ -6,10 +6,10 @@
 
 use rustc_hash::FxHashSet;
 use std::collections::BTreeSet;
+use tilewright_extensions::gpu::{Contraction, Group};
 use tilewright_ir::dialects::linalg::IteratorType;
 use tilewright_ir::interfaces::Structured;
 use tilewright_ir::{Ir, Op};
-use tilewright_transforms::gpu::kernels::{Contraction, Group};
 
 /// A longer chain gains nothing, and only makes one kernel slow to compile.
 const MAX_MEMBERS: usize = 32;

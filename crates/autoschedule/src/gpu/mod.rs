@@ -10,10 +10,10 @@ mod shapes;
 use crate::Choices;
 use crate::script::{Script, stem};
 use rustc_hash::FxHashMap;
+use tilewright_extensions::gpu::check_member;
+use tilewright_extensions::{composites, numerics};
 use tilewright_ir::interfaces::Structured;
 use tilewright_ir::{Ir, Op, Rewriter};
-use tilewright_transforms::gpu::kernels::check_member;
-use tilewright_transforms::{numerics, structured};
 
 /// The script for `module`, which holds no script itself.
 pub fn write_script(ir: &Ir, module: Op, entry: Op, choices: &mut Choices) -> String {
@@ -22,7 +22,7 @@ pub fn write_script(ir: &Ir, module: Op, entry: Op, choices: &mut Choices) -> St
     if numerics::widen_narrow_sums(rw, module) {
         script.widen_sums();
     }
-    if structured::expand_composites(rw, module) {
+    if composites::expand_composites(rw, module) {
         script.expand_composites();
     }
     let all: Vec<_> =

@@ -4,12 +4,12 @@
 //! or threads to keep every multiprocessor busy.
 
 use super::fusion::{Form, form, row_loops, volume};
+use tilewright_extensions::gpu::{
+    Contraction, Group, MAX_UNROLLED_TERMS, Product, RUN, result_loops,
+};
 use tilewright_ir::Ir;
 use tilewright_ir::dialects::gpu::{MAX_SHARED_BYTES, MAX_THREADS, WARP_SIZE};
 use tilewright_ir::dialects::linalg::IteratorType;
-use tilewright_transforms::gpu::kernels::{
-    Contraction, Group, MAX_UNROLLED_TERMS, Product, RUN, result_loops,
-};
 
 /// About the multiprocessors of a large GPU.
 const PROCESSORS: i64 = 128;

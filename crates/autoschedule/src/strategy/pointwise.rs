@@ -4,7 +4,7 @@ use super::{Place, Planner};
 use crate::graph::estimate;
 use crate::group::{Group, Scope};
 use tilewright_ir::DYNAMIC;
-use tilewright_transforms::lower::CACHE_LINE_BYTES;
+use tilewright_lower::CACHE_LINE_BYTES;
 
 /// About how many elements a thread takes at a time.
 const TASK_ELEMENTS: i64 = 8192;

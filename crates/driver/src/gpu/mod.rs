@@ -3,12 +3,12 @@
 mod library;
 
 use crate::{Borrowed, Emit, Options, Results, Signature};
+use tilewright_analysis::memory::{Effects, may_alias};
 use tilewright_codegen::{GpuProgram, emit_gpu};
 use tilewright_ir::dialects::gpu::Barrier;
 use tilewright_ir::{Diagnostic, Ir, Loc, Op, PrintOptions, Rewriter, Value};
+use tilewright_lower as lower;
 use tilewright_runtime::cuda::{self, Module};
-use tilewright_transforms::lower;
-use tilewright_transforms::memory::{Effects, may_alias};
 
 /// A scheduled function, and what a compilation may tell of it.
 pub(crate) struct Job<'a> {

@@ -3,11 +3,11 @@
 use std::sync::OnceLock;
 use std::sync::atomic::{AtomicBool, Ordering};
 use tilewright_driver::{Engine, Error, Kernel, Options, Replay, Stage};
+use tilewright_extensions::numerics;
 use tilewright_interp::{Watch, Watched, call_and_watch};
 use tilewright_ir::dialects::{func, vector};
 use tilewright_ir::{Diagnostic, Rewriter};
 use tilewright_runtime::Array;
-use tilewright_transforms::numerics;
 
 /// The interpreter's work for one run, which takes it a few tenths of a second.
 const BUDGET: u64 = 1 << 23;

@@ -5,11 +5,11 @@
 //! follows from the others. Where the program rejects that, simpler guesses follow.
 
 use std::collections::BTreeMap;
+use tilewright_analysis::sizes::{ArgumentDim, Extent, SizeRule, Sizes};
 use tilewright_driver::Signature;
 use tilewright_ir::dialects::linalg::IteratorType;
 use tilewright_ir::interfaces::Structured;
 use tilewright_ir::{AffineExpr, DYNAMIC, Ir, Op};
-use tilewright_transforms::lower::{ArgumentDim, Extent, SizeRule, Sizes};
 
 pub type Shapes = Vec<Vec<usize>>;
 

@@ -21,10 +21,12 @@ pub use findings::{Finding, Kind};
 use sources::Origins;
 use std::fmt;
 use tilewright_driver::{Engine, Error, Machine, Options, Replay, Schedule, Stage, Text};
+use tilewright_extensions::composites;
+use tilewright_extensions::graph::Ahead;
 use tilewright_ir::dialects::{bufferization::AllocTensor, gpu::Launch};
 use tilewright_ir::{Diagnostic, Rewriter};
 use tilewright_runtime::{Array, jobs::with_deep_stack};
-use tilewright_transforms::{graph::Ahead, simplify, structured};
+use tilewright_transforms::simplify;
 
 /// It is displayed as the command prints it.
 pub struct Explanation {
@@ -81,7 +83,7 @@ fn as_it_runs(stage: &Stage, replay: &Replay, options: &Options) -> Stage {
         let ready = AllocTensor::build(rw.after_value(weights), ty, &[], None, None).result(rw);
         rw.replace_uses(weights, ready);
     }
-    structured::expand_composites(rw, stage.module);
+    composites::expand_composites(rw, stage.module);
     simplify::canonicalize(rw, stage.module);
     simplify::cse(rw, stage.module);
     stage

@@ -5,13 +5,14 @@
 
 use std::collections::{BTreeSet, HashMap};
 use std::rc::Rc;
+use tilewright_analysis::bounds::{Bounds, Sum};
+use tilewright_analysis::memory;
 use tilewright_driver::{Machine, Stage};
 use tilewright_ir::dialects::{func, linalg, memref, scf, tensor, vector};
 use tilewright_ir::interfaces::{Loop, Structured, tied_init};
 use tilewright_ir::{Ir, Op, Trait, Type, Value, ValueDef};
-use tilewright_transforms::bounds::{Bounds, Sum};
+use tilewright_lower as lower;
 use tilewright_transforms::vector::Transfer;
-use tilewright_transforms::{lower, memory};
 
 /// What a size that is not known is taken to be.
 pub const TYPICAL_EXTENT: i64 = 1024;

@@ -1,15 +1,14 @@
 //! Bufferization, and the steps on memrefs.
 
+use crate::failure::{Failure, Outcome};
+use crate::interpreter::Interpreter;
+use tilewright_bufferize::{
+    self as bufferize, AllocationOptions, CopyInto, CopyOp, Layout, Options,
+};
 use tilewright_ir::dialects::transform::bufferization::{self, LayoutOption};
 use tilewright_ir::dialects::transform::{self, patterns, structured};
 use tilewright_ir::dialects::{builtin, func, memref, tensor};
 use tilewright_ir::{Diagnostic, Op, Pattern, Rewriter};
-use tilewright_transforms::bufferize::{
-    self, AllocationOptions, CopyInto, CopyOp, Layout, Options,
-};
-
-use crate::failure::{Failure, Outcome};
-use crate::interpreter::Interpreter;
 
 steps! {
     bufferization::OneShotBufferize => one_shot_bufferize,

@@ -6,7 +6,8 @@ use crate::interpreter::Interpreter;
 use tilewright_ir::dialects::transform::{self, patterns::Canonicalization};
 use tilewright_ir::interfaces::Loop;
 use tilewright_ir::{Attr, AttrKind, Diagnostic, Op, Rewriter};
-use tilewright_transforms::{passes, simplify};
+use tilewright_passes as passes;
+use tilewright_transforms::simplify;
 
 /// How often patterns and CSE take turns before the step gives up.
 const MAX_ROUNDS: usize = 50;

@@ -2,10 +2,11 @@
 
 use crate::failure::Outcome;
 use crate::interpreter::Interpreter;
+use tilewright_extensions::reuse;
 use tilewright_ir::dialects::transform::structured::{self as ops, MatmulInput};
 use tilewright_ir::{Diagnostic, Mapping, Op, Rewriter, Trait};
-use tilewright_transforms::convert;
-use tilewright_transforms::structured::{self, Refusable, refuse};
+use tilewright_transforms::refusal::{Refusable, refuse};
+use tilewright_transforms::{convert, structured};
 
 steps! {
     ops::Generalize => |cx, step| map_or_keep(cx, step.0, structured::generalize, "the op is generic already"),
@@ -32,7 +33,7 @@ steps! {
     ops::InsertSliceToCopy => |cx, step| cx.map(step.0, structured::insert_slice_to_copy),
     ops::LinalgCopyToMemref => |cx, step| cx.map(step.0, structured::copy_to_memref),
     ops::EliminateEmptyTensors => |cx, step| cx.each(step.0, |cx, target| {
-        if !structured::reuse_destinations(&mut cx.rw, target) {
+        if !reuse::reuse_destinations(&mut cx.rw, target) {
             cx.no_effect(target, "no generic overwrites a tensor that could hold one of its inputs");
         }
         Ok(Vec::new())

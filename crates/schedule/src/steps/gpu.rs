@@ -2,15 +2,15 @@
 
 use crate::failure::{Failure, Outcome};
 use crate::interpreter::Interpreter;
+use tilewright_extensions::gpu::{Elements, Group, Product, Rows};
 use tilewright_ir::dialects::gpu::Launch;
 use tilewright_ir::dialects::transform::gpu as ops;
 use tilewright_ir::dialects::transform::targets::{
     GpuMapForallToBlocks, GpuMapNestedForallToThreads,
 };
 use tilewright_ir::{Diagnostic, Op, Rewriter};
-use tilewright_transforms::gpu::kernels::{Elements, Group, Product, Rows};
 use tilewright_transforms::gpu::{self, Threads};
-use tilewright_transforms::structured::Refusable;
+use tilewright_transforms::refusal::Refusable;
 
 steps! {
     GpuMapForallToBlocks => |cx, step| {

@@ -7,7 +7,7 @@ use tilewright_ir::dialects::transform::{loops as ops, structured};
 use tilewright_ir::interfaces::Loop;
 use tilewright_ir::{Op, Rewriter};
 use tilewright_transforms::loops::{self, Promise};
-use tilewright_transforms::structured::{Refusable, refuse};
+use tilewright_transforms::refusal::{Refusable, refuse};
 
 steps! {
     ops::Unroll => |cx, step| {

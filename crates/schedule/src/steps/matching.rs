@@ -4,11 +4,12 @@ use super::navigation::Positions;
 use crate::failure::{Failure, Outcome};
 use crate::handles::Entity;
 use crate::interpreter::Interpreter;
+use tilewright_analysis::dependence;
 use tilewright_ir::dialects::linalg::IteratorType;
 use tilewright_ir::dialects::transform::{Failures, HandleType, matching as ops};
 use tilewright_ir::interfaces::{self, Structured};
 use tilewright_ir::{Attr, Diagnostic, Ir, Op, Trait, Value};
-use tilewright_transforms::structured::{self, ConvolutionDims};
+use tilewright_transforms::structured::ConvolutionDims;
 
 steps! {
     ops::Structured => match_structured,
@@ -98,7 +99,7 @@ fn body(cx: &mut Interpreter, step: ops::StructuredBody) -> Outcome {
     let (holds, what) = if let Some(position) = step.reduction_position(cx) {
         let init = usize::try_from(position).ok().filter(|&init| init < op.inits(cx).len());
         (
-            init.is_some_and(|init| structured::combiner(cx, op, init).is_some()),
+            init.is_some_and(|init| dependence::combiner(cx, op, init).is_some()),
             "a reduction with one combiner",
         )
     } else if step.passthrough(cx) {

@@ -2,11 +2,12 @@
 
 use crate::failure::{Failure, Outcome};
 use crate::interpreter::Interpreter;
+use tilewright_analysis::dependence;
+use tilewright_extensions::numerics::{self, Conversions};
 use tilewright_ir::dialects::transform::{self, structured as ops};
 use tilewright_ir::interfaces::Structured;
 use tilewright_ir::{DYNAMIC, Diagnostic, Mixed, Op, Rewriter, Severity, Value};
 use tilewright_transforms::emit;
-use tilewright_transforms::numerics::{self, Conversions};
 use tilewright_transforms::structured::{self, Known, Loops, Tiled, Tiling};
 
 steps! {
@@ -36,7 +37,7 @@ steps! {
 
 /// The op to cut along the loops that `cuts` picks: `target`, or that with a wider sum.
 pub fn ready_to_cut(cx: &mut Interpreter, target: Op, cuts: impl Fn(usize) -> bool) -> Op {
-    let sum_loops = Structured::of(cx, target).map(|op| structured::accumulating_loops(cx, op));
+    let sum_loops = Structured::of(cx, target).map(|op| dependence::accumulating_loops(cx, op));
     if !cx.keeps_sums_wide || !sum_loops.into_iter().flatten().any(cuts) {
         return target;
     }

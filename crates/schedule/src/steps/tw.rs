@@ -2,14 +2,17 @@
 
 use crate::failure::Outcome;
 use crate::interpreter::Interpreter;
+use tilewright_analysis::bounds;
+use tilewright_extensions::{composites, graph, group, numerics, reindex, winograd};
 use tilewright_ir::dialects::transform::tw as ops;
 use tilewright_ir::{Diagnostic, Op, Rewriter, Severity};
-use tilewright_transforms::structured::{self, Loops, Refusable, Safety, Tiling, refuse};
-use tilewright_transforms::{bounds, graph, numerics, vector};
+use tilewright_transforms::refusal::{Refusable, Safety, refuse};
+use tilewright_transforms::structured::{self, Loops, Tiling};
+use tilewright_transforms::vectorize;
 
 steps! {
     ops::Expand => |cx, step| cx.each(step.0, |cx, target| {
-        if !structured::expand_composites(&mut cx.rw, target) {
+        if !composites::expand_composites(&mut cx.rw, target) {
             cx.no_effect(target, "it holds no composite op");
         }
         Ok(Vec::new())
@@ -26,7 +29,7 @@ steps! {
             let reason = "`max_ratio` is not a power of two up to 2^24";
             return Ok(refuse(cx, "transform", target, reason, "give 32")?);
         }
-        let plans = structured::WinogradPlan::all_within(cx, target);
+        let plans = winograd::WinogradPlan::all_within(cx, target);
         if plans.is_empty() {
             cx.no_effect(target, "it holds no large 3x3 convolution with unit strides");
         }
@@ -47,7 +50,7 @@ steps! {
     ops::Tile => tile,
     ops::Pack => |cx, step| {
         let (position, order) = (step.operand(cx), step.order(cx));
-        cx.each(step.0, |cx, target| Ok(structured::pack_input(&mut cx.rw, target, position, order)?.map(|op| vec![op]).into()))
+        cx.each(step.0, |cx, target| Ok(reindex::pack_input(&mut cx.rw, target, position, order)?.map(|op| vec![op]).into()))
     },
     ops::Vectorize => vectorize,
 }
@@ -63,7 +66,7 @@ fn tile(cx: &mut Interpreter, step: ops::Tile) -> Outcome {
     cx.each(step.0, |cx, root| {
         let root = super::tiling::ready_to_cut(cx, root, |dim| tiling.cuts(dim));
         let (tile, tiles) =
-            structured::tile_group(&mut cx.rw, root, &listed.concat(), &tiling, cx.safety)?;
+            group::tile_group(&mut cx.rw, root, &listed.concat(), &tiling, cx.safety)?;
         let mut tiles = tiles.into_iter();
         let of_handles =
             listed.iter().map(|ops| tiles.by_ref().take(ops.len()).flatten().collect());
@@ -97,13 +100,13 @@ fn vectorize_tile(rw: &mut Rewriter, op: Op, safety: Safety) -> Refusable {
                 "tile that loop first",
             );
         };
-        sizes.push(vector::VectorSize { lanes, scalable: false });
+        sizes.push(vectorize::VectorSize { lanes, scalable: false });
     }
-    let op = structured::resolve_windows(rw, target).unwrap_or(op);
-    vector::vectorize(
+    let op = reindex::resolve_windows(rw, target).unwrap_or(op);
+    vectorize::vectorize(
         rw,
         op,
-        &vector::Options {
+        &vectorize::Options {
             sizes,
             nd_extract: true,
             steady_inputs: true,

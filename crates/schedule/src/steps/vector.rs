@@ -1,5 +1,7 @@
 //! Vectorization, and the pattern sets on vectors.
 
+use crate::failure::{Failure, Outcome};
+use crate::interpreter::Interpreter;
 use tilewright_ir::dialects::transform::patterns::{
     self, MultiReductionLowering, TransferSplit, TransposeLowering,
 };
@@ -8,10 +10,7 @@ use tilewright_ir::dialects::vector;
 use tilewright_ir::{Diagnostic, Ir, Op, OpKind, Pattern, Rewriter, Trait};
 use tilewright_transforms::vector::lowering::{lanes, loops, memory, reduce, unit_dims};
 use tilewright_transforms::vector::patterns as tidy;
-use tilewright_transforms::vector::{self as vectors, ChildrenOptions, Options, VectorSize};
-
-use crate::failure::{Failure, Outcome};
-use crate::interpreter::Interpreter;
+use tilewright_transforms::vectorize::{self, ChildrenOptions, Options, VectorSize};
 
 steps! {
     structured::Vectorize => vectorize,
@@ -37,7 +36,7 @@ fn vectorize(cx: &mut Interpreter, step: structured::Vectorize) -> Outcome {
         safety: cx.safety,
     };
     cx.each(step.0, |cx, target| {
-        Ok(vectors::vectorize(&mut cx.rw, target, &options).map(|()| Vec::new())?)
+        Ok(vectorize::vectorize(&mut cx.rw, target, &options).map(|()| Vec::new())?)
     })
 }
 
@@ -64,7 +63,7 @@ fn vectorize_children(
                 .note(cx.loc(target), "non-isolated target")
                 .help("give the function, from `transform.get_parent_op {isolated_from_above}`"));
         }
-        let (count, refusals) = vectors::vectorize_children(&mut cx.rw, target, options);
+        let (count, refusals) = vectorize::vectorize_children(&mut cx.rw, target, options);
         if let Some(refusal) = refusals.first() {
             let others = if refusals.len() > 1 {
                 format!(" (and {} more ops are left)", refusals.len() - 1)

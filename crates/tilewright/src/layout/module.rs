@@ -8,8 +8,8 @@ use tilewright_ir::dialects::{func, tt};
 use tilewright_ir::{
     self as ir, Attr, Diagnostic, Ir, Op, ParseOptions, PrintOptions, Rewriter, Source,
 };
+use tilewright_passes as passes;
 use tilewright_runtime::jobs::with_deep_stack;
-use tilewright_transforms::passes;
 
 /// A parsed program, which is displayed as its text. Its clones, values and ops all share it.
 ///

@@ -3,11 +3,11 @@
 
 mod programs;
 
+use tilewright_bufferize::{self as bufferize, Heuristic, Layout, Options};
 use tilewright_interp::call_and_find_leaks;
 use tilewright_ir::interfaces::find_symbol;
 use tilewright_ir::{Ir, Op, ParseOptions, PrintOptions, Rewriter, Source};
 use tilewright_runtime::{Array, Element};
-use tilewright_transforms::bufferize::{self, Heuristic, Layout, Options};
 
 struct Program {
     ir: Ir,

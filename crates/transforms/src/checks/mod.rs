@@ -9,8 +9,8 @@ mod shapes;
 pub use ranges::{has_linear_maps, of_view_or_loops, range_checks};
 pub use shapes::of_shapes;
 
-use crate::bounds::{Bounds, Sum};
 use crate::emit;
+use tilewright_analysis::bounds::{Bounds, Sum};
 use tilewright_ir::conventions::SHOWS_OPERANDS;
 use tilewright_ir::dialects::arith::{self, CmpIPredicate};
 use tilewright_ir::dialects::{cf, memref, tensor};
@@ -128,7 +128,7 @@ impl Check {
         });
         for count in &self.counts {
             let count = count.value(rw);
-            if crate::bounds::lower(rw, count) < Some(1) {
+            if tilewright_analysis::bounds::lower(rw, count) < Some(1) {
                 let is_empty = emit::compare(rw, count, CmpIPredicate::Sle, 0);
                 let [zero, one] = [0, 1].map(|number| emit::index(rw, number));
                 left = emit::arithmetic(rw, arith::Select::KIND, &[is_empty, zero, left]);

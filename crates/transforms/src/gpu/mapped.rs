@@ -2,7 +2,7 @@
 
 use super::{all_of, launch, when};
 use crate::emit::{self, Terms};
-use crate::structured::{Refusable, refuse};
+use crate::refusal::{Refusable, refuse};
 use tilewright_ir::dialects::arith::{self, CmpIPredicate};
 use tilewright_ir::dialects::gpu::{self, Dimension, Launch, Level};
 use tilewright_ir::dialects::{math, scf};
@@ -12,7 +12,7 @@ use tilewright_ir::{AffineExpr, Attr, Ir, Mixed, Op, Rewriter, Type, Value};
 const WARPS_PER_GROUP: i64 = 4;
 
 /// A loop that can be mapped.
-pub(crate) struct Mapped {
+pub struct Mapped {
     pub op: Op,
     pub level: Level,
     pub is_linear: bool,
@@ -23,7 +23,7 @@ pub(crate) struct Mapped {
 }
 
 /// The level that the mapping of an `scf.forall` names first.
-pub(crate) fn level_of(ir: &Ir, op: Op) -> Option<Level> {
+pub fn level_of(ir: &Ir, op: Op) -> Option<Level> {
     let mapping = ir.view::<scf::Forall>(op)?.mapping(ir)?;
     mapping.iter().find_map(|&attr| gpu::as_mapping(attr)).map(|entry| entry.0)
 }

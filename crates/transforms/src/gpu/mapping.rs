@@ -9,8 +9,8 @@
 use super::mapped::{Mapped, is_below, level_of, position};
 use super::when;
 use crate::emit::{self, Terms};
-use crate::memory::{Effects, is_allocation, is_made_within};
-use crate::structured::{Refusable, Safety, refuse};
+use crate::refusal::{Refusable, Safety, refuse};
+use tilewright_analysis::memory::{Effects, is_allocation, is_made_within};
 use tilewright_ir::dialects::gpu::{self, AddressSpace, Launch, Level};
 use tilewright_ir::dialects::{memref, scf};
 use tilewright_ir::interfaces::constant_int;
@@ -24,7 +24,7 @@ pub struct Threads {
     pub synchronize: bool,
 }
 
-pub(crate) fn has_sizes_of_one(ir: &Ir, sizes: &[Value]) -> bool {
+pub fn has_sizes_of_one(ir: &Ir, sizes: &[Value]) -> bool {
     sizes.iter().all(|&size| constant_int(ir, size) == Some(1))
 }
 
@@ -108,7 +108,7 @@ pub fn map_to_blocks(
     Ok(launch)
 }
 
-pub(crate) fn is_thread_loop(ir: &Ir, op: Op) -> bool {
+pub fn is_thread_loop(ir: &Ir, op: Op) -> bool {
     level_of(ir, op).is_some_and(|level| level != Level::Block)
 }
 

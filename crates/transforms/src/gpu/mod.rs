@@ -1,12 +1,11 @@
 //! Rewrites for GPUs.
 //!
 //! `mapping` turns `scf.forall` loops into the blocks and threads of a `gpu.launch`, as upstream
-//! does. `kernels` builds a whole launch from a group of structured ops, for the automatic
-//! scheduler. What follows any schedule is in `lower::gpu`.
+//! does. Whole kernels are built in the `extensions` crate, and what follows any schedule is in
+//! `lower`.
 
-pub mod kernels;
-pub(crate) mod mapped;
-pub(crate) mod mapping;
+pub mod mapped;
+pub mod mapping;
 
 pub use mapping::{Threads, map_to_blocks, map_to_threads};
 
@@ -16,7 +15,7 @@ use tilewright_ir::dialects::{arith, scf};
 use tilewright_ir::{Attr, Rewriter, Type, Value};
 
 /// A launch whose body only ends. The insertion point is left within it.
-pub(crate) fn launch(rw: &mut Rewriter, grid: [i64; 3], block: [i64; 3]) -> Launch {
+pub fn launch(rw: &mut Rewriter, grid: [i64; 3], block: [i64; 3]) -> Launch {
     let [[a, b, c], [x, y, z]] = [grid, block].map(|sizes| sizes.map(|size| emit::index(rw, size)));
     let launch = Launch::build(rw, None, &[], a, b, c, x, y, z, None, None, None, None);
     rw.set_attr(launch.0, "workgroup_attributions", Some(Attr::i64(0)));
@@ -27,7 +26,7 @@ pub(crate) fn launch(rw: &mut Rewriter, grid: [i64; 3], block: [i64; 3]) -> Laun
 }
 
 /// Builds `body` under `condition`, or in place if there is none.
-fn when(rw: &mut Rewriter, condition: Option<Value>, body: impl FnOnce(&mut Rewriter)) {
+pub fn when(rw: &mut Rewriter, condition: Option<Value>, body: impl FnOnce(&mut Rewriter)) {
     let Some(condition) = condition else { return body(rw) };
     let choice = scf::If::build(rw, &[], condition);
     emit::block(rw, choice.then_region(rw), &[], |rw, _| {
@@ -37,7 +36,10 @@ fn when(rw: &mut Rewriter, condition: Option<Value>, body: impl FnOnce(&mut Rewr
 }
 
 /// Whether all of `conditions` hold. `None` stands for "always".
-fn all_of(rw: &mut Rewriter, conditions: impl IntoIterator<Item = Option<Value>>) -> Option<Value> {
+pub fn all_of(
+    rw: &mut Rewriter,
+    conditions: impl IntoIterator<Item = Option<Value>>,
+) -> Option<Value> {
     let both = |a, b| emit::arithmetic(rw, arith::AndI::KIND, &[a, b]);
     conditions.into_iter().flatten().reduce(both)
 }

@@ -1,7 +1,7 @@
 //! `scf.for` and `affine.for` as one kind of loop, whose range can be read, cut and changed.
 
 use crate::emit::{self, Range, Terms};
-use crate::structured::{Refusable, refuse};
+use crate::refusal::{Refusable, refuse};
 use tilewright_ir::dialects::{affine, arith, scf};
 use tilewright_ir::interfaces::{Loop, trip_count};
 use tilewright_ir::{Attr, Ir, Mapping, Mixed, Op, Rewriter, Value};
@@ -151,8 +151,8 @@ impl Counted {
             lower + count.floor_div(steps) * step * steps,
             &[range.lower, range.step, iterations],
         );
-        let runs_forward =
-            rw.is::<affine::For>(self.0) || crate::bounds::proves_le(rw, range.lower, range.upper);
+        let runs_forward = rw.is::<affine::For>(self.0)
+            || tilewright_analysis::bounds::proves_le(rw, range.lower, range.upper);
         if runs_forward { end } else { emit::max_of(rw, end, range.lower) }
     }
 }

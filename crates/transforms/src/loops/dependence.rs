@@ -1,8 +1,8 @@
 //! Whether the iterations of a loop over memrefs may influence each other.
 
-use crate::bounds;
 use crate::emit::{self, Terms, Window};
-use crate::memory::{Touch, is_made_within, may_alias, root, viewed};
+use tilewright_analysis::bounds;
+use tilewright_analysis::memory::{Touch, is_made_within, may_alias, root, viewed};
 use tilewright_ir::affine::Linear;
 use tilewright_ir::dialects::{affine, memref};
 use tilewright_ir::interfaces::Slice;

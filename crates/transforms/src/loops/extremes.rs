@@ -1,8 +1,8 @@
 //! Simplifies `affine.min` and `affine.max` by dropping the terms that can never win.
 
-use crate::bounds::Bounds;
 use crate::emit::{self, Terms};
-use crate::structured::{Refusable, Safety, refuse};
+use crate::refusal::{Refusable, Safety, refuse};
+use tilewright_analysis::bounds::Bounds;
 use tilewright_ir::affine::Linear;
 use tilewright_ir::dialects::affine;
 use tilewright_ir::{AffineExpr, Ir, Op, Rewriter, Value};

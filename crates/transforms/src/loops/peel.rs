@@ -6,7 +6,7 @@
 use super::counted::Counted;
 use super::extremes::drop_losers;
 use crate::emit::{self, Range, Terms};
-use crate::structured::{Refusable, Safety, refuse};
+use crate::refusal::{Refusable, Safety, refuse};
 use tilewright_ir::affine::Linear;
 use tilewright_ir::interfaces::Loop;
 use tilewright_ir::{Op, Rewriter};

@@ -8,7 +8,7 @@ use super::counted::Counted;
 use super::dependence::shared_buffer;
 use super::jam::known_touches;
 use crate::emit::{self, Range};
-use crate::structured::{Refusable, Safety, refuse};
+use crate::refusal::{Refusable, Safety, refuse};
 use rustc_hash::FxHashMap;
 use tilewright_ir::dialects::{memref, vector};
 use tilewright_ir::{Ir, Mapping, Mixed, Op, Rewriter, Value};

@@ -1,7 +1,8 @@
 //! Moves whole regions: a loop into a function of its own, and a branch out of its `scf.if`.
 
 use crate::emit::{self, Window};
-use crate::structured::{Refusable, Safety, padding_value, refuse};
+use crate::pads::padding_value;
+use crate::refusal::{Refusable, Safety, refuse};
 use rustc_hash::FxHashSet;
 use tilewright_ir::dialects::arith::{self, CmpIPredicate};
 use tilewright_ir::dialects::{cf, func, scf, tensor};

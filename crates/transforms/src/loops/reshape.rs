@@ -1,9 +1,9 @@
 //! Changes the kind or the number of loops, but not the iterations or their order.
 
 use super::counted::Counted;
-use crate::bounds;
 use crate::emit::{self, Range, Window};
-use crate::structured::{Refusable, refuse};
+use crate::refusal::{Refusable, refuse};
+use tilewright_analysis::bounds;
 use tilewright_ir::dialects::scf;
 use tilewright_ir::interfaces::{Loop, Slice, trip_count};
 use tilewright_ir::{Ir, Mixed, Op, Rewriter, Value};

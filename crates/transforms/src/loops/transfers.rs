@@ -4,9 +4,10 @@
 use super::access::Access;
 use super::carried::{add_carried, carried_position, loop_init, yield_also};
 use super::counted::Counted;
-use crate::memory::{Effects, may_alias, viewed};
-use crate::structured::Safety;
-use crate::{bounds, emit, simplify};
+use crate::refusal::Safety;
+use crate::{emit, simplify};
+use tilewright_analysis::bounds;
+use tilewright_analysis::memory::{Effects, may_alias, viewed};
 use tilewright_ir::dialects::{memref, vector};
 use tilewright_ir::interfaces::Loop;
 use tilewright_ir::{Ir, Op, Rewriter};

@@ -2,7 +2,7 @@
 
 use super::counted::Counted;
 use crate::emit::{self, Range};
-use crate::structured::{Refusable, refuse};
+use crate::refusal::{Refusable, refuse};
 use tilewright_ir::interfaces::Loop;
 use tilewright_ir::{Ir, Mapping, Mixed, Op, Rewriter, wrap_int};
 

@@ -9,14 +9,14 @@ use tilewright_ir::interfaces::{
 };
 use tilewright_ir::{Attr, Ir, Op, Pattern, Rewriter, Value, ValueDef};
 
-pub(super) static FOLDS: &[Pattern] = &[
+pub(crate) static FOLDS: &[Pattern] = &[
     Pattern::on(linalg::Index::KIND, index_of_unit_loop),
     Pattern::on(linalg::Transpose::KIND, forward_inputs),
     Pattern::on(linalg::Pack::KIND, pack_of_splat),
     Pattern::on(linalg::Unpack::KIND, pack_of_splat),
 ];
 
-pub(super) static CANONICAL: &[Pattern] = &[
+pub(crate) static CANONICAL: &[Pattern] = &[
     Pattern::on_any(erase_without_iterations),
     Pattern::on(linalg::Generic::KIND, forward_inputs),
     Pattern::on(linalg::Broadcast::KIND, forward_inputs),
@@ -77,11 +77,11 @@ fn forward_inputs(rw: &mut Rewriter, op: Op) -> Applied {
 }
 
 /// The scalar that a `linalg.fill` gave all of `tensor`.
-pub(super) fn fill_value(ir: &Ir, tensor: Value) -> Option<Value> {
+pub(crate) fn fill_value(ir: &Ir, tensor: Value) -> Option<Value> {
     ir.defined_by::<linalg::Fill>(tensor).map(|fill| fill.inputs(ir)[0])
 }
 
-pub(super) fn same_scalar(ir: &Ir, a: Value, b: Value) -> bool {
+pub(crate) fn same_scalar(ir: &Ir, a: Value, b: Value) -> bool {
     a == b || constant_attr(ir, a).is_some_and(|constant| constant_attr(ir, b) == Some(constant))
 }
 

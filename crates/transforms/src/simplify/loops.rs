@@ -7,7 +7,7 @@ use tilewright_ir::dialects::{arith, scf, tensor};
 use tilewright_ir::interfaces::{Loop, Slice, constant_int, fold_mixed, trip_count};
 use tilewright_ir::{Ir, Mixed, NewOp, Op, Pattern, Rewriter, Value};
 
-pub(super) static CANONICAL: &[Pattern] = &[
+pub(crate) static CANONICAL: &[Pattern] = &[
     Pattern::on(scf::For::KIND, inline_short_for),
     Pattern::on(scf::For::KIND, drop_idle_carried),
     Pattern::on(scf::For::KIND, absorb_casts),
@@ -21,7 +21,7 @@ pub(super) static CANONICAL: &[Pattern] = &[
 const FORALL_BOUNDS: [&str; 3] = ["staticLowerBound", "staticUpperBound", "staticStep"];
 
 /// The number of iterations, also where the bounds are values a constant apart.
-pub(super) fn iterations(ir: &Ir, [lower, upper, step]: [Mixed; 3]) -> Option<i64> {
+pub(crate) fn iterations(ir: &Ir, [lower, upper, step]: [Mixed; 3]) -> Option<i64> {
     let added = || {
         let sum = ir
             .defined_by::<arith::AddI>(upper.as_value()?)
@@ -32,7 +32,7 @@ pub(super) fn iterations(ir: &Ir, [lower, upper, step]: [Mixed; 3]) -> Option<i6
 }
 
 /// The iterations of an `scf.for`. Those of an unsigned one count only where signs cannot matter.
-pub(super) fn for_iterations(ir: &Ir, op: Op) -> Option<i64> {
+pub(crate) fn for_iterations(ir: &Ir, op: Op) -> Option<i64> {
     let range = Loop(op).ranges(ir)?[0];
     let is_plain = ir.attr(op, "unsignedCmp").is_none()
         || range.iter().all(|bound| bound.as_const() >= Some(0));
@@ -60,7 +60,7 @@ fn inline_short_for(rw: &mut Rewriter, op: Op) -> Applied {
 
 /// Replaces `op` by a copy that takes over its regions, and
 /// lacks each result that has a stand-in.
-pub(super) fn without_results(rw: &mut Rewriter, op: Op, stand_ins: &[Option<Value>]) -> Op {
+pub(crate) fn without_results(rw: &mut Rewriter, op: Op, stand_ins: &[Option<Value>]) -> Op {
     let mut new = NewOp::like(rw, op);
     new.result_types = new
         .result_types
@@ -82,7 +82,7 @@ pub(super) fn without_results(rw: &mut Rewriter, op: Op, stand_ins: &[Option<Val
 }
 
 /// `values` without those that have a stand-in.
-pub(super) fn remaining(values: &[Value], stand_ins: &[Option<Value>]) -> Vec<Value> {
+pub(crate) fn remaining(values: &[Value], stand_ins: &[Option<Value>]) -> Vec<Value> {
     values.iter().zip(stand_ins).filter(|entry| entry.1.is_none()).map(|entry| *entry.0).collect()
 }
 
@@ -156,7 +156,7 @@ fn absorb_casts(rw: &mut Rewriter, op: Op) -> Applied {
 }
 
 /// Whether an `scf.for` yields an update of the tensor that it carries at this position.
-pub(super) fn keeps_shape(ir: &Ir, op: Op, at: usize) -> bool {
+pub(crate) fn keeps_shape(ir: &Ir, op: Op, at: usize) -> bool {
     let (argument, mut value) = (Loop(op).carried(ir)[at], ir.yielded(ir.body(op))[at]);
     while value != argument {
         let tilewright_ir::ValueDef::Result(producer, number) = ir.def(value) else { return false };

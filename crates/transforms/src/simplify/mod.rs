@@ -1,4 +1,4 @@
-//! Simplification: canonicalization, the classic clean-ups, and the optional sets of patterns.
+//! Simplification: canonicalization and the classic clean-ups.
 //!
 //! As in MLIR, the *folds* of an op run under any set of patterns, and its *canonical* patterns
 //! only when asked for. Both stop where MLIR's stop, because a schedule's next step matches on the
@@ -11,15 +11,15 @@ mod casts;
 mod cse;
 mod evaluate;
 mod hoist;
-mod linalg;
-mod loops;
+pub(crate) mod linalg;
+pub(crate) mod loops;
 mod memref;
-mod packs;
+pub(crate) mod packs;
 mod propagate;
-mod reshapes;
-pub mod sets;
-mod slices;
-mod tensor;
+pub(crate) mod reshaped_slices;
+pub(crate) mod reshapes;
+pub(crate) mod slices;
+pub(crate) mod tensor;
 
 pub use cse::{cse, dce};
 pub use evaluate::fold_scalar;
@@ -36,7 +36,7 @@ use tilewright_ir::{Attr, Mixed, Op, Pattern, Rewriter, Rewritten, Type, Value, 
 const MAX_ROUNDS: usize = 10;
 
 /// A pattern's outcome: `None` if it changed nothing.
-type Applied = Option<()>;
+pub(crate) type Applied = Option<()>;
 
 /// The patterns that run under any set.
 pub fn fold_patterns() -> Vec<Pattern> {
@@ -90,29 +90,29 @@ pub fn canonicalize(rw: &mut Rewriter, root: Op) -> Rewritten {
 }
 
 /// Goes on only if `condition` holds.
-fn require(condition: bool) -> Applied {
+pub(crate) fn require(condition: bool) -> Applied {
     condition.then_some(())
 }
 
 /// Replaces the one result of `op` by `value`, which must have its type.
-fn replace(rw: &mut Rewriter, op: Op, value: Value) -> Applied {
+pub(crate) fn replace(rw: &mut Rewriter, op: Op, value: Value) -> Applied {
     require(rw.ty(value) == rw.ty(rw.result(op, 0)) && value != rw.result(op, 0))?;
     rw.replace_op(op, &[value]);
     Some(())
 }
 
 /// Replaces the one result of `op` by `value`, cast to its type.
-fn replace_cast(rw: &mut Rewriter, op: Op, value: Value) -> Applied {
+pub(crate) fn replace_cast(rw: &mut Rewriter, op: Op, value: Value) -> Applied {
     let value = emit::cast(rw, value, rw.ty(rw.result(op, 0)));
     replace(rw, op, value)
 }
 
-fn replace_constant(rw: &mut Rewriter, op: Op, value: Attr) -> Applied {
+pub(crate) fn replace_constant(rw: &mut Rewriter, op: Op, value: Attr) -> Applied {
     let constant = build_constant(rw, value, rw.ty(rw.result(op, 0)));
     replace(rw, op, constant)
 }
 
-fn replace_index(rw: &mut Rewriter, op: Op, index: impl Into<Mixed>) -> Applied {
+pub(crate) fn replace_index(rw: &mut Rewriter, op: Op, index: impl Into<Mixed>) -> Applied {
     let value = emit::value(rw, index);
     replace(rw, op, value)
 }
@@ -134,7 +134,7 @@ fn retype(rw: &mut Rewriter, value: Value, ty: Type) {
 }
 
 /// Sets the operand group `group` and the attribute `name` that together hold a list of indices.
-fn set_list(rw: &mut Rewriter, op: Op, group: usize, name: &str, list: &[Mixed]) {
+pub(crate) fn set_list(rw: &mut Rewriter, op: Op, group: usize, name: &str, list: &[Mixed]) {
     let (statics, values) = Mixed::split(list);
     rw.set_operand_group(op, group, &values);
     rw.set_attr(op, name, Some(Attr::i64_array(&statics)));

@@ -7,7 +7,7 @@ use tilewright_ir::dialects::linalg;
 use tilewright_ir::interfaces::{self, Packing, packed_shape, permuted, static_shape};
 use tilewright_ir::{DYNAMIC, Ir, Mixed, Op, Pattern, Rewriter};
 
-pub(super) static CANONICAL: &[Pattern] = &[
+pub(crate) static CANONICAL: &[Pattern] = &[
     Pattern::on(linalg::Pack::KIND, cancel_pair),
     Pattern::on(linalg::Unpack::KIND, cancel_pair),
     Pattern::on(linalg::Pack::KIND, drop_padding),
@@ -17,12 +17,12 @@ pub(super) static CANONICAL: &[Pattern] = &[
 ];
 
 /// The order of the outer dimensions, with the identity spelled out.
-pub(super) fn outer_order(ir: &Ir, packing: &Packing) -> Vec<i64> {
+pub(crate) fn outer_order(ir: &Ir, packing: &Packing) -> Vec<i64> {
     permuted(&(0..ir.ty(packing.plain).rank() as i64).collect::<Vec<_>>(), packing.outer_order)
 }
 
 /// Whether every tile is known to be full.
-pub(super) fn divides_evenly(ir: &Ir, packing: &Packing) -> bool {
+pub(crate) fn divides_evenly(ir: &Ir, packing: &Packing) -> bool {
     let shape = ir.ty(packing.plain).shape();
     let divides = |(&dim, tile): (&i64, &Mixed)| {
         tile.as_const()

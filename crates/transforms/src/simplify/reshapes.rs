@@ -19,12 +19,12 @@ const fn on_all(rewrite: fn(&mut Rewriter, Op) -> Applied) -> [Pattern; 4] {
     ]
 }
 
-pub(super) static FOLDS: &[Pattern] = &on_all(fold);
-pub(super) static CANONICAL: &[Pattern] =
+pub(crate) static FOLDS: &[Pattern] = &on_all(fold);
+pub(crate) static CANONICAL: &[Pattern] =
     &on_all(|rw, op| merge(rw, op).or_else(|| sharpen(rw, op)).or_else(|| reshape_uniform(rw, op)));
 
 /// An `expand_shape` or a `collapse_shape`.
-pub(super) struct Reshape {
+pub(crate) struct Reshape {
     pub source: Value,
     pub result: Value,
     /// For each dimension of the smaller rank, those of the larger.
@@ -96,7 +96,7 @@ fn nested(outer: &[Vec<usize>], inner: &[Vec<usize>]) -> Vec<Vec<usize>> {
 }
 
 /// Groups of `fine` whose products are the extents of `coarse`. A dynamic extent stands alone among ones.
-pub(super) fn grouping(fine: &[i64], coarse: &[i64]) -> Option<Vec<Vec<usize>>> {
+pub(crate) fn grouping(fine: &[i64], coarse: &[i64]) -> Option<Vec<Vec<usize>>> {
     let (mut groups, mut next) = (Vec::<Vec<usize>>::new(), 0);
     for &extent in coarse {
         let mut group = Vec::new();

@@ -11,13 +11,13 @@ use tilewright_ir::interfaces::{
 };
 use tilewright_ir::{Attr, DYNAMIC, Ir, Mixed, Op, Pattern, Rewriter, Type, Value, View};
 
-pub(super) static FOLDS: &[Pattern] = &[
+pub(crate) static FOLDS: &[Pattern] = &[
     Pattern::on(tensor::ExtractSlice::KIND, fold_extraction),
     Pattern::on(memref::Subview::KIND, fold_extraction),
     Pattern::on(tensor::InsertSlice::KIND, fold_insertion),
 ];
 
-pub(super) static CANONICAL: &[Pattern] = &[
+pub(crate) static CANONICAL: &[Pattern] = &[
     Pattern::on(tensor::ExtractSlice::KIND, sharpen),
     Pattern::on(tensor::InsertSlice::KIND, sharpen),
     Pattern::on(tensor::ParallelInsertSlice::KIND, sharpen),
@@ -35,12 +35,12 @@ pub(super) static CANONICAL: &[Pattern] = &[
 pub static SLICE_CLEANUPS: &[fn(&mut Rewriter, Op) -> Applied] = &[
     sharpen,
     merge_extractions,
-    super::sets::slice_before_expand,
-    super::sets::slice_before_collapse,
+    super::reshaped_slices::slice_before_expand,
+    super::reshaped_slices::slice_before_collapse,
 ];
 
 /// The window of the op of kind `V` that defines `value`.
-pub(super) fn slice_of<V: View>(ir: &Ir, value: Value) -> Option<Slice> {
+pub(crate) fn slice_of<V: View>(ir: &Ir, value: Value) -> Option<Slice> {
     Slice::of(ir, ir.defining_op(value).filter(|&op| ir.is::<V>(op))?)
 }
 
@@ -81,7 +81,7 @@ fn fold_insertion(rw: &mut Rewriter, op: Op) -> Applied {
     Some(())
 }
 
-pub(super) fn set_window(rw: &mut Rewriter, op: Op, window: &Window) {
+pub(crate) fn set_window(rw: &mut Rewriter, op: Op, window: &Window) {
     let first = rw.kind(op).operands.len() - 3;
     for (at, (name, list)) in [
         ("static_offsets", &window.offsets),
@@ -176,7 +176,7 @@ fn cast_of_slice(rw: &mut Rewriter, op: Op) -> Applied {
 }
 
 /// The window in `outer.whole` of the window `inner` in `outer.part`. It keeps the sizes as they are typed.
-pub(super) fn nested_window(rw: &mut Rewriter, outer: &Slice, inner: &Slice) -> Window {
+pub(crate) fn nested_window(rw: &mut Rewriter, outer: &Slice, inner: &Slice) -> Window {
     let mut window = Window {
         offsets: outer.offsets.clone(),
         sizes: outer.sizes.clone(),
@@ -202,7 +202,7 @@ pub(super) fn nested_window(rw: &mut Rewriter, outer: &Slice, inner: &Slice) -> 
 }
 
 /// A slice of a slice, or a view of a view, is one.
-pub(super) fn merge_extractions(rw: &mut Rewriter, op: Op) -> Applied {
+pub(crate) fn merge_extractions(rw: &mut Rewriter, op: Op) -> Applied {
     let inner = Slice::of(rw, op)?;
     let outer =
         Slice::of(rw, rw.defining_op(inner.whole).filter(|&outer| rw.kind(outer) == rw.kind(op))?)?;

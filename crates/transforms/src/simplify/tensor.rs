@@ -6,15 +6,15 @@ use super::{
     Applied, fold_sizes, replace, replace_cast, replace_constant, replace_index, require, retype,
     set_list,
 };
-use crate::bounds::Bounds;
 use crate::emit;
+use tilewright_analysis::bounds::Bounds;
 use tilewright_ir::dialects::{bufferization, linalg, memref, tensor};
 use tilewright_ir::interfaces::{
     Structured, constant_attr, constant_int, constant_uniform, is_pure, padded_shape, static_shape,
 };
 use tilewright_ir::{Attr, Ir, Mapping, Mixed, Op, Pattern, Rewriter, Value, match_op};
 
-pub(super) static FOLDS: &[Pattern] = &[
+pub(crate) static FOLDS: &[Pattern] = &[
     Pattern::on(tensor::Dim::KIND, fold_dim),
     Pattern::on(memref::Dim::KIND, fold_dim),
     Pattern::on(tensor::Rank::KIND, fold_rank),
@@ -39,7 +39,7 @@ pub(super) static FOLDS: &[Pattern] = &[
     }),
 ];
 
-pub(super) static CANONICAL: &[Pattern] = &[
+pub(crate) static CANONICAL: &[Pattern] = &[
     Pattern::on(tensor::Empty::KIND, fold_constant_sizes),
     Pattern::on(tensor::Generate::KIND, fold_constant_sizes),
     Pattern::on(bufferization::AllocTensor::KIND, fold_constant_sizes),
@@ -52,7 +52,7 @@ pub(super) static CANONICAL: &[Pattern] = &[
 ];
 
 /// The operand and the position of a `tensor.dim` or `memref.dim`, if the dimension exists.
-pub(super) fn asked_dim(ir: &Ir, op: Op) -> Option<(Value, usize)> {
+pub(crate) fn asked_dim(ir: &Ir, op: Op) -> Option<(Value, usize)> {
     let (shaped, position) =
         (ir.operand(op, 0), usize::try_from(constant_int(ir, ir.operand(op, 1))?).ok()?);
     (position < ir.ty(shaped).rank()).then_some((shaped, position))
@@ -179,13 +179,13 @@ fn cast_of_pad(rw: &mut Rewriter, op: Op) -> Applied {
 }
 
 /// What a `tensor.pad` adds before and after.
-pub(super) fn pad_amounts(ir: &Ir, op: Op) -> [Vec<Mixed>; 2] {
+pub(crate) fn pad_amounts(ir: &Ir, op: Op) -> [Vec<Mixed>; 2] {
     let pad = tensor::Pad(op);
     [Mixed::join(pad.static_low(ir), pad.low(ir)), Mixed::join(pad.static_high(ir), pad.high(ir))]
 }
 
 /// The one value that a `tensor.pad` adds everywhere, if it is defined outside it.
-pub(super) fn pad_value(ir: &Ir, pad: Op) -> Option<Value> {
+pub(crate) fn pad_value(ir: &Ir, pad: Op) -> Option<Value> {
     Some(ir.yielded(ir.body(pad))[0]).filter(|&value| !ir.is_defined_inside(value, pad))
 }
 

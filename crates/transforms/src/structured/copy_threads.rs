@@ -1,7 +1,7 @@
 //! Spreads a copy or a pad over GPU threads, so that neighbouring threads move neighbouring vectors.
 
 use super::tile::{Loops, Tiled, Tiling, tile};
-use super::{Refusable, Safety, refuse};
+use crate::refusal::{Refusable, Safety, refuse};
 use tilewright_ir::dialects::gpu::{self, Level, MappingId};
 use tilewright_ir::dialects::{linalg, tensor};
 use tilewright_ir::{Attr, Op, Rewriter};

@@ -4,9 +4,9 @@
 //! windows that tiling builds: in each dimension `offset = i * c`, and the size is the distance to
 //! the next offset, perhaps cut off at an extent.
 
-use super::Safety;
-use crate::bounds::Bounds;
 use crate::emit::{self, Terms, Window};
+use crate::refusal::Safety;
+use tilewright_analysis::bounds::Bounds;
 use tilewright_ir::affine::{BinaryOp, ExprKind};
 use tilewright_ir::dialects::{affine, scf};
 use tilewright_ir::interfaces::{Loop, trip_count};

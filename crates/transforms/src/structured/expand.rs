@@ -1,10 +1,11 @@
 //! Spells ops out as structured ops in destination-passing style, and turns copies from one form
 //! into another.
 
-use super::padding::{PadAmounts, padding_value};
+use super::padding::PadAmounts;
 use super::rebuild::{expect_on_tensors, loop_index, with_operands};
-use super::{Refusable, refuse};
 use crate::emit::{self, Window};
+use crate::pads::padding_value;
+use crate::refusal::{Refusable, refuse};
 use tilewright_ir::dialects::linalg::IteratorType::{Parallel, Reduction};
 use tilewright_ir::dialects::{arith, bufferization, linalg, math, memref, tensor};
 use tilewright_ir::interfaces::{Slice, permuted};

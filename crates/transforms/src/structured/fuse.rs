@@ -10,9 +10,9 @@
 use super::coverage::Coverage;
 use super::tile::{Plan, Tiled, Tiling};
 use super::tileable::{Cut, Order, Piece, Tileable, expect_tileable, is_tileable, known_extents};
-use super::{Refusable, Safety, refuse};
 use crate::emit::{self, Window};
 use crate::loops::loop_init;
+use crate::refusal::{Refusable, Safety, refuse};
 use crate::simplify;
 use std::collections::VecDeque;
 use tilewright_ir::dialects::tensor;
@@ -217,7 +217,7 @@ fn check_initializers(ir: &Ir, target: &dyn Tileable, cuts: &[Cut]) -> Refusable
 }
 
 /// Fuses the producer behind `slice`, if one outside the new nest can be tiled, and returns it.
-pub(super) fn fuse_into_nest(
+pub fn fuse_into_nest(
     rw: &mut Rewriter,
     slice: Op,
     outer: Op,

@@ -6,9 +6,9 @@
 use super::coverage::Coverage;
 use super::fuse::{SliceFusion, check_movable, skip_producer};
 use super::tileable::{is_tileable, tileable};
-use super::{Refusable, Safety, refuse};
 use crate::emit::{self, Published, Window};
 use crate::loops::{self, carried_for, loop_init};
+use crate::refusal::{Refusable, Safety, refuse};
 use tilewright_ir::dialects::{linalg, scf, tensor};
 use tilewright_ir::interfaces::{self, Loop, Slice, Structured};
 use tilewright_ir::{Ir, Mapping, Op, Rewriter, Use, Value};

@@ -1,10 +1,11 @@
 //! Rewrites that give a structured op other loops over the same computation.
 
-use super::dependence::{accumulating_loops, check_in_place, check_reordering};
+use super::expect_structured;
+use super::order::{check_in_place, check_reordering};
 use super::rebuild::{as_generic, loop_extents, loop_index, rewrite_indices, with_operands};
-use super::safety::check_permutation;
-use super::{Refusable, Safety, expect_structured, refuse};
 use crate::emit;
+use crate::refusal::{Refusable, Safety, check_permutation, refuse};
+use tilewright_analysis::dependence::accumulating_loops;
 use tilewright_ir::dialects::linalg::{self, IteratorType};
 use tilewright_ir::interfaces::{self, Structured, inverse_permutation, permuted};
 use tilewright_ir::{AffineExpr, AffineMap, DYNAMIC, Op, Rewriter, Type};

@@ -4,8 +4,9 @@
 //! kept if its maps, up to the numbering of loops, and its body are the wanted ones.
 
 use super::convolution::windows;
-use super::{Refusable, expect_structured, refuse};
+use super::expect_structured;
 use crate::emit;
+use crate::refusal::{Refusable, refuse};
 use tilewright_ir::dialects::all_ops;
 use tilewright_ir::dialects::linalg::{self, TypeFn};
 use tilewright_ir::interfaces::{self, Indexing, Structured, permuted};

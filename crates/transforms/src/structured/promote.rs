@@ -1,10 +1,11 @@
 //! Promotion: runs a structured op on dense local copies of the subviews that it works on.
 
-use super::dependence::check_in_place;
+use super::expect_structured;
+use super::order::check_in_place;
 use super::padding::padding_values;
-use super::{Refusable, Safety, expect_structured, refuse};
-use crate::bounds;
 use crate::emit::{self, Window};
+use crate::refusal::{Refusable, Safety, refuse};
+use tilewright_analysis::bounds;
 use tilewright_ir::dialects::gpu::{self, AddressSpace};
 use tilewright_ir::dialects::memref;
 use tilewright_ir::interfaces::{Structured, strided_type};
@@ -33,7 +34,7 @@ impl Promotion {
 
     fn bound(&self, ir: &Ir, view: Value, dim: usize) -> Option<i64> {
         bounds::dim_upper(ir, view, dim)
-            .filter(|most| !self.exact_sizes && (0..=super::MAX_SIZE).contains(most))
+            .filter(|most| !self.exact_sizes && (0..=crate::refusal::MAX_SIZE).contains(most))
     }
 
     /// Checks that whole buffers make the op run only over harmless zeros.

@@ -1,8 +1,8 @@
 //! What most rewrites of a structured op start and end with: checking its kind, and making a
 //! variant of it with other operands or loops.
 
-use super::{Refusable, refuse};
 use crate::emit;
+use crate::refusal::{Refusable, refuse};
 use tilewright_ir::dialects::linalg::IteratorType;
 use tilewright_ir::interfaces::{self, Structured};
 use tilewright_ir::{AffineMap, DYNAMIC, Ir, Mapping, Mixed, NewOp, Op, Rewriter, Value};

@@ -1,10 +1,10 @@
 //! Splits one loop of an op into two ops, and computes the sizes for splitting a loop into parts
 //! that tile evenly.
 
-use super::safety::{capped, check_loop, check_sizes};
+use super::expect_structured;
 use super::tileable::{Cut, Order, Tileable, expect_tileable, known_extents};
-use super::{Refusable, Safety, expect_structured, refuse};
 use crate::emit::{self, Window};
+use crate::refusal::{Refusable, Safety, capped, check_loop, check_sizes, refuse};
 use tilewright_ir::{Ir, Mixed, Op, Rewriter, Value};
 
 /// Returns the part before `point`, and the rest unless that is known to be empty.

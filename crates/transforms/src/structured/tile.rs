@@ -6,10 +6,10 @@
 //! size divides a constant extent. What a box of each op is, is in `tileable`, and moving
 //! producers inside is in `fuse`.
 
-use super::safety::{capped, check_permutation, check_sizes};
+use super::expect_structured;
 use super::tileable::{Cut, Order, Tileable, expect_tileable, known_extents};
-use super::{Refusable, Safety, expect_structured, refuse};
 use crate::emit::{self, Nest, Published, Range, Window};
+use crate::refusal::{Refusable, Safety, capped, check_permutation, check_sizes, refuse};
 use tilewright_ir::dialects::{arith, gpu, vector};
 use tilewright_ir::{Attr, DYNAMIC, Ir, Mixed, Op, Rewriter, Type, Value};
 

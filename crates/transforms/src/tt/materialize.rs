@@ -6,7 +6,7 @@
 
 use super::prepare::{ignores_shapes, isolate, mentions_layouts, restate_constant, retype};
 use super::{defined_by, refusal};
-use crate::bufferize::reachable_functions;
+use tilewright_analysis::calls::reachable_functions;
 use tilewright_ir::dialects::tt::{self, Fields, LOGICAL_TYPES, ToLayout, Transfer};
 use tilewright_ir::dialects::{func, memref, tensor};
 use tilewright_ir::interfaces::{inits, only_reads};
@@ -140,7 +140,7 @@ fn writes(ir: &Ir, Use { op, operand }: Use) -> bool {
 }
 
 /// Compiled code converts whole buffers, so a strided operand goes through a dense copy.
-pub(crate) fn make_operands_dense(rw: &mut Rewriter, root: Op) {
+pub fn make_operands_dense(rw: &mut Rewriter, root: Op) {
     for op in rw.preorder(root) {
         for position in (0..2).filter(|_| rw.is::<ToLayout>(op)).collect::<Vec<_>>() {
             let (buffer, ty) = (rw.operand(op, position), rw.ty(rw.operand(op, position)));

@@ -9,54 +9,13 @@ mod patterns;
 mod prepare;
 
 pub use lower::lower_to_layout;
-pub(crate) use materialize::make_operands_dense;
-pub use materialize::materialize;
+pub use materialize::{make_operands_dense, materialize};
 pub use patterns::folded;
 pub(crate) use patterns::{CANONICAL, FOLDS};
 pub use prepare::prepare_for_bufferization;
 
-use crate::bufferize::{self, Layout, Options};
-use crate::passes::Pass;
 use tilewright_ir::dialects::tt;
 use tilewright_ir::{Diagnostic, Ir, Op, Rewriter, Type, Value};
-
-const REGISTER_DEVICE: Pass = Pass {
-    name: "tt-register-device",
-    summary: "Accepted and ignored: no pass here depends on the device",
-    options: &["system-desc-path", "mock-system-desc-arch", "mesh-shape"],
-    run: |_, _, _| Ok(()),
-};
-
-pub static PASSES: &[Pass] = &[
-    REGISTER_DEVICE,
-    Pass { name: "ttcore-register-device", ..REGISTER_DEVICE },
-    Pass {
-        name: "ttir-lower-to-layout",
-        summary: "Split each ttir.to_layout into host transfers, moves and changes of format",
-        options: &[],
-        run: |rw, root, _| lower_to_layout(rw, root),
-    },
-    Pass {
-        name: "ttir-prepare-tensors-for-bufferization",
-        summary: "Give tensors with a layout the shape of their grid and shards",
-        options: &[],
-        run: |rw, root, _| prepare_for_bufferization(rw, root),
-    },
-    Pass {
-        name: "ttir-bufferization-pipeline",
-        summary: "The same, then bufferize across function boundaries",
-        options: &[],
-        run: |rw, root, _| {
-            let options = Options {
-                function_boundaries: true,
-                boundary_layout: Layout::Identity,
-                unknown_layout: Layout::Identity,
-                ..Options::default()
-            };
-            bufferize::bufferize(rw, root, &options).map(drop)
-        },
-    },
-];
 
 /// A `ttir.to_layout` of `input` into a new tensor of type `ty`.
 fn convert(rw: &mut Rewriter, input: Value, ty: Type) -> tt::ToLayout {

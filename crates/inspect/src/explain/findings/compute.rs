@@ -8,8 +8,10 @@ use tilewright_ir::dialects::linalg::IteratorType;
 use tilewright_ir::dialects::{scf, vector};
 use tilewright_ir::interfaces::Structured;
 use tilewright_ir::{Diagnostic, Ir, Op, Rewriter, Type};
-use tilewright_transforms::structured::{self, Safety, Tiling};
-use tilewright_transforms::vector::{self as vectors, Transfer, VectorSize};
+use tilewright_transforms::refusal::Safety;
+use tilewright_transforms::structured::{self, Tiling};
+use tilewright_transforms::vector::Transfer;
+use tilewright_transforms::vectorize::{self, VectorSize};
 
 /// The rows of a tile of sums that leaves registers for its operands.
 const TILE_ROWS: i64 = 6;
@@ -260,5 +262,5 @@ fn try_vectorizing(ir: &Ir, op: Op, sizes: &[i64]) -> Result<(), Diagnostic> {
         Tiling { sizes: sizes.iter().map(|&size| size.into()).collect(), ..Tiling::default() };
     let tile = structured::tile(rw, op, &tiling, Safety::Checked)?.op;
     let sizes = sizes.iter().map(|&lanes| VectorSize { lanes, scalable: false }).collect();
-    vectors::vectorize(rw, tile, &vectors::Options { sizes, ..Default::default() })
+    vectorize::vectorize(rw, tile, &vectorize::Options { sizes, ..Default::default() })
 }

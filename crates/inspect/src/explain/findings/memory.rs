@@ -6,12 +6,12 @@ use crate::explain::nest::{self, Access, BYTES_PER_CYCLE, Level, Nest};
 use crate::explain::outline::variable;
 use crate::explain::sources::buffer_name;
 use std::collections::BTreeMap;
+use tilewright_bufferize::{Report, bufferize_for_run};
 use tilewright_driver::{Replay, Stage};
 use tilewright_ir::dialects::linalg::IteratorType;
 use tilewright_ir::dialects::{linalg, memref, scf};
 use tilewright_ir::interfaces::Structured;
 use tilewright_ir::{Op, Rewriter, Value};
-use tilewright_transforms::bufferize::{Report, bufferize_for_run};
 
 /// Lowering keeps a smaller temporary in registers.
 const LEAST_COPIED_BYTES: f64 = 4096.0;

@@ -4,10 +4,9 @@
 use std::fmt::Write;
 use std::path::PathBuf;
 
-use tilewright_ir::{ParseOptions, PrintOptions, nearest_name};
-use tilewright_transforms::passes::{self, Stage, parse_flag, parse_pipeline};
-
 use super::pipeline::{self, SCRIPT_PASSES};
+use tilewright_ir::{ParseOptions, PrintOptions, nearest_name};
+use tilewright_passes::{self as passes, Stage, parse_flag, parse_pipeline};
 
 #[derive(Default)]
 pub struct Flags {

@@ -2,11 +2,10 @@
 
 use std::path::{Path, PathBuf};
 
-use tilewright_ir::{self as ir, Attr, Diagnostic, Ir, Loc, Op, Rewriter, Source};
-use tilewright_schedule as schedule;
-use tilewright_transforms::passes::{self, Outcome, PassOptions, Stage};
-
 use super::flags::Flags;
+use tilewright_ir::{self as ir, Attr, Diagnostic, Ir, Loc, Op, Rewriter, Source};
+use tilewright_passes::{self as passes, Outcome, PassOptions, Stage};
+use tilewright_schedule as schedule;
 
 /// A pass that needs the `schedule` crate, which `transforms` cannot see.
 pub struct ScriptPass {

@@ -2,8 +2,8 @@
 
 use super::ConvolutionDims;
 use crate::emit;
+use crate::refusal::{Refusable, refuse};
 use crate::structured::rebuild::{expect_on_tensors, static_extent};
-use crate::structured::{Refusable, refuse};
 use tilewright_ir::dialects::linalg;
 use tilewright_ir::dialects::linalg::IteratorType::{Parallel, Reduction};
 use tilewright_ir::interfaces::{Structured, inverse_permutation, permuted};

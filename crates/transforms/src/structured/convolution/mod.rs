@@ -7,12 +7,13 @@ mod winograd_matrices;
 
 pub use img2col::img2col;
 pub use winograd::{decompose_winograd, winograd_conv2d};
-pub(super) use winograd_matrices::{Matrices, Matrix};
+pub use winograd_matrices::{Matrices, Matrix};
 
+use super::expect_structured;
 use super::named::{build_named_like, renumbered};
 use super::rebuild::expect_on_tensors;
-use super::{Refusable, expect_structured, refuse};
 use crate::emit::{self, Window};
+use crate::refusal::{Refusable, refuse};
 use tilewright_ir::affine::Linear;
 use tilewright_ir::dialects::linalg::IteratorType;
 use tilewright_ir::dialects::memref;

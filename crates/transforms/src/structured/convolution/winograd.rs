@@ -7,8 +7,8 @@
 use super::winograd_matrices::{Matrices, Matrix};
 use super::{ConvolutionDims, is_named_product};
 use crate::emit::{self, Range, Window};
+use crate::refusal::{Refusable, Safety, refuse};
 use crate::structured::rebuild::expect_on_tensors;
-use crate::structured::{Refusable, Safety, refuse};
 use tilewright_ir::dialects::arith;
 use tilewright_ir::dialects::linalg::{self, WinogradFmr};
 use tilewright_ir::{AffineMap, Attr, Ir, Mixed, Op, Rewriter, Type, Value, match_op};

@@ -10,12 +10,13 @@ mod transpose;
 pub use lower::{LoweredPack, lower_pack, lower_unpack};
 pub use transpose::transpose_packing;
 
-use super::dependence::{accumulating_loops, check_reordering};
+use super::order::check_reordering;
 use super::padding::padding_values;
 use super::rebuild::{as_generic, expect_on_tensors, loop_extents, loop_index, rewrite_indices};
-use super::safety::{check_permutation, check_sizes};
-use super::{Refusable, Safety, generalize, interchange, refuse};
+use super::{generalize, interchange};
 use crate::emit;
+use crate::refusal::{Refusable, Safety, check_permutation, check_sizes, refuse};
+use tilewright_analysis::dependence::accumulating_loops;
 use tilewright_ir::dialects::linalg;
 use tilewright_ir::interfaces::{self, Packing, Structured, packed_shape, static_shape};
 use tilewright_ir::{AffineExpr, AffineMap, Attr, DYNAMIC, Ir, Mixed, Op, Rewriter, Value};

@@ -1,9 +1,8 @@
 //! Permutes the layout of one packed operand, and the index of the op that uses it.
 
 use super::Layout;
+use crate::refusal::{Refusable, check_permutation, refuse};
 use crate::structured::rebuild::{as_generic, expect_on_tensors};
-use crate::structured::safety::check_permutation;
-use crate::structured::{Refusable, refuse};
 use tilewright_ir::dialects::linalg;
 use tilewright_ir::interfaces::{self, permuted};
 use tilewright_ir::{Ir, Op, Rewriter, Use};

@@ -1,9 +1,10 @@
 //! Hoists the pad of an accumulator: the loop then carries the padded value, and the cut follows it.
 
+use super::PadAmounts;
 use super::hoist::loops_around;
-use super::{PadAmounts, padding_value};
 use crate::emit::{self, Window};
 use crate::loops;
+use crate::pads::padding_value;
 use tilewright_ir::dialects::{bufferization, linalg, scf, tensor};
 use tilewright_ir::interfaces::{self, Loop, Slice, Structured};
 use tilewright_ir::{Ir, Mixed, Op, Rewriter, Use, Value};

@@ -8,11 +8,10 @@
 
 use super::PadAmounts;
 use super::accumulator::Accumulator;
-use crate::bounds;
 use crate::emit::{self, Range, Terms, Window};
-use crate::structured::safety::check_permutation;
-use crate::structured::{Refusable, refuse};
+use crate::refusal::{Refusable, check_permutation, refuse};
 use rustc_hash::FxHashSet;
+use tilewright_analysis::bounds;
 use tilewright_ir::dialects::{scf, tensor};
 use tilewright_ir::interfaces::{self, Loop, inverse_permutation, permuted};
 use tilewright_ir::{AffineExpr, DYNAMIC, Ir, Mapping, Mixed, Op, Rewriter, Value};

@@ -13,11 +13,11 @@ pub use hoist::{build_packing_nest, hoist_pad};
 pub(super) use neutral::padding_values;
 
 use super::rebuild::{expect_on_tensors, loop_extents, with_operands};
-use super::safety::{check_loop, check_sizes};
 use super::tileable::{is_rising, reach};
-use super::{Refusable, Safety, refuse};
-use crate::bounds;
 use crate::emit::{self, Window};
+use crate::pads::padding_value;
+use crate::refusal::{Refusable, Safety, check_loop, check_sizes, refuse};
+use tilewright_analysis::bounds;
 use tilewright_ir::dialects::{bufferization, tensor};
 use tilewright_ir::interfaces::{self, Slice, Structured};
 use tilewright_ir::{AffineExpr, Attr, DYNAMIC, Ir, Mixed, Op, Rewriter, Value};
@@ -50,13 +50,6 @@ impl PadAmounts {
         });
         sizes.collect()
     }
-}
-
-/// The one value that `pad` fills in. A constant may be defined in its region.
-pub fn padding_value(ir: &Ir, pad: tensor::Pad) -> Option<Value> {
-    let value = ir.yielded(ir.body(pad.0))[0];
-    (!ir.is_defined_inside(value, pad.0) || interfaces::constant_attr(ir, value).is_some())
-        .then_some(value)
 }
 
 /// How the results get back into the tensors that the op updated.
@@ -100,7 +93,9 @@ fn extent_bounds(ir: &Ir, op: Structured) -> Vec<Option<i64>> {
         places.filter_map(|(of, position)| bounds::dim_upper(ir, of, position)).min()
     };
     (0..op.loop_count(ir))
-        .map(|dim| bound(dim).filter(|&most| most <= super::MAX_SIZE).map(|most| most.max(0)))
+        .map(|dim| {
+            bound(dim).filter(|&most| most <= crate::refusal::MAX_SIZE).map(|most| most.max(0))
+        })
         .collect()
 }
 

@@ -5,10 +5,10 @@
 //! where that loop accumulates it must yield the running value. The sign of a sum that is zero is
 //! not told apart.
 
+use crate::refusal::{Refusable, Safety, refuse};
 use crate::simplify;
-use crate::structured::dependence::{accumulates, has_fastmath, least_signed, neutral_element};
-use crate::structured::{Refusable, Safety, refuse};
 use rustc_hash::FxHashMap;
+use tilewright_analysis::dependence::{accumulates, has_fastmath, least_signed, neutral_element};
 use tilewright_ir::dialects::arith::{self, FastMath};
 use tilewright_ir::dialects::{linalg, math, tensor};
 use tilewright_ir::interfaces::{self, Structured};

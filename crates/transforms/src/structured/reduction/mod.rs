@@ -9,9 +9,9 @@ mod tile;
 pub use split::{SplitReduction, split_reduction};
 pub use tile::tile_reduction;
 
-use super::dependence::{accumulator, combiner, neutral_element};
-use super::{Refusable, refuse};
 use crate::emit;
+use crate::refusal::{Refusable, refuse};
+use tilewright_analysis::dependence::{accumulator, combiner, neutral_element};
 use tilewright_ir::interfaces::Structured;
 use tilewright_ir::{Attr, Ir, Mapping, Op, Rewriter, Value};
 

@@ -4,10 +4,10 @@
 
 use super::{Partial, Reducer, first_results};
 use crate::emit;
+use crate::refusal::{Refusable, refuse};
 use crate::structured::rebuild::{
     as_generic, expect_on_tensors, loop_index, rewrite_indices, static_extent,
 };
-use crate::structured::{Refusable, refuse};
 use tilewright_ir::dialects::linalg::IteratorType::{Parallel, Reduction};
 use tilewright_ir::dialects::{bufferization, linalg};
 use tilewright_ir::interfaces::Structured;

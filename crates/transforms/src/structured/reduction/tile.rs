@@ -5,11 +5,10 @@
 
 use super::{Partial, Reducer, first_results};
 use crate::emit::{self, Window};
+use crate::refusal::{Refusable, Safety, check_loop, refuse};
 use crate::structured::rebuild::{as_generic, expect_on_tensors, loop_extents};
-use crate::structured::safety::check_loop;
 use crate::structured::tile::{Iteration, Loops, Plan, Tiling};
 use crate::structured::tileable::{Tileable, tile_onto};
-use crate::structured::{Refusable, Safety, refuse};
 use tilewright_ir::dialects::linalg::{self, IteratorType};
 use tilewright_ir::interfaces::Structured;
 use tilewright_ir::{AffineExpr, Mixed, Op, Rewriter, Value};

@@ -6,9 +6,10 @@
 
 use super::{Cut, Order, Piece, Tileable};
 use crate::emit::{self, Window};
-use crate::structured::dependence::{accumulating_loops, check_in_place, check_reordering};
+use crate::refusal::{Refusable, Safety, refuse};
+use crate::structured::order::{check_in_place, check_reordering};
 use crate::structured::rebuild::{as_generic, loop_index, rewrite_indices, with_operands};
-use crate::structured::{Refusable, Safety, refuse};
+use tilewright_analysis::dependence::accumulating_loops;
 use tilewright_ir::affine::{BinaryOp, ExprKind, Linear};
 use tilewright_ir::dialects::affine;
 use tilewright_ir::interfaces::Structured;

@@ -7,8 +7,8 @@ mod pad;
 mod softmax;
 mod winograd;
 
-use super::{Refusable, Safety, refuse};
 use crate::emit::{self, Window};
+use crate::refusal::{Refusable, Safety, refuse};
 use tilewright_ir::dialects::{linalg, tensor};
 use tilewright_ir::interfaces::{self, Structured};
 use tilewright_ir::{Ir, Mixed, Op, Rewriter, Value, match_op};

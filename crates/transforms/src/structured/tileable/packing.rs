@@ -3,10 +3,10 @@
 
 use super::by_maps::may_be_idle;
 use super::{Piece, Tileable, all_dims};
-use crate::bounds;
 use crate::emit::{self, Window};
 use crate::structured::packing::Layout;
 use crate::structured::rebuild::with_operands;
+use tilewright_analysis::bounds;
 use tilewright_ir::dialects::linalg::{Pack, Unpack};
 use tilewright_ir::{Ir, Mixed, Op, Rewriter, Value};
 

@@ -3,8 +3,9 @@
 
 use super::{Cut, Order, Piece, Tileable, all_dims};
 use crate::emit::{self, Window};
-use crate::structured::padding::{PadAmounts, padding_value};
-use crate::structured::{Refusable, Safety, refuse};
+use crate::pads::padding_value;
+use crate::refusal::{Refusable, Safety, refuse};
+use crate::structured::padding::PadAmounts;
 use tilewright_ir::dialects::arith::{self, CmpIPredicate};
 use tilewright_ir::dialects::tensor::{self, Pad};
 use tilewright_ir::interfaces::{padded_shape, static_shape};

@@ -3,8 +3,8 @@
 
 use super::{Cut, Order, Piece, Tileable, all_dims};
 use crate::emit::{self, Window};
+use crate::refusal::{Refusable, Safety, refuse};
 use crate::structured::rebuild::with_operands;
-use crate::structured::{Refusable, Safety, refuse};
 use tilewright_ir::dialects::linalg::{
     WinogradFilterTransform, WinogradFmr, WinogradInputTransform, WinogradOutputTransform,
 };

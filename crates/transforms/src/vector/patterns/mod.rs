@@ -35,7 +35,7 @@ pub static CANONICAL: &[Pattern] = &[
     Pattern::on(vector::MultiDimReduction::KIND, lanes::reduction_of_one),
 ];
 
-pub(super) static TRANSFER_CLEANUPS: &[Pattern] = &[
+pub(crate) static TRANSFER_CLEANUPS: &[Pattern] = &[
     Pattern::on(vector::TransferRead::KIND, forward::read_of_rearranged_write),
     Pattern::on(vector::TransferWrite::KIND, forward::write_over_write),
 ];
@@ -82,4 +82,4 @@ pub static PADS_INTO_TRANSFERS: &[Pattern] = &[
     Pattern::on(tensor::InsertSlice::KIND, pads::insertion_of_pad),
 ];
 
-pub(super) static DECOMPOSE_PAD: &[Pattern] = &[Pattern::on(tensor::Pad::KIND, pads::decompose)];
+pub(crate) static DECOMPOSE_PAD: &[Pattern] = &[Pattern::on(tensor::Pad::KIND, pads::decompose)];

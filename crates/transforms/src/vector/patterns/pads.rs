@@ -4,9 +4,8 @@ use tilewright_ir::dialects::tensor;
 use tilewright_ir::interfaces::Slice;
 use tilewright_ir::{AffineMap, Ir, Mixed, Op, Rewriter, Type, Value};
 
-use crate::bufferize::decompose::{map_region, padded_layout, uniform_padding};
 use crate::emit;
-use crate::structured::padding_value;
+use crate::pads::{map_region, padded_layout, padding_value, uniform_padding};
 use crate::vector::Transfer;
 
 /// The op that made `value` by adding one value at the end of each dimension.

@@ -1,0 +1,16 @@
+//! The rewrites that MLIR lacks: those behind the `transform.tw` steps, and those that keep the
+//! rules of `docs/numerics.md` under any schedule.
+//!
+//! Like those of `tilewright_transforms`, each checks first and then rewrites. Which to apply, and
+//! with which sizes, is for a script to say.
+
+pub mod composites;
+pub mod gpu;
+pub mod graph;
+pub mod group;
+pub mod numerics;
+pub mod prepare;
+pub mod reindex;
+pub mod reuse;
+pub mod undefined;
+pub mod winograd;

@@ -1,0 +1,133 @@
+//! Fetches the next panel of a large operand while the present one is being reused.
+//!
+//!     for panel { for rows { for k { load(w[panel, k]) } } }
+//!
+//! The first rows would wait for memory, and the others leave it idle. So each step of the
+//! innermost loop fetches its share of the panel that follows in memory.
+
+use super::CACHE_LINE_BYTES;
+use tilewright_analysis::memory;
+use tilewright_ir::affine::Linear;
+use tilewright_ir::dialects::{memref, scf, vector};
+use tilewright_ir::interfaces::{Loop, trip_count};
+use tilewright_ir::{AffineExpr, Ir, Mixed, Op, Rewriter, Value};
+use tilewright_transforms::emit::{self, Terms};
+
+/// A smaller operand is likely to be in a near cache still.
+const LEAST_BYTES: i64 = 256 << 10;
+/// A larger panel would have left the second level of the cache before its turn.
+const PANEL_BYTES: std::ops::RangeInclusive<i64> = 1024..=1 << 20;
+/// More at once would only wait for each other.
+const MAX_LINES_PER_STEP: i64 = 16;
+const SECOND_LEVEL: i64 = 2;
+
+/// A loop around a load, and how many elements the load moves with each of its steps.
+struct Level {
+    index: Value,
+    lower: i64,
+    step: i64,
+    trips: i64,
+    advance: i64,
+}
+
+struct Panel {
+    /// The loops that stay within it, from the innermost outwards.
+    levels: Vec<Level>,
+    elements: i64,
+}
+
+pub fn insert(rw: &mut Rewriter, function: Op) {
+    for op in rw.preorder(function) {
+        if !rw.is::<scf::For>(op) {
+            continue;
+        }
+        let loads: Vec<_> =
+            rw.children(op).filter_map(|inner| rw.view::<vector::Load>(inner)).collect();
+        let mut seen = Vec::new();
+        for load in loads {
+            if !seen.contains(&load.base(rw)) {
+                seen.push(load.base(rw));
+                fetch_ahead(rw, load);
+            }
+        }
+    }
+}
+
+fn level(ir: &Ir, looped: Op, terms: &mut Terms, position: &Linear) -> Option<Level> {
+    let &[range] = &Loop::of(ir, looped)?.ranges(ir)?[..] else { return None };
+    let [lower, upper, step] = range.map(|bound| emit::fold(ir, bound));
+    let (index, trips) = (ir.arguments(ir.body(looped))[0], trip_count([lower, upper, step])?);
+    let (lower, step) = (lower.as_const()?, step.as_const()?);
+    Some(Level {
+        index,
+        lower,
+        step,
+        trips,
+        advance: position.coefficient(terms.leaf(index)) * step,
+    })
+}
+
+/// The panel that `load` walks through several times, without gaps.
+fn panel(ir: &Ir, load: Op, terms: &mut Terms, position: &Linear) -> Option<Panel> {
+    let (mut levels, mut elements, mut is_reused) = (Vec::<Level>::new(), 0, false);
+    for looped in ir.ancestors(load).skip(1).filter(|&op| !ir.is::<scf::If>(op)) {
+        let Some(level) = level(ir, looped, terms, position).filter(|_| ir.is::<scf::For>(looped))
+        else {
+            break;
+        };
+        match level.advance {
+            0 if elements > 0 => is_reused = true,
+            advance if advance > 0 && !is_reused && (elements == 0 || advance == elements) => {
+                elements = advance.checked_mul(level.trips)?;
+            }
+            _ => break,
+        }
+        levels.push(level);
+    }
+    is_reused.then_some(Panel { levels, elements })
+}
+
+fn fetch_ahead(rw: &mut Rewriter, load: vector::Load) -> Option<()> {
+    let (buffer, root) = (load.base(rw), memory::root(rw, load.base(rw)));
+    let (ty, is_own) =
+        (rw.ty(buffer), rw.defining_op(root).is_some_and(|op| memory::is_allocation(rw, op)));
+    let (bytes, (strides, _)) = (ty.element().bytes()? as i64, ty.strides_and_offset()?);
+    let is_large = ty.element_count()?.saturating_mul(bytes) >= LEAST_BYTES;
+    (is_large && !is_own && ty.layout().is_none()).then_some(())?;
+    let mut terms = Terms::default();
+    let indices = load.indices(rw).iter().zip(strides);
+    let position = indices
+        .fold(0.into(), |sum: AffineExpr, (&index, stride)| sum + terms.expr(rw, index) * stride);
+    let Panel { levels, elements } = panel(rw, load.0, &mut terms, &Linear::of(position)?)?;
+    let steps = levels.iter().try_fold(1i64, |steps, level| steps.checked_mul(level.trips))?.max(1);
+    // A whole number of elements keeps the address a sum of products.
+    let share = (elements + steps - 1) / steps;
+    let lines = (share * bytes + CACHE_LINE_BYTES - 1) / CACHE_LINE_BYTES;
+    let is_one_of_many = elements < ty.element_count()?;
+    (PANEL_BYTES.contains(&(elements * bytes)) && lines <= MAX_LINES_PER_STEP && is_one_of_many)
+        .then_some(())?;
+
+    let (mut ahead, mut pace) = (position + elements, share);
+    for level in &levels {
+        ahead = terms.substitute(ahead, level.index, level.lower.into());
+    }
+    for level in &levels {
+        let done = terms.leaf(level.index) - level.lower;
+        ahead = ahead
+            + if pace % level.step == 0 {
+                done * (pace / level.step)
+            } else {
+                done.floor_div(level.step) * pace
+            };
+        pace *= level.trips;
+    }
+    rw.before(load.0);
+    for line in 0..lines {
+        // An address past the end of a row, or of the buffer, does no harm.
+        let mut indices = vec![Mixed::Const(0); ty.rank() - 1];
+        indices.push(terms.apply(rw, (ahead + line * CACHE_LINE_BYTES / bytes).simplify()));
+        let indices = emit::values(rw, &indices);
+        memref::Prefetch::build(rw, buffer, &indices, false, SECOND_LEVEL, true);
+    }
+    Some(())
+}

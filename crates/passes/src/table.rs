@@ -1,0 +1,174 @@
+//! The rows of the table of passes.
+
+use super::{Outcome, Pass};
+use tilewright_ir::interfaces::Structured;
+use tilewright_ir::{Diagnostic, Op, Pattern, Rewriter, Rewritten};
+use tilewright_transforms::convert::{self, LoopKind};
+use tilewright_transforms::{pattern_sets as sets, refusal, simplify, structured};
+
+/// A row for a pass without options that cannot fail.
+macro_rules! plain {
+    ($name:literal, $summary:literal, $run:expr) => {
+        Pass {
+            name: $name,
+            summary: $summary,
+            options: &[],
+            run: |rw, root, _| {
+                $run(rw, root);
+                Ok(())
+            },
+        }
+    };
+}
+
+/// A row for a pass that applies patterns, along with the folds.
+macro_rules! patterns {
+    ($name:literal, $summary:literal, $patterns:expr) => {
+        Pass {
+            name: $name,
+            summary: $summary,
+            options: &[],
+            run: |rw, root, _| apply(rw, root, &$patterns),
+        }
+    };
+}
+
+pub(super) static PASSES: &[Pass] = &[
+    Pass {
+        name: "canonicalize",
+        summary: "Fold constants and bring ops to their simplest form",
+        // These steer how MLIR searches, not what it finds.
+        options: &[
+            "top-down",
+            "max-iterations",
+            "max-num-rewrites",
+            "region-simplify",
+            "test-convergence",
+        ],
+        run: |rw, root, _| converged(simplify::canonicalize(rw, root), rw, root),
+    },
+    plain!("cse", "Merge ops that compute the same", simplify::cse),
+    plain!("loop-invariant-code-motion", "Move invariant ops out of loops", simplify::licm),
+    Pass {
+        name: "convert-linalg-to-loops",
+        summary: "Turn structured ops on buffers into scf.for loops",
+        options: &[],
+        run: |rw, root, _| to_loops(rw, root, LoopKind::For),
+    },
+    Pass {
+        name: "convert-linalg-to-affine-loops",
+        summary: "Turn structured ops on buffers into affine.for loops",
+        options: &[],
+        run: |rw, root, _| to_loops(rw, root, LoopKind::Affine),
+    },
+    Pass {
+        name: "convert-linalg-to-parallel-loops",
+        summary: "Turn structured ops on buffers into scf.parallel and scf.for loops",
+        options: &[],
+        run: |rw, root, _| to_loops(rw, root, LoopKind::Parallel),
+    },
+    plain!("sccp", "Propagate constants through branches and loops", simplify::sccp),
+    plain!("linalg-generalize-named-ops", "Rewrite named ops as linalg.generic", |rw, root| {
+        each_structured(rw, root, structured::generalize)
+    }),
+    plain!("linalg-specialize-generic-ops", "Rewrite linalg.generic as named ops", |rw, root| {
+        each_structured(rw, root, structured::specialize)
+    }),
+    patterns!(
+        "linalg-fuse-elementwise-ops",
+        "Merge elementwise ops into their consumers",
+        sets::fuse_elementwise()
+    ),
+    Pass {
+        name: "linalg-fold-unit-extent-dims",
+        summary: "Drop loops of one iteration",
+        options: &["use-rank-reducing-slices"],
+        run: |rw, root, options| {
+            apply(
+                rw,
+                root,
+                &sets::drop_unit_extent_dims(
+                    options.flag("use-rank-reducing-slices")? == Some(true),
+                ),
+            )
+        },
+    },
+    patterns!(
+        "resolve-shaped-type-result-dims",
+        "Compute the sizes of results from operands",
+        sets::RESOLVE_DIMS
+    ),
+    patterns!(
+        "resolve-ranked-shaped-type-result-dims",
+        "The same as resolve-shaped-type-result-dims",
+        sets::RESOLVE_DIMS
+    ),
+    patterns!(
+        "scf-for-loop-canonicalization",
+        "Simplify sizes, minima and maxima with loop bounds",
+        sets::FOR_LOOP_CANONICALIZATION
+    ),
+    patterns!(
+        "fold-tensor-subset-ops",
+        "Fold slices into vector transfers and into each other",
+        sets::fold_tensor_subsets()
+    ),
+    patterns!(
+        "fold-memref-alias-ops",
+        "Fold views into the accesses through them",
+        sets::FOLD_MEMREF_ALIASES
+    ),
+    patterns!(
+        "expand-strided-metadata",
+        "Spell out the offset and stride arithmetic of views",
+        sets::EXPAND_STRIDED_METADATA
+    ),
+    plain!("lower-affine", "Turn affine ops into scf, memref and arith ops", lower_affine),
+];
+
+fn converged(outcome: Rewritten, rw: &Rewriter, root: Op) -> Outcome {
+    let error =
+        || Diagnostic::error(rw.loc(root), "the rewrites did not settle within their budget");
+    outcome.converged.then_some(()).ok_or_else(error)
+}
+
+fn apply(rw: &mut Rewriter, root: Op, patterns: &[Pattern]) -> Outcome {
+    converged(
+        tilewright_ir::apply_patterns(rw, root, &[patterns, &simplify::fold_patterns()].concat()),
+        rw,
+        root,
+    )
+}
+
+/// An op that `rewrite` refuses stays as it is.
+fn each_structured(
+    rw: &mut Rewriter,
+    root: Op,
+    rewrite: fn(&mut Rewriter, Op) -> refusal::Refusable<Op>,
+) {
+    for op in rw.postorder(root) {
+        if op != root && Structured::of(rw, op).is_some() {
+            rewrite(rw, op).ok();
+        }
+    }
+    tilewright_ir::apply_patterns(rw, root, &simplify::fold_patterns());
+}
+
+fn to_loops(rw: &mut Rewriter, root: Op, kind: LoopKind) -> Outcome {
+    for op in rw.postorder(root) {
+        if op != root
+            && Structured::of(rw, op).is_some_and(|structured| structured.is_on_buffers(rw))
+        {
+            convert::linalg_to_loops_of(rw, op, kind)?;
+        }
+    }
+    apply(rw, root, &[])
+}
+
+fn lower_affine(rw: &mut Rewriter, root: Op) {
+    for op in rw.preorder(root).into_iter().skip(1) {
+        if !rw.is_erased(op) {
+            convert::lower_affine(rw, op);
+        }
+    }
+}
