@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 /// One pick, as the last script made it.
 #[derive(Clone, Debug)]
 pub struct Decision {
-    /// Such as `matmul3.rows`. It names the same pick in every script for one program.
+    /// Such as `matmul3.registers`. It names the same pick in every script for one program.
     pub name: String,
     pub value: i64,
     /// The other values that make sense.

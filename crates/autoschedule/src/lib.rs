@@ -1,61 +1,62 @@
-//! Writes a transform script for a program, from its indexing maps and a model of the machine.
+//! The automatic scheduler: every decision about layouts, groups, algorithms and tiles.
 //!
-//! `graph` reduces each structured op to its loops and operands. From the last op backwards,
-//! `group` gathers those that can share loops, and a `strategy` writes the steps for each group.
-//! Every number that a strategy picks goes through [`Choices`], which is what the tuner varies.
-//! Nothing here rewrites the program: the script is applied like any other.
+//! It works on the program itself. Each decision is a typed step that is applied at once, so the
+//! next decision looks at real ops, and the [`Script`] is the printed list of what ran.
+//!
+//! 1. `program` takes the decisions about the whole function: algorithms and layouts.
+//! 2. `cut` divides the structured ops into kernels, which are groups that share loops.
+//! 3. `cpu` or `gpu` schedules the first kernel of each kind. Its steps are repeated on the others.
+//!
+//! Every number that could as well be another goes through [`Choices`], which the tuner varies.
 
 mod choices;
-pub mod gpu;
-mod graph;
-mod group;
+mod cpu;
+mod cut;
+mod gather;
+mod gpu;
+mod kernel;
 mod machine;
+mod node;
+mod program;
+mod scope;
 mod script;
-mod strategy;
+mod step;
 
 pub use choices::{Choices, Decision};
 pub use machine::Machine;
+pub use program::{usual_layout, usual_winograd_tile};
+pub use script::{FORMAT, Script};
 
-use tilewright_extensions::graph::{Ahead, arrange};
-use tilewright_extensions::{composites, numerics, winograd};
-use tilewright_ir::{Ir, Op, Rewriter};
+use tilewright_ir::{Diagnostic, Op, Rewriter};
+use tilewright_transforms::refusal::Safety;
 
-/// Winograd's error is about 2e-6 of a tile's largest input, and so 1e-4 of any window's at worst.
-const WINOGRAD_MAX_RATIO: i64 = 32;
+/// What the code is to run on.
+#[derive(Clone, Debug)]
+pub enum Target {
+    Cpu(Machine),
+    Gpu,
+}
 
-/// The script for `module`, which holds no script itself.
-pub fn write_script(
-    ir: &Ir,
+/// Schedules `module`, which holds no script, and gives the script that does the same.
+///
+/// An error is a bug of ours, and leaves the module partly scheduled.
+pub fn schedule(
+    rw: &mut Rewriter,
     module: Op,
     entry: Op,
-    machine: &Machine,
+    target: &Target,
     choices: &mut Choices,
-) -> String {
-    let (mut ir, mut script) = (ir.clone(), script::Script::new(machine));
-    let rw = &mut Rewriter::new(&mut ir);
-    if numerics::widen_narrow_sums(rw, module) {
-        script.widen_sums();
-    }
-    if composites::expand_composites(rw, module) {
-        script.expand_composites();
-    }
-    let convolutions = winograd::WinogradPlan::all_within(rw, module);
-    if !machine.strict_float
-        && !convolutions.is_empty()
-        && choices.pick("winograd".into(), 1, [0]) == 1
-    {
-        convolutions.iter().for_each(|plan| plan.apply(rw, Some(WINOGRAD_MAX_RATIO)));
-        script.winograd(WINOGRAD_MAX_RATIO);
-    }
-    let mut arranged = rw.ir_mut().clone();
-    if arrange(&mut Rewriter::new(&mut arranged), module, machine.panel_bytes()) {
-        *rw.ir_mut() = arranged;
-        script.arrange(machine.panel_bytes());
-    }
-    let graph = graph::Graph::of(rw, module, &Ahead::of(rw, entry));
-    if graph.nodes.iter().any(|node| node.is_regular) {
-        let handles = script.name_ops(graph.nodes.iter().map(|node| node.name));
-        strategy::Planner { graph, machine, choices, script: &mut script }.plan(handles);
-    }
-    script.finish()
+) -> Result<Script, Diagnostic> {
+    let program = program::decide(rw, module, target, choices);
+    let kernels = match target {
+        Target::Cpu(machine) => {
+            let strategy = cpu::Cpu::new(rw, entry, machine);
+            cut::schedule_kernels(rw, module, &strategy, choices)?
+        }
+        Target::Gpu => cut::schedule_kernels(rw, module, &gpu::Gpu { entry }, choices)?,
+    };
+    Ok(Script { target: target.clone(), program, kernels })
 }
+
+/// The scheduler's steps are held to the same rules as a user's.
+const SAFETY: Safety = Safety::Checked;

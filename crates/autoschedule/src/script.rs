@@ -1,142 +1,203 @@
-//! The text of the script: its steps, their comments, and names for handles.
+//! The steps that were taken, as the text of a transform script.
 
-use crate::Machine;
+use crate::cut::Family;
+use crate::program::ProgramStep;
+use crate::step::{Handle, Launch, Step};
+use crate::{Machine, Target};
 use rustc_hash::FxHashMap;
-use std::fmt::Write;
+use std::fmt::{self, Display, Formatter};
+
+/// The version of the scripts that are written here. Those without one are of version 1.
+pub const FORMAT: i64 = 2;
 
 pub struct Script {
-    text: String,
-    /// How many handles have been named after each op.
-    versions: FxHashMap<String, usize>,
+    pub(crate) target: Target,
+    pub(crate) program: Vec<ProgramStep>,
+    pub(crate) kernels: Vec<Family>,
+}
+
+impl Display for Script {
+    fn fmt(&self, f: &mut Formatter) -> fmt::Result {
+        match self.target {
+            Target::Gpu => writeln!(f, "// For an NVIDIA GPU.")?,
+            Target::Cpu(Machine { vector_bytes, vector_registers, l1, l2, threads, .. }) => {
+                writeln!(
+                    f,
+                    "// For {vector_registers} vector registers of {vector_bytes} bytes, {} KB of L1, {} KB of L2 and {threads} thread(s).",
+                    l1 >> 10,
+                    l2 >> 10,
+                )?
+            }
+        }
+        writeln!(f, "!op = !transform.any_op\n")?;
+        writeln!(
+            f,
+            "module attributes {{transform.with_named_sequence, tw.format = {FORMAT}}} {{"
+        )?;
+        writeln!(
+            f,
+            "  transform.named_sequence @__transform_main(%root: !op {{transform.readonly}}) {{"
+        )?;
+        for (number, step) in self.program.iter().enumerate() {
+            write_program_step(f, step, number)?;
+        }
+        for family in &self.kernels {
+            write_family(f, family)?;
+        }
+        writeln!(f, "    transform.yield\n  }}\n}}")
+    }
+}
+
+fn write_program_step(f: &mut Formatter, step: &ProgramStep, number: usize) -> fmt::Result {
+    let find = |labels: &[&str]| {
+        format!("    %ops{number} = transform.tw.find %root {labels:?} : (!op) -> !op")
+    };
+    match step {
+        ProgramStep::Label(fingerprint) => {
+            writeln!(
+                f,
+                "    // Ops are named by kind and number: matmul0, matmul1, fill0 and so on."
+            )?;
+            writeln!(f, "    transform.tw.label %root made_for \"{fingerprint}\" : !op")
+        }
+        ProgramStep::WidenSums => {
+            writeln!(f, "    // Sums of 16-bit floats are kept in f32.")?;
+            writeln!(f, "    transform.tw.widen_sums %root : !op")
+        }
+        ProgramStep::Expand => {
+            writeln!(
+                f,
+                "    // Softmax, packing and the like are scheduled as the structured ops that they consist of."
+            )?;
+            writeln!(f, "    transform.tw.expand %root : !op")
+        }
+        ProgramStep::Winograd { labels, tile, max_ratio } => {
+            writeln!(
+                f,
+                "    // Fewer multiplications. A tile with an outlier is summed directly."
+            )?;
+            writeln!(f, "{}", find(labels))?;
+            writeln!(
+                f,
+                "    transform.tw.winograd %ops{number} tile {tile} max_ratio {max_ratio} : !op"
+            )
+        }
+        ProgramStep::Layout { labels, layout } => {
+            writeln!(f, "{}", find(labels))?;
+            let (split, order) = (&layout.factors, layout.numbered_order());
+            let weights = layout.weights.map_or(String::new(), |input| format!(" weights {input}"));
+            writeln!(
+                f,
+                "    transform.tw.layout %ops{number} split {split:?} order {order:?}{weights} : !op"
+            )
+        }
+        ProgramStep::Arrange => {
+            writeln!(f, "    // Copies become views, and each op is rebuilt in its layout.")?;
+            writeln!(f, "    transform.tw.arrange %root : !op")
+        }
+    }
+}
+
+fn write_family(f: &mut Formatter, family: &Family) -> fmt::Result {
+    let names = Names::of(&family.recipe.stems);
+    let kernels: Vec<_> = family.labels.iter().map(|labels| format!("{labels:?}")).collect();
+    let mut next = family.labels[0].len();
+    let parameters: Vec<_> = names.0[..next].iter().map(|name| format!("{name}: !op")).collect();
+    writeln!(
+        f,
+        "\n    transform.tw.kernel %root [{}]",
+        kernels.join(",\n                               ")
+    )?;
+    writeln!(f, "        made_for \"{}\" : !op {{", family.fingerprint)?;
+    writeln!(f, "    ^bb0({}):", parameters.join(", "))?;
+    for step in &family.recipe.steps {
+        let mut results = |count: usize| {
+            next += count;
+            names.0[next - count..next].join(", ")
+        };
+        let line = match step {
+            Step::Note(text) => format!("// {text}"),
+            Step::Tile { ops, cut } => {
+                let (sizes, types) = (&cut.sizes, op_types(ops.len()));
+                let interchange = optional_list("interchange", &cut.interchange());
+                let forall = if cut.is_threaded { " forall" } else { "" };
+                let (tiles, ops) = (results(ops.len()), names.list(ops));
+                format!(
+                    "{tiles} = transform.tw.tile {ops} sizes {sizes:?}{interchange}{forall} : ({types}) -> ({types})"
+                )
+            }
+            Step::Pack { op, input, order } => {
+                let (made, op) = (results(2), names.list(&[*op]));
+                format!(
+                    "{made} = transform.tw.pack {op}[{input}] order {order:?} : (!op) -> (!op, !op)"
+                )
+            }
+            Step::Vectorize(ops) => {
+                format!("transform.tw.vectorize {} : {}", names.list(ops), op_types(ops.len()))
+            }
+            Step::Launch { ops, shape } => {
+                let launch = launch_text(shape, &names.list(ops));
+                format!(
+                    "{} = transform.tw.gpu.{launch} : ({}) -> !op",
+                    results(1),
+                    op_types(ops.len())
+                )
+            }
+        };
+        writeln!(f, "      {line}")?;
+    }
+    writeln!(f, "      transform.yield\n    }}")
+}
+
+fn launch_text(launch: &Launch, ops: &str) -> String {
+    match launch {
+        Launch::Elements(shape) => {
+            let neighbours = optional_list("neighbours", &shape.neighbours);
+            format!("elements {ops} tile {:?}{neighbours} threads {}", shape.tile, shape.threads)
+        }
+        Launch::Rows(shape) => {
+            format!(
+                "rows {ops} row_loops {:?} team {} threads {}",
+                shape.loops, shape.team, shape.threads
+            )
+        }
+        Launch::Product(shape) => {
+            format!(
+                "product {ops} block_tile {:?} thread_tile {:?}",
+                shape.block_tile, shape.thread_tile
+            )
+        }
+    }
+}
+
+fn optional_list(keyword: &str, numbers: &[i64]) -> String {
+    if numbers.is_empty() { String::new() } else { format!(" {keyword} {numbers:?}") }
 }
 
 fn op_types(count: usize) -> String {
     vec!["!op"; count].join(", ")
 }
 
-impl Script {
-    pub fn new(machine: &Machine) -> Self {
-        let Machine { vector_bytes, vector_registers, l1, l2, threads, .. } = machine;
-        Self::with_header(&format!(
-            "For {vector_registers} vector registers of {vector_bytes} bytes, {} KB of L1, {} KB of L2 and {threads} thread(s).",
-            l1 >> 10,
-            l2 >> 10,
-        ))
+/// The name of each handle: `%matmul2` for an op, then `%matmul2_1` for its tiles, and so on.
+struct Names(Vec<String>);
+
+impl Names {
+    fn of(stems: &[String]) -> Self {
+        let mut versions = FxHashMap::<&str, usize>::default();
+        let mut names = Vec::new();
+        for stem in stems {
+            let version = versions.entry(stem).or_default();
+            names.push(if *version == 0 {
+                format!("%{stem}")
+            } else {
+                format!("%{stem}_{version}")
+            });
+            *version += 1;
+        }
+        Self(names)
     }
 
-    pub fn with_header(comment: &str) -> Self {
-        let text = format!(
-            "// {comment}\n\
-             !op = !transform.any_op\n\n\
-             module attributes {{transform.with_named_sequence}} {{\n  \
-             transform.named_sequence @__transform_main(%root: !op {{transform.readonly}}) {{\n",
-        );
-        Self { text, versions: FxHashMap::default() }
+    fn list(&self, handles: &[Handle]) -> String {
+        handles.iter().map(|handle| self.0[handle.0].as_str()).collect::<Vec<_>>().join(", ")
     }
-
-    pub fn finish(self) -> String {
-        self.text + "    transform.yield\n  }\n}\n"
-    }
-
-    pub fn line(&mut self, line: impl std::fmt::Display) {
-        let _ = writeln!(self.text, "    {line}");
-    }
-
-    /// Starts a new part.
-    pub fn heading(&mut self, text: &str) {
-        self.text.push('\n');
-        self.comment(text);
-    }
-
-    pub fn comment(&mut self, text: &str) {
-        self.line(format_args!("// {text}"));
-    }
-
-    /// The next handle for the op that `handle` stands for: `%matmul2`, `%matmul2_1` and so on.
-    fn next_version(&mut self, handle: &str) -> String {
-        let stem = stem(handle);
-        let version = self.versions.entry(stem.to_owned()).or_default();
-        *version += 1;
-        format!("%{stem}_{version}")
-    }
-
-    pub fn expand_composites(&mut self) {
-        self.comment("Softmax, packing and the like are scheduled as the structured ops that they consist of.");
-        self.line("transform.tw.expand %root : !op");
-    }
-
-    pub fn widen_sums(&mut self) {
-        self.comment("Sums of 16-bit floats are kept in f32.");
-        self.line("transform.tw.widen_sums %root : !op");
-    }
-
-    pub fn winograd(&mut self, max_ratio: i64) {
-        self.comment("Fewer multiplications. A tile with an outlier is summed directly.");
-        self.line(format_args!("transform.tw.winograd %root max_ratio {max_ratio} : !op"));
-    }
-
-    pub fn arrange(&mut self, panel_bytes: i64) {
-        self.comment(
-            "Copies become views, channels go last, and constant weights are laid out as panels.",
-        );
-        self.line(format_args!("transform.tw.arrange %root panel_bytes {panel_bytes} : !op"));
-    }
-
-    /// A handle for each structured op of the program, given their names in order.
-    pub fn name_ops<'a>(&mut self, names: impl Iterator<Item = &'a str>) -> Vec<String> {
-        let short = |name: &str| {
-            name.trim_start_matches("linalg.").split('_').next().unwrap_or("op").to_owned()
-        };
-        let handles: Vec<_> =
-            names.enumerate().map(|(id, name)| format!("%{}{id}", short(name))).collect();
-        self.line("%ops = transform.structured.match interface{LinalgOp} in %root : (!op) -> !op");
-        self.line(format_args!(
-            "{} = transform.split_handle %ops : (!op) -> ({})",
-            handles.join(", "),
-            op_types(handles.len())
-        ));
-        handles
-    }
-
-    /// Tiles the first op, and computes the others within its tiles. Returns the tiles' handles.
-    pub fn tile(
-        &mut self,
-        handles: &[&str],
-        sizes: &[i64],
-        order: &[usize],
-        threaded: bool,
-    ) -> Vec<String> {
-        let tiles: Vec<_> = handles.iter().map(|handle| self.next_version(handle)).collect();
-        let cut = order.iter().filter(|&&dim| sizes[dim] > 0);
-        let interchange =
-            if cut.is_sorted() { String::new() } else { format!(" interchange {order:?}") };
-        let (forall, types) = (if threaded { " forall" } else { "" }, op_types(handles.len()));
-        self.line(format_args!(
-            "{} = transform.tw.tile {} sizes {sizes:?}{interchange}{forall} : ({types}) -> ({types})",
-            tiles.join(", "),
-            handles.join(", "),
-        ));
-        tiles
-    }
-
-    /// Returns the handles of the op and of the copy that it now reads.
-    pub fn pack(&mut self, handle: &str, operand: usize, order: &[usize]) -> [String; 2] {
-        let (op, copy) =
-            (self.next_version(handle), self.next_version(&format!("%pack.{}", stem(handle))));
-        self.line(format_args!("{op}, {copy} = transform.tw.pack {handle}[{operand}] order {order:?} : (!op) -> (!op, !op)"));
-        [op, copy]
-    }
-
-    pub fn vectorize(&mut self, handles: &[&str]) {
-        self.line(format_args!(
-            "transform.tw.vectorize {} : {}",
-            handles.join(", "),
-            op_types(handles.len())
-        ));
-    }
-}
-
-/// The name of the op behind a handle, such as `matmul2` for `%matmul2_1`.
-pub fn stem(handle: &str) -> &str {
-    handle.trim_start_matches('%').split('_').next().unwrap_or_default()
 }

@@ -3,12 +3,12 @@
 use crate::kernel::Runner;
 use crate::native::Native;
 use crate::profile::SourceOps;
-use crate::scripts::{self, Origin, ScriptWriter};
+use crate::scripts::{self, Automatic, Origin, ScriptWriter};
 use crate::{Emit, Engine, Error, Kernel, Options, Schedule, Signature, Text, gpu, weights};
 use tilewright_analysis::sizes;
-use tilewright_autoschedule::{Choices, Machine};
+use tilewright_autoschedule::{self as autoschedule, Choices, Machine};
 use tilewright_codegen::{self as codegen, Executable, Target};
-use tilewright_extensions::{numerics, prepare, undefined};
+use tilewright_extensions::{labels, numerics, prepare, undefined};
 use tilewright_ir::dialects::{builtin, func};
 use tilewright_ir::{Diagnostic, Ir, Loc, Op, PrintOptions, Rewriter, Severity};
 use tilewright_lower as lower;
@@ -52,7 +52,7 @@ pub fn script_writer(
         let origin = match &options.schedule {
             Schedule::Script(text) => Origin::Given(pipeline.load(text.clone())?),
             Schedule::Default if scripts::has_knobs(&pipeline.ir, module) => Origin::Given(module),
-            _ => pipeline.automatic(module, options.entry.as_deref())?,
+            _ => Origin::Automatic(pipeline.automatic(module, options.entry.as_deref())?),
         };
         Ok(ScriptWriter { ir: pipeline.ir.clone(), origin })
     })
@@ -100,7 +100,7 @@ impl<'a> Pipeline<'a> {
     /// The module after its schedule, the entry in it, and the signature that the entry had before.
     pub fn scheduled(&mut self, program: Text) -> Result<(Op, Op, Signature), Diagnostic> {
         let (module, signature) = self.read(program)?;
-        self.schedule(module, signature.name, &mut |_| ())?;
+        self.schedule(module, signature.name, None)?;
         Ok((module, self.settle(module, &signature)?, signature))
     }
 
@@ -141,7 +141,7 @@ impl<'a> Pipeline<'a> {
         &mut self,
         module: Op,
         entry: &str,
-        observer: Observer,
+        observer: Option<Observer>,
     ) -> Result<(), Diagnostic> {
         self.options.stage.set("scheduling");
         for start in undefined::undefined_starts(&self.ir, module) {
@@ -176,6 +176,7 @@ impl<'a> Pipeline<'a> {
     pub fn settle(&mut self, module: Op, signature: &Signature) -> Result<Op, Diagnostic> {
         let entry = find_entry(&self.ir, module, Some(signature.name))?;
         let rw = &mut Rewriter::new(&mut self.ir);
+        labels::erase(rw, module);
         prepare::fill_allocations(rw, module);
         numerics::mark_terms_of_sums(rw, module);
         numerics::widen_narrow_sums(rw, module);
@@ -188,32 +189,35 @@ impl<'a> Pipeline<'a> {
         &mut self,
         module: Op,
         libraries: &[Op],
-        observer: Observer,
+        observer: Option<Observer>,
     ) -> Result<(), Diagnostic> {
         let options = schedule::Options {
             unchecked: self.options.unchecked,
             keeps_sums_wide: true,
             ..Default::default()
         };
+        let mut unobserved = |_: &schedule::Step| ();
         schedule::apply_observed(
             &mut self.ir,
             module,
             libraries,
             &options,
             &mut self.notices,
-            observer,
-        )?;
-        tilewright_ir::verify(&self.ir, module)
+            match observer {
+                Some(observer) => observer,
+                None => &mut unobserved,
+            },
+        )
     }
 
     /// Erases the program's own scripts, and gathers what the automatic scheduler needs.
-    fn automatic(&mut self, module: Op, entry: Option<&str>) -> Result<Origin, Diagnostic> {
+    fn automatic(&mut self, module: Op, entry: Option<&str>) -> Result<Automatic, Diagnostic> {
         schedule::erase_scripts(&mut self.ir, module);
-        let entry = find_entry(&self.ir, module, entry)?;
-        if self.options.is_for_gpu() {
-            return Ok(Origin::AutomaticForGpu { module, entry });
-        }
-        Ok(Origin::Automatic { module, entry, machine: self.machine()? })
+        let target = match self.options.is_for_gpu() {
+            true => autoschedule::Target::Gpu,
+            false => autoschedule::Target::Cpu(self.machine()?),
+        };
+        Ok(Automatic { module, entry: find_entry(&self.ir, module, entry)?, target })
     }
 
     pub fn machine(&self) -> Result<Machine, Diagnostic> {
@@ -231,13 +235,22 @@ impl<'a> Pipeline<'a> {
         &mut self,
         module: Op,
         entry: &str,
-        observer: Observer,
+        observer: Option<Observer>,
     ) -> Result<(), Diagnostic> {
-        let origin = self.automatic(module, Some(entry))?;
-        let text = ScriptWriter { ir: self.ir.clone(), origin }.write(&mut Choices::default());
-        let script = self.load(Text::Given { name: "<automatic schedule>".into(), text })?;
+        let automatic = self.automatic(module, Some(entry))?;
         let (plain, earlier) = (self.ir.clone(), self.notices.len());
-        let applied = self.apply(module, &[script], observer);
+        let applied =
+            automatic.schedule(&mut self.ir, &mut Choices::default()).and_then(|script| {
+                let Some(observer) = observer else {
+                    return tilewright_ir::verify(&self.ir, module);
+                };
+                // An observer is shown the steps of the script, so they are taken again from its text.
+                self.ir = plain.clone();
+                let text =
+                    Text::Given { name: "<automatic schedule>".into(), text: script.to_string() };
+                let script = self.load(text)?;
+                self.apply(module, &[script], Some(observer))
+            });
         // The user wrote none of these steps, so what they could not improve is no news.
         self.notices.truncate(earlier);
         if let Err(failure) = applied {

@@ -54,7 +54,7 @@ impl Replay {
     pub fn run(&self, observer: Observer, report: &mut dyn FnMut(&str)) -> Result<Stage, Error> {
         Pipeline::run(&self.options, report, |pipeline| {
             pipeline.ir = self.ir.clone();
-            pipeline.schedule(self.module, self.signature.name, observer)?;
+            pipeline.schedule(self.module, self.signature.name, Some(observer))?;
             Ok(Stage::without_scripts(pipeline.ir.clone(), self.module))
         })
     }

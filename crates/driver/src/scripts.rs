@@ -1,9 +1,10 @@
 //! Scripts with open decisions: the automatic one, or a user's with `transform.tune` ops.
 
-use tilewright_autoschedule::{self as autoschedule, Choices, Machine};
+use crate::Error;
+use tilewright_autoschedule::{self as autoschedule, Choices, Script, Target};
 use tilewright_ir::dialects::transform::targets::{TuneAlternatives, TuneKnob};
 use tilewright_ir::dialects::{builtin, transform};
-use tilewright_ir::{Attr, Ir, Op, PrintOptions, Rewriter};
+use tilewright_ir::{Attr, Diagnostic, Ir, Op, PrintOptions, Rewriter};
 
 /// Writes the script for any choices.
 pub struct ScriptWriter {
@@ -12,36 +13,40 @@ pub struct ScriptWriter {
 }
 
 pub(crate) enum Origin {
-    Automatic {
-        module: Op,
-        entry: Op,
-        machine: Machine,
-    },
-    AutomaticForGpu {
-        module: Op,
-        entry: Op,
-    },
+    Automatic(Automatic),
     /// A module that holds a script, and perhaps the program too.
     Given(Op),
 }
 
+/// What the automatic scheduler works on.
+pub(crate) struct Automatic {
+    pub module: Op,
+    pub entry: Op,
+    pub target: Target,
+}
+
+impl Automatic {
+    pub fn schedule(&self, ir: &mut Ir, choices: &mut Choices) -> Result<Script, Diagnostic> {
+        let rw = &mut Rewriter::new(ir);
+        autoschedule::schedule(rw, self.module, self.entry, &self.target, choices)
+    }
+}
+
 impl ScriptWriter {
-    pub fn write(&self, choices: &mut Choices) -> String {
+    pub fn write(&self, choices: &mut Choices) -> Result<String, Error> {
+        let mut ir = self.ir.clone();
         match self.origin {
-            Origin::Automatic { module, entry, ref machine } => {
-                autoschedule::write_script(&self.ir, module, entry, machine, choices)
-            }
-            Origin::AutomaticForGpu { module, entry } => {
-                autoschedule::gpu::write_script(&self.ir, module, entry, choices)
-            }
+            Origin::Automatic(ref automatic) => match automatic.schedule(&mut ir, choices) {
+                Ok(script) => Ok(script.to_string()),
+                Err(failure) => Err(Error::render(&failure, &ir.sources)),
+            },
             Origin::Given(module) => {
-                let mut ir = self.ir.clone();
                 let rw = &mut Rewriter::new(&mut ir);
                 keep_only_scripts(rw, module);
                 for op in rw.preorder(module) {
                     decide(rw, op, choices);
                 }
-                tilewright_ir::print(&ir, module, &PrintOptions::default())
+                Ok(tilewright_ir::print(&ir, module, &PrintOptions::default()))
             }
         }
     }

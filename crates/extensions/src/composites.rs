@@ -1,5 +1,6 @@
 //! Rewrites the ops that stand for several loop nests as those nests, so that they can be scheduled.
 
+use crate::labels::Heirs;
 use tilewright_ir::dialects::arith::{self, FastMath};
 use tilewright_ir::dialects::linalg;
 use tilewright_ir::{Op, Rewriter, match_op};
@@ -12,6 +13,7 @@ use tilewright_transforms::structured::{
 pub fn expand_composites(rw: &mut Rewriter, root: Op) -> bool {
     let mut changed = super::undefined::start_from_zeros(rw, root);
     for op in rw.postorder(root) {
+        let heirs = Heirs::of(rw, op);
         match_op!(rw, op, {
             linalg::Softmax(_) => expand_softmax(rw, op),
             linalg::Pack(pack) => _ = lower_pack(rw, pack, false),
@@ -20,7 +22,10 @@ pub fn expand_composites(rw: &mut Rewriter, root: Op) -> bool {
                 _ = decompose_winograd(rw, op);
             }
         });
-        changed |= rw.is_erased(op);
+        if rw.is_erased(op) {
+            heirs.label(rw, None, "part");
+            changed = true;
+        }
     }
     changed
 }

@@ -1,5 +1,6 @@
 //! Sums that start from a tensor without contents, a common slip in written programs.
 
+use crate::labels::Heirs;
 use tilewright_ir::conventions::UNWRITTEN;
 use tilewright_ir::dialects::tensor;
 use tilewright_ir::interfaces::{Loop, Structured, inits};
@@ -27,6 +28,7 @@ pub fn start_from_zeros(rw: &mut Rewriter, root: Op) -> bool {
     };
     let starts: Vec<_> = read_outputs(rw, root).filter(can_fill).collect();
     for &Use { op, operand } in &starts {
+        let heirs = Heirs::of(rw, op);
         let mut empty = rw.before(op).operand(op, operand);
         if let Some(zeros) = rw.defined_by::<tensor::Splat>(empty) {
             let (ty, sizes) = (rw.ty(empty), zeros.dynamic_sizes(rw).to_vec());
@@ -35,6 +37,7 @@ pub fn start_from_zeros(rw: &mut Rewriter, root: Op) -> bool {
         let zero = emit::zero(rw, rw.ty(empty).element());
         let fill = emit::fill(rw, zero, empty);
         rw.set_operand(op, operand, rw.result(fill, 0));
+        heirs.label(rw, None, &format!("start{operand}_"));
     }
     !starts.is_empty()
 }

@@ -71,8 +71,8 @@ pub struct Search {
 }
 
 impl Search {
-    pub fn new(writer: ScriptWriter) -> Self {
-        let best = Candidate::new(&writer, BTreeMap::new(), Vec::new());
+    pub fn new(writer: ScriptWriter) -> Result<Self, Error> {
+        let best = Candidate::new(&writer, BTreeMap::new(), Vec::new())?;
         let (first, random) = (best.script.clone(), fastrand::Rng::with_seed(0));
         let seen = HashSet::from([first.clone()]);
         let mut search = Self {
@@ -85,7 +85,7 @@ impl Search {
             random,
         };
         search.promote(best);
-        search
+        Ok(search)
     }
 
     pub fn best(&self) -> &str {
@@ -138,7 +138,8 @@ impl Search {
     fn new_candidate(&mut self) -> Option<Candidate> {
         (0..PATIENCE + self.untried.len()).find_map(|_| {
             let changes = self.next_changes();
-            let candidate = Candidate::new(&self.writer, self.best.overrides.clone(), changes);
+            let candidate =
+                Candidate::new(&self.writer, self.best.overrides.clone(), changes).ok()?;
             self.seen.insert(candidate.script.clone()).then_some(candidate)
         })
     }
@@ -149,11 +150,11 @@ impl Candidate {
         writer: &ScriptWriter,
         mut overrides: BTreeMap<String, i64>,
         changes: Vec<(String, i64)>,
-    ) -> Self {
+    ) -> Result<Self, Error> {
         overrides.extend(changes.clone());
         let mut choices = Choices { overrides, decisions: Vec::new() };
-        let script = writer.write(&mut choices);
-        Self { script, changes, overrides: choices.overrides, decisions: choices.decisions }
+        let script = writer.write(&mut choices)?;
+        Ok(Self { script, changes, overrides: choices.overrides, decisions: choices.decisions })
     }
 }
 
@@ -260,7 +261,7 @@ impl Tuner {
         writer: ScriptWriter,
         arguments: impl FnOnce(&Signature) -> Result<Vec<Array>, Error>,
     ) -> Result<Self, Error> {
-        Ok(Self { judge: Judge::new(program, options, arguments)?, search: Search::new(writer) })
+        Ok(Self { judge: Judge::new(program, options, arguments)?, search: Search::new(writer)? })
     }
 
     /// The time of one call under the best schedule.

@@ -38,7 +38,7 @@ impl Search {
         without_gil(py, || {
             let writer =
                 driver::script_writer(request.program.clone(), &request.options, &mut |_| ());
-            on_deep_stack(|| Ok(Self(inspect::Search::new(writer.map_err(raised)?))))
+            on_deep_stack(|| writer.and_then(inspect::Search::new).map(Self).map_err(raised))
         })
     }
 

@@ -7,6 +7,7 @@ use crate::failure::{Failure, Outcome, point_at_step};
 use crate::handles::{self, Entity, Handles, Lost};
 use crate::{Observer, Options, Step, script, steps};
 use rustc_hash::{FxHashMap, FxHashSet};
+use tilewright_extensions::graph::Layout;
 use tilewright_ir::dialects::transform::{self, Failures};
 use tilewright_ir::interfaces;
 use tilewright_ir::{Attr, Block, DYNAMIC, Diagnostic, Ir, Mixed, Op, Rewriter, Type, Value};
@@ -29,6 +30,10 @@ pub struct Interpreter<'a> {
     pub root: Op,
     pub messages: Vec<Diagnostic>,
     pub(crate) handles: Handles,
+    /// Where each label was last found.
+    pub(crate) labelled: FxHashMap<&'static str, Op>,
+    /// What the next `transform.tw.arrange` is to make of these ops.
+    pub(crate) layouts: FxHashMap<Op, Layout>,
     /// While a matcher runs, finding nothing is no cause for a warning.
     pub(crate) is_matching: bool,
     observer: Observer<'a>,
@@ -67,6 +72,8 @@ impl<'a> Interpreter<'a> {
             root,
             messages: Vec::new(),
             handles: Handles::default(),
+            labelled: FxHashMap::default(),
+            layouts: FxHashMap::default(),
             is_matching: false,
             observer,
             steps_observed: 0,

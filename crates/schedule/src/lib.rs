@@ -66,6 +66,7 @@ pub fn run(
     messages: &mut Vec<Diagnostic>,
     observer: Observer,
 ) -> Result<(), Diagnostic> {
+    script::check_format(ir, entry)?;
     let mut interpreter = Interpreter::new(ir, payload, libraries, options, observer);
     let outcome = interpreter.run_script(entry);
     messages.append(&mut interpreter.messages);

@@ -1,5 +1,6 @@
 //! Finding scripts, and the sequences that they name.
 
+use tilewright_autoschedule::FORMAT;
 use tilewright_ir::dialects::{builtin, transform};
 use tilewright_ir::{Diagnostic, Ir, Op, Rewriter, Trait};
 
@@ -74,6 +75,20 @@ pub(crate) fn find_entry(
             }))
         }
     }
+}
+
+/// Refuses a script that a later release wrote, since its steps may mean something else.
+pub(crate) fn check_format(ir: &Ir, entry: Op) -> Result<(), Diagnostic> {
+    let Some(format) = ir.ancestors(entry).find_map(|op| ir.attr(op, "tw.format")) else {
+        return Ok(());
+    };
+    if format.as_int().is_some_and(|format| (1..=FORMAT).contains(&format)) {
+        return Ok(());
+    }
+    let message =
+        format!("this script has the format {format}, and the newest that is known is {FORMAT}");
+    Err(Diagnostic::error(ir.loc(entry), message)
+        .help("upgrade Tilewright, or tune the program again"))
 }
 
 /// The sequence that `step` means by `name`: the nearest with a body, or else a library's.

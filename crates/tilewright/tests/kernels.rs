@@ -73,7 +73,8 @@ fn check_for_gpu(name: &str, sizes: &[(&str, &str)], launches: usize) {
     let no_warning = &mut |warning: &str| panic!("{warning}");
     let script = script_writer(program.clone(), &options, no_warning)
         .unwrap()
-        .write(&mut Choices::default());
+        .write(&mut Choices::default())
+        .unwrap();
     assert_eq!(script.matches("transform.tw.gpu.").count(), launches, "{script}");
     let verdict = tilewright_inspect::check(program, &options, |_| Ok(None), no_warning).unwrap();
     assert_eq!(verdict.status, tilewright_inspect::Status::Passed, "{verdict}");

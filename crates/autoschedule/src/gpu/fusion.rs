@@ -4,15 +4,12 @@
 //! data costs nothing to repeat, so it joins every kernel that uses it. A kernel has one kind of sum:
 //! a single product with its epilogue, or the sums of whole rows.
 
-use rustc_hash::FxHashSet;
 use std::collections::BTreeSet;
-use tilewright_extensions::gpu::{Contraction, Group};
+use tilewright_extensions::gpu::{Axes, Group};
 use tilewright_ir::dialects::linalg::IteratorType;
 use tilewright_ir::interfaces::Structured;
 use tilewright_ir::{Ir, Op};
 
-/// A longer chain gains nothing, and only makes one kernel slow to compile.
-const MAX_MEMBERS: usize = 32;
 /// A product with a shorter side reuses too little to repay shared memory.
 const LEAST_SIDE: i64 = 4;
 /// A sum of fewer terms is left to one thread.
@@ -36,13 +33,13 @@ pub fn volume(ir: &Ir, op: Structured, kind: IteratorType) -> i64 {
 pub fn form(ir: &Ir, op: Structured) -> Form {
     let (terms, alone) =
         (volume(ir, op, IteratorType::Reduction), Group { root: op, producers: Vec::new() });
-    let is_reused = |found: Contraction| found.sizes()[1..].iter().all(|&size| size >= LEAST_SIDE);
+    let is_reused = |found: Axes| found.sizes()[1..].iter().all(|&size| size >= LEAST_SIDE);
     let largest =
         (0..op.inputs(ir).len()).max_by_key(|&at| ir.ty(op.inputs(ir)[at]).element_count());
     let along = largest.and_then(|input| alone.contiguous_loop(ir, op, input));
     if terms == 1 {
         Form::Pointwise
-    } else if Contraction::of(ir, op).is_some_and(is_reused) {
+    } else if Axes::of(ir, op).is_some_and(is_reused) {
         Form::Product
     } else if terms >= LEAST_ROW
         && along.is_some_and(|dim| op.iterators(ir)[dim] == IteratorType::Reduction)
@@ -53,7 +50,7 @@ pub fn form(ir: &Ir, op: Structured) -> Form {
     }
 }
 
-fn only_moves(ir: &Ir, op: Structured) -> bool {
+pub fn only_moves(ir: &Ir, op: Structured) -> bool {
     op.is_all_parallel(ir) && ir.children(op.0).count() == 1 && op.inputs(ir).len() <= 1
 }
 
@@ -73,60 +70,12 @@ pub fn row_loops(ir: &Ir, group: &Group) -> Option<BTreeSet<usize>> {
     each.all(|other| other.as_ref() == Some(&first)).then_some(first)
 }
 
-/// The groups of `ops`, from the last to the first.
-pub fn groups(ir: &Ir, ops: &[Op]) -> Vec<Group> {
-    let available: FxHashSet<_> = ops.iter().copied().collect();
-    let (mut groups, mut is_fused, mut is_needed) =
-        (Vec::new(), FxHashSet::default(), FxHashSet::default());
-    for &root in ops.iter().rev() {
-        let has_other_users = users(ir, root).any(|user| !available.contains(&user));
-        if is_fused.contains(&root) && !is_needed.contains(&root) && !has_other_users {
-            continue;
-        }
-        let mut group = Group { root: Structured(root), producers: Vec::new() };
-        let mut frontier: Vec<_> = producers(ir, Structured(root)).collect();
-        // Every user of an op within the group has joined before that op is considered.
-        while let Some(next) =
-            frontier.iter().copied().reduce(|a, b| if ir.is_before(a, b) { b } else { a })
-        {
-            frontier.retain(|&other| other != next);
-            group.producers.push(Structured(next));
-            if available.contains(&next)
-                && group.producers.len() < MAX_MEMBERS
-                && is_sound(ir, &group, Structured(next))
-            {
-                is_fused.insert(next);
-                frontier.extend(producers(ir, Structured(next)));
-            } else {
-                group.producers.pop();
-                is_needed.insert(next);
-            }
-        }
-        groups.push(group);
-    }
-    groups
-}
-
 fn users(ir: &Ir, op: Op) -> impl Iterator<Item = Op> + '_ {
     ir.results(op).iter().flat_map(|&result| ir.users(result))
 }
 
-/// The structured ops whose results `op` reads.
-fn producers(ir: &Ir, op: Structured) -> impl Iterator<Item = Op> + '_ {
-    let read =
-        ir.operands(op.0).iter().enumerate().filter(move |operand| op.reads_operand(ir, operand.0));
-    read.filter_map(|operand| Structured::defining(ir, *operand.1)).map(|producer| producer.0)
-}
-
-/// Whether `new`, which has just joined `group`, should stay.
-fn is_sound(ir: &Ir, group: &Group, new: Structured) -> bool {
-    if only_moves(ir, new) {
-        return true;
-    }
-    let is_member = |op: Op| group.members().any(|member| member.0 == op);
-    if !users(ir, new.0).all(is_member) {
-        return false;
-    }
+/// Whether `new`, which has just joined `group` and has no user outside it, should stay.
+pub fn is_sound(ir: &Ir, group: &Group, new: Structured) -> bool {
     let forms: Vec<_> = group.members().map(|member| form(ir, member)).collect();
     let count = |wanted: Form| forms.iter().filter(|&&form| form == wanted).count();
     // The points that ask for it, through any ops that spread it.
@@ -143,8 +92,7 @@ fn is_sound(ir: &Ir, group: &Group, new: Structured) -> bool {
                     })
         }
         Form::Product => {
-            count(Form::Product) + count(Form::OwnSum) == 1
-                && Contraction::within(ir, group).is_some()
+            count(Form::Product) + count(Form::OwnSum) == 1 && Axes::within(ir, group).is_some()
         }
         Form::OwnSum => count(Form::Product) + count(Form::OwnSum) == 1 && is_once,
         Form::AlongRows => row_loops(ir, group).is_some(),

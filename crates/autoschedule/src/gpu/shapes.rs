@@ -4,8 +4,10 @@
 //! or threads to keep every multiprocessor busy.
 
 use super::fusion::{Form, form, row_loops, volume};
+use crate::kernel::Kernel;
+use crate::step::Launch;
 use tilewright_extensions::gpu::{
-    Contraction, Group, MAX_UNROLLED_TERMS, Product, RUN, result_loops,
+    Axes, Elements, Group, MAX_UNROLLED_TERMS, Product, RUN, Rows, result_loops,
 };
 use tilewright_ir::Ir;
 use tilewright_ir::dialects::gpu::{MAX_SHARED_BYTES, MAX_THREADS, WARP_SIZE};
@@ -27,21 +29,16 @@ const PRODUCTS: [Product; 7] = [
     Product { block_tile: [16, 16, 32], thread_tile: [1, 2] },
 ];
 
-/// Gives the preferred number for a decision, unless the tuner wants another of the candidates.
-type Pick<'a> = dyn FnMut(&str, i64, &[i64]) -> i64 + 'a;
-
-/// Why, the step's name, and the text of its sizes.
-type Shape = (&'static str, &'static str, String);
-
-pub fn choose(ir: &Ir, group: &Group, pick: &mut Pick) -> Shape {
-    product(ir, group, pick)
-        .or_else(|| rows(ir, group, pick))
-        .unwrap_or_else(|| elements(ir, group, pick))
+pub fn choose(kernel: &mut Kernel, group: &Group) -> Launch {
+    product(kernel, group)
+        .or_else(|| rows(kernel, group))
+        .unwrap_or_else(|| elements(kernel, group))
 }
 
-fn product(ir: &Ir, group: &Group, pick: &mut Pick) -> Option<Shape> {
+fn product(kernel: &mut Kernel, group: &Group) -> Option<Launch> {
+    let ir: &Ir = kernel;
     let member = group.members().find(|&member| form(ir, member) == Form::Product)?;
-    let [batch, m, n, _] = Contraction::within(ir, group)?.0.sizes();
+    let [batch, m, n, _] = Axes::within(ir, group)?.0.sizes();
     let bytes = ir
         .operands(member.0)
         .iter()
@@ -62,18 +59,18 @@ fn product(ir: &Ir, group: &Group, pick: &mut Pick) -> Option<Shape> {
             + 8.0 / columns as f64;
         ((blocks - 1) / PROCESSORS + 1) as f64 * (rows * columns) as f64 * (1.0 + loads)
     };
-    let candidates: Vec<_> =
-        (0..PRODUCTS.len()).filter(|&at| fits(&PRODUCTS[at])).map(|at| at as i64).collect();
-    let best = candidates
-        .iter()
-        .copied()
-        .min_by(|&a, &b| cost(&PRODUCTS[a as usize]).total_cmp(&cost(&PRODUCTS[b as usize])))?;
-    let Product { block_tile, thread_tile } = PRODUCTS[pick("tiles", best, &candidates) as usize];
+    let mut candidates: Vec<_> = PRODUCTS.into_iter().filter(fits).collect();
+    candidates.sort_by(|a, b| cost(a).total_cmp(&cost(b)));
+    if candidates.is_empty() {
+        return None;
+    }
     let reason = "A product: both inputs pass through shared memory, and the sums stay in registers until the epilogue.";
-    Some((reason, "product", format!("block_tile {block_tile:?} thread_tile {thread_tile:?}")))
+    kernel.note(group.root.0, reason);
+    Some(Launch::Product(kernel.pick_ranked(group.root.0, "tiles", &candidates)))
 }
 
-fn rows(ir: &Ir, group: &Group, pick: &mut Pick) -> Option<Shape> {
+fn rows(kernel: &mut Kernel, group: &Group) -> Option<Launch> {
+    let ir: &Ir = kernel;
     let (loops, extents) = (row_loops(ir, group)?, group.root.static_extents(ir));
     let count: i64 = loops.iter().map(|&dim| extents[dim]).product();
     let sums = group.members().map(|member| volume(ir, member, IteratorType::Reduction));
@@ -87,17 +84,16 @@ fn rows(ir: &Ir, group: &Group, pick: &mut Pick) -> Option<Shape> {
     {
         team *= 2;
     }
-    let team = pick("team", team, &[32, 64, 128, 256]);
+    let team = kernel.pick(group.root.0, "team", team, [32, 64, 128, 256]);
     let reason =
         "Sums along rows: a team of threads reads each row once, and joins its sums by shuffles.";
-    Some((
-        reason,
-        "rows",
-        format!("row_loops {:?} team {team} threads {}", Vec::from_iter(loops), team.max(128)),
-    ))
+    kernel.note(group.root.0, reason);
+    let loops = loops.into_iter().map(|dim| dim as i64).collect();
+    Some(Launch::Rows(Rows { loops, team, threads: team.max(128) }))
 }
 
-fn elements(ir: &Ir, group: &Group, pick: &mut Pick) -> Shape {
+fn elements(kernel: &mut Kernel, group: &Group) -> Launch {
+    let ir: &Ir = kernel;
     let (root, extents) = (group.root, group.root.static_extents(ir));
     let (loops, size) = (result_loops(ir, root), volume(ir, root, IteratorType::Parallel));
     let terms = group
@@ -134,15 +130,11 @@ fn elements(ir: &Ir, group: &Group, pick: &mut Pick) -> Shape {
     } else if terms > 1 {
         reason = "Sums across memory: each thread takes one, beside those of its neighbours.";
     }
-    let threads = pick(
-        "threads",
-        if size / tile.iter().product::<i64>() >= ENOUGH_THREADS { 256 } else { 128 },
-        &[64, 128, 256],
-    );
-    let neighbours = if neighbours.iter().all(|&count| count == 1) {
-        String::new()
-    } else {
-        format!(" neighbours {neighbours:?}")
-    };
-    (reason, "elements", format!("tile {tile:?}{neighbours} threads {threads}"))
+    let are_many = size / tile.iter().product::<i64>() >= ENOUGH_THREADS;
+    let threads = kernel.pick(root.0, "threads", if are_many { 256 } else { 128 }, [64, 128, 256]);
+    if neighbours.iter().all(|&count| count == 1) {
+        neighbours.clear();
+    }
+    kernel.note(root.0, reason);
+    Launch::Elements(Elements { tile, neighbours, threads })
 }

@@ -21,7 +21,7 @@ mod rows;
 pub use elements::Elements;
 pub use group::{Group, check_member, result_loops};
 pub use kernel::MAX_UNROLLED_TERMS;
-pub use product::{Contraction, Product};
+pub use product::{Axes, Product};
 pub use rows::Rows;
 
 /// The elements that a thread moves at once: 128 bits of `f32`.

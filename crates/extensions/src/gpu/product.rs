@@ -12,7 +12,7 @@
 use super::group::{Group, result_loops, summed_loops};
 use super::kernel::{Axis, Kernel, Place, Point, check_grid, digits};
 use super::{MAX_THREAD_TILE, RUN};
-use tilewright_analysis::dependence::combiner;
+use tilewright_analysis::contraction::{Contraction, Role};
 use tilewright_ir::dialects::gpu::{self, Launch};
 use tilewright_ir::interfaces::Structured;
 use tilewright_ir::{AffineExpr, Attr, Ir, Rewriter, Value};
@@ -25,8 +25,8 @@ const WARP_SHAPE: [i64; 2] = [4, 8];
 /// The most multiplications that one step may spell out for a thread.
 const MAX_STEP_TERMS: i64 = 8192;
 
-/// The loops of an op with two inputs, by which of those they index.
-pub struct Contraction {
+/// The loops of a product, gathered into the four axes of its kernel.
+pub struct Axes {
     op: Structured,
     batch: Axis,
     /// The axes m and n. The latter holds the result's last dimension.
@@ -36,24 +36,22 @@ pub struct Contraction {
     depth: Axis,
 }
 
-impl Contraction {
+impl Axes {
     pub fn of(ir: &Ir, op: Structured) -> Option<Self> {
-        let (maps, extents, loops) = (op.maps(ir), op.static_extents(ir), result_loops(ir, op));
-        let is_simple =
-            (op.inputs(ir).len(), op.inits(ir).len()) == (2, 1) && op.index_ops(ir).is_empty();
-        is_simple.then(|| combiner(ir, op, 0))??;
-        let users = |dim: usize| [0, 1].map(|input| maps[input].uses_dim(dim));
-        let inputs = match users(*loops.last()?) {
-            [false, true] => [0, 1],
-            [true, false] => [1, 0],
-            _ => return None,
+        let product = Contraction::product(ir, op).filter(|product| product.combiner.is_some())?;
+        // Only the inputs themselves pass through shared memory.
+        if (op.inputs(ir).len(), op.inits(ir).len()) != (2, 1) || !op.index_ops(ir).is_empty() {
+            return None;
+        }
+        let (extents, loops) = (op.static_extents(ir), result_loops(ir, op));
+        let Role::Only(last) = product.roles[*loops.last()?] else { return None };
+        let inputs = [1 - last, last];
+        let axis = |role: Role| {
+            let own = loops.iter().copied().filter(|&dim| product.roles[dim] == role);
+            Axis::new(own.collect(), &extents)
         };
-        let axis = |belongs: &dyn Fn([bool; 2]) -> bool| {
-            Axis::new(loops.iter().copied().filter(|&dim| belongs(users(dim))).collect(), &extents)
-        };
-        let sides = inputs.map(|input| axis(&|users| users[input] && !users[1 - input]));
-        let (batch, depth) =
-            (axis(&|users| users[0] == users[1]), Axis::new(summed_loops(ir, op), &extents));
+        let sides = inputs.map(|input| axis(Role::Only(input)));
+        let (batch, depth) = (axis(Role::Batch), Axis::new(summed_loops(ir, op), &extents));
         (!depth.loops.is_empty() && !sides[0].loops.is_empty()).then_some(Self {
             op,
             batch,
@@ -113,7 +111,7 @@ fn values(loaded: &mut [Vec<Loaded>; 2]) -> impl Iterator<Item = &mut Value> {
 
 struct Builder<'a> {
     sizes: Product,
-    found: &'a Contraction,
+    found: &'a Axes,
     kernel: Kernel<'a>,
     /// The contraction's point with the batch's indices, and the number of this block along m and n.
     origin: Point,
@@ -133,7 +131,7 @@ impl Product {
         2 * k * (m + n + 2 * RUN) * element_bytes
     }
 
-    fn check(&self, ir: &Ir, found: &Contraction) -> Refusable {
+    fn check(&self, ir: &Ir, found: &Axes) -> Refusable {
         let ([m, n, k], [tm, tn]) = (self.block_tile, self.thread_tile);
         let is_run = |size: i64| {
             (1..=MAX_THREAD_TILE).contains(&size) && (size % RUN == 0 || RUN % size == 0)
@@ -169,7 +167,7 @@ impl Product {
     }
 
     pub fn apply(&self, rw: &mut Rewriter, group: &Group) -> Refusable<Launch> {
-        let Some((found, root_loops)) = Contraction::within(rw, group) else {
+        let Some((found, root_loops)) = Axes::within(rw, group) else {
             let reason = "neither it nor a listed producer sums over two inputs that each have parallel loops of their own";
             return refuse(
                 rw,

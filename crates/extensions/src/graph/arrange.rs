@@ -4,11 +4,12 @@
 //!
 //! Each old tensor is known as a [`View`] of a new one. An op that only moves data changes the
 //! view, and builds nothing. A structured op is built anew on the bases of its operands, with the
-//! loops that [`loops`](super::loops) chooses. Any other user gets the tensor that it had before.
+//! [`Layout`] that the caller chooses. Any other user gets the tensor that it had before.
 
-use super::loops::Site;
-use super::restate::{covers, live_results, moved_view, rebuild};
+use super::layout::{Layout, Site};
+use super::restate::{covers, crosses_window, live_results, moved_view, rebuild};
 use super::view::{self, Run, View, constants};
+use crate::labels::Heirs;
 use rustc_hash::{FxHashMap, FxHashSet};
 use std::cmp::Reverse;
 use tilewright_ir::dialects::linalg::IteratorType;
@@ -19,12 +20,12 @@ use tilewright_transforms::emit::{self, Window};
 use tilewright_transforms::pads::padding_value;
 use tilewright_transforms::simplify;
 
-/// Smaller weights are not worth a layout of their own.
-const LEAST_WEIGHTS: i64 = 2048;
+/// Gives the layout of one op.
+pub type Chooser<'a> = dyn FnMut(&Site) -> Layout + 'a;
 
-/// Arranges each function within `root`, with panels of weights that are `panel_bytes` wide.
-/// Says whether that did more than to drop dimensions of size one.
-pub fn arrange(rw: &mut Rewriter, root: Op, panel_bytes: i64) -> bool {
+/// Arranges each function within `root`. Says whether that did more than to drop dimensions of
+/// size one.
+pub fn arrange(rw: &mut Rewriter, root: Op, choose: &mut Chooser) -> bool {
     let mut gained = false;
     for op in rw.preorder(root) {
         let Some(block) = rw.view::<func::Func>(op).and_then(|f| rw.entry_block(f.body(rw))) else {
@@ -34,9 +35,11 @@ pub fn arrange(rw: &mut Rewriter, root: Op, panel_bytes: i64) -> bool {
             continue;
         }
         simplify::dce(rw, op);
-        let mut arranger = Arranger { panel_bytes, ..Arranger::default() };
+        let mut arranger = Arranger::default();
         for inner in rw.ops(block).collect::<Vec<_>>() {
-            arranger.visit(rw, inner);
+            let heirs = Heirs::of(rw, inner);
+            arranger.visit(rw, inner, choose);
+            heirs.label(rw, arranger.successor.take(), "copy");
         }
         simplify::dce(rw, op);
         gained |= arranger.gained;
@@ -46,7 +49,6 @@ pub fn arrange(rw: &mut Rewriter, root: Op, panel_bytes: i64) -> bool {
 
 #[derive(Default)]
 struct Arranger {
-    panel_bytes: i64,
     views: FxHashMap<Value, View>,
     /// The old tensors that some user needed as they were.
     rebuilt: FxHashMap<Value, Value>,
@@ -54,6 +56,8 @@ struct Arranger {
     constants: FxHashSet<Value>,
     /// The old tensors whose copy became a view.
     uncopied: FxHashSet<Value>,
+    /// What the op that was visited last has been rebuilt as.
+    successor: Option<Op>,
     gained: bool,
 }
 
@@ -65,7 +69,7 @@ fn is_plain(ty: Type) -> bool {
 }
 
 impl Arranger {
-    fn visit(&mut self, rw: &mut Rewriter, op: Op) {
+    fn visit(&mut self, rw: &mut Rewriter, op: Op, choose: &mut Chooser) {
         let used = [rw.operands(op), &rw.captured_values(op)].concat();
         if is_pure(rw, op) && used.iter().all(|value| self.constants.contains(value)) {
             self.constants.extend(rw.results(op));
@@ -77,15 +81,15 @@ impl Arranger {
         let is_static = |&value: &Value| is_plain(rw.ty(value)) || rw.ty(value).is_scalar();
         let is_ours = rw.operands(op).iter().chain(rw.results(op)).all(is_static)
             && rw.results(op).first().is_some_and(|&result| is_plain(rw.ty(result)));
-        if !is_ours || self.rewrite(rw, op).is_none() {
+        if !is_ours || self.rewrite(rw, op, choose).is_none() {
             self.restore_operands(rw, op);
         }
     }
 
-    fn rewrite(&mut self, rw: &mut Rewriter, op: Op) -> Option<()> {
+    fn rewrite(&mut self, rw: &mut Rewriter, op: Op, choose: &mut Chooser) -> Option<()> {
         let (result, shape) = (rw.result(op, 0), rw.ty(rw.result(op, 0)).shape());
         let view = if let Some(structured) = Structured::of(rw, op) {
-            return self.structured(rw, structured);
+            return self.structured(rw, structured, choose);
         } else if let Some(scalar) = constant_attr(rw, result).and_then(|value| value.as_uniform())
         {
             View::uniform(emit::constant(rw, scalar), shape)
@@ -174,7 +178,12 @@ impl Arranger {
         permuted_view(rw, part, &order, window.sizes.len()).reshaped(shape)
     }
 
-    fn structured(&mut self, rw: &mut Rewriter, op: Structured) -> Option<()> {
+    fn structured(
+        &mut self,
+        rw: &mut Rewriter,
+        op: Structured,
+        choose: &mut Chooser,
+    ) -> Option<()> {
         let (maps, extents, operands) =
             (op.maps(rw), op.static_extents(rw), rw.operands(op.0).to_vec());
         let reduces: Vec<_> =
@@ -196,12 +205,11 @@ impl Arranger {
             return Some(());
         }
         let results = live_results(rw, op)?;
-        let is_weight = |(operand, view): (&Value, &View)| {
-            self.constants.contains(operand)
-                && !self.constants.contains(&rw.result(op.0, 0))
-                && rw.ty(view.base).element_count() >= Some(LEAST_WEIGHTS)
-        };
-        let is_weight: Vec<_> = operands[..inputs].iter().zip(&views).map(is_weight).collect();
+        let varies = !self.constants.contains(&rw.result(op.0, 0));
+        let is_constant: Vec<_> = operands[..inputs]
+            .iter()
+            .map(|input| varies && self.constants.contains(input))
+            .collect();
         let site = Site {
             ir: rw,
             op,
@@ -209,16 +217,17 @@ impl Arranger {
             extents: &extents,
             reduces: &reduces,
             views: &views,
-            is_weight: &is_weight,
-            results: &results,
+            is_constant: &is_constant,
+            output: maps[inputs + results[0]],
         };
-        let loops = site.choose(self.panel_bytes);
+        let loops = choose(&site);
+        let lanes = loops.lanes(&reduces);
 
         let mut indices = Vec::new();
         for (at, view) in views.iter_mut().enumerate() {
             let found = loops
                 .indices(view, maps[at])
-                .filter(|found| !loops.crosses_window(maps[at], found));
+                .filter(|found| !crosses_window(maps[at], found, lanes));
             indices.push(found.or_else(|| {
                 let restored = self.restored(rw, operands[at]);
                 *view = View::whole(rw, restored);
@@ -239,7 +248,7 @@ impl Arranger {
             match views[at].base {
                 base if at >= inputs => new.push((at, loops.init(rw, base, indices, is_read))),
                 base if loops.weights == Some(at) => {
-                    new.push((at, loops.packed(rw, base, indices)))
+                    new.push((at, loops.packed(rw, base, indices, lanes)))
                 }
                 base if rw.ty(base).is_shaped() => {
                     new.push((at, view::indexed(rw, base, loops.order.len(), indices)))
@@ -248,6 +257,7 @@ impl Arranger {
             }
         }
         let rebuilt = rebuild(rw, op, &loops, &new, &results, scalars);
+        self.successor = Some(rebuilt);
         for (position, &result) in results.iter().enumerate() {
             let view = loops.result_view(rw, rw.result(rebuilt, position), maps[inputs + result]);
             self.gained |= !view::is_in_order(&view.runs());

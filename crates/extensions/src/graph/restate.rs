@@ -1,6 +1,6 @@
 //! States one structured op in other loops, on the bases of its operands' views.
 
-use super::loops::{Loops, Part};
+use super::layout::{Layout, Part};
 use super::view::{self, Run, View};
 use rustc_hash::FxHashSet;
 use tilewright_ir::interfaces::Structured;
@@ -70,7 +70,14 @@ pub fn live_results(ir: &Ir, op: Structured) -> Option<Vec<usize>> {
     Some((0..live.len()).filter(|&at| live[at]).collect()).filter(|live: &Vec<_>| !live.is_empty())
 }
 
-impl Loops {
+/// Whether a window would be read across memory where the old tensor had it along the `lanes`.
+/// Such an input cannot be packed later.
+pub fn crosses_window(map: AffineMap, indices: &[(Run, AffineExpr)], lanes: Option<usize>) -> bool {
+    !map.is_projected_permutation()
+        && indices.last().is_some_and(|(run, index)| run.stride > 1 && index.as_dim() == lanes)
+}
+
+impl Layout {
     fn dim(&self, of: usize, position: usize) -> AffineExpr {
         let part = Part { of, position };
         AffineExpr::dim(self.order.iter().position(|&other| other == part).unwrap_or_default())
@@ -85,7 +92,7 @@ impl Loops {
     }
 
     /// The runs of an operand, each with its index in the new loops.
-    pub fn indices(&self, view: &View, map: AffineMap) -> Option<Vec<(Run, AffineExpr)>> {
+    pub(super) fn indices(&self, view: &View, map: AffineMap) -> Option<Vec<(Run, AffineExpr)>> {
         let positions: Vec<_> = (0..self.factors.len()).map(|old| self.position(old)).collect();
         let mut indices = Vec::new();
         for (dim, index) in map.results().iter().enumerate() {
@@ -104,16 +111,8 @@ impl Loops {
         Some(indices)
     }
 
-    /// Whether a window would be read across memory where the old tensor had it along the lanes.
-    /// Such an input cannot be packed later.
-    pub fn crosses_window(&self, map: AffineMap, indices: &[(Run, AffineExpr)]) -> bool {
-        let lanes = self.lanes;
-        !map.is_projected_permutation()
-            && indices.last().is_some_and(|(run, index)| run.stride > 1 && index.as_dim() == lanes)
-    }
-
     /// An init whose dimensions are the parallel loops, and its map.
-    pub fn init(
+    pub(super) fn init(
         &self,
         rw: &mut Rewriter,
         base: Value,
@@ -132,19 +131,20 @@ impl Loops {
     }
 
     /// A copy of the weights in the order of the loops, but with the lanes last, and its map.
-    pub fn packed(
+    pub(super) fn packed(
         &self,
         rw: &mut Rewriter,
         base: Value,
         mut indices: Vec<(Run, AffineExpr)>,
+        lanes: Option<usize>,
     ) -> (Value, AffineMap) {
         indices.retain(|(run, _)| run.stride > 0);
-        indices.sort_by_key(|(_, index)| (index.as_dim() == self.lanes, index.as_dim()));
+        indices.sort_by_key(|(_, index)| (index.as_dim() == lanes, index.as_dim()));
         let (runs, indices): (Vec<_>, Vec<_>) = indices.into_iter().unzip();
         (view::gather(rw, base, &runs), AffineMap::of(self.order.len(), 0, indices))
     }
 
-    pub fn result_view(&self, ir: &Ir, base: Value, map: AffineMap) -> View {
+    pub(super) fn result_view(&self, ir: &Ir, base: Value, map: AffineMap) -> View {
         let runs = view::dense_runs(ir.ty(base).shape());
         let of_loop = |old: usize| {
             let parts = (0..self.factors[old].len()).filter_map(|at| self.dim(old, at).as_dim());
@@ -166,7 +166,7 @@ impl Loops {
 pub fn rebuild(
     rw: &mut Rewriter,
     op: Structured,
-    loops: &Loops,
+    loops: &Layout,
     new: &[(usize, (Value, AffineMap))],
     results: &[usize],
     mut mapping: Mapping,

@@ -5,6 +5,7 @@
 //! In `bf16`, 256 + 1 is 256. So sums of 16-bit floats are kept in `f32`. Long sums in `f32` go in
 //! blocks where they are scheduled (`lower::long_sums`), and are kept in `f64` where they are not.
 
+use crate::labels::Heirs;
 use rustc_hash::FxHashSet;
 use tilewright_analysis::bounds;
 use tilewright_analysis::dependence::accumulating_loops;
@@ -92,8 +93,8 @@ fn widen(rw: &mut Rewriter, op: Structured, widening: Widening, conversions: Con
     }
 
     let (wide, narrow_operands) = (widening.wide_type(), rw.operands(op.0).to_vec());
-    let mut operands = narrow_operands.clone();
-    rw.before(op.0).loc = rw.loc(op.0);
+    let (mut operands, heirs) = (narrow_operands.clone(), Heirs::of(rw, op.0));
+    rw.before(op.0);
     for &operand in &sums {
         operands[operand] = widened_copy(rw, operands[operand], wide, conversions);
     }
@@ -108,6 +109,7 @@ fn widen(rw: &mut Rewriter, op: Structured, widening: Widening, conversions: Con
         }
     }
     rw.replace_op_by(op.0, widened.0, &results);
+    heirs.label(rw, Some(widened.0), "cast");
     widened.0
 }
 
@@ -276,7 +278,7 @@ fn widen_softmax(rw: &mut Rewriter, softmax: linalg::Softmax) {
     if !is_narrow(element) || rw.ty(input).element() != element {
         return;
     }
-    rw.before(softmax.0).loc = rw.loc(softmax.0);
+    let heirs = Heirs::of(rw.before(softmax.0), softmax.0);
     let wide_input = widened_copy(rw, input, Type::f32(), Conversions::Structured);
     let wide_output = blank_like(rw, output, Type::f32());
     let widened = with_operands(rw, softmax.0, &[wide_input, wide_output]);
@@ -289,6 +291,7 @@ fn widen_softmax(rw: &mut Rewriter, softmax: linalg::Softmax) {
         memref::Dealloc::build(rw, wide_input);
     }
     rw.replace_op(softmax.0, &results);
+    heirs.label(rw, Some(widened), "cast");
 }
 
 fn is_narrow(element: Type) -> bool {

@@ -8,43 +8,36 @@
 
 mod guard;
 
+use crate::labels::Heirs;
 use crate::numerics::fusable_product;
 use guard::{TAPS, Tiled};
-use tilewright_analysis::dependence::combiner;
+use tilewright_analysis::contraction::Contraction;
 use tilewright_ir::dialects::linalg::{self, IteratorType, WinogradFmr};
 use tilewright_ir::dialects::{arith, tensor};
-use tilewright_ir::interfaces::{Structured, constant_attr, constant_uniform, inverse_permutation};
+use tilewright_ir::interfaces::{Structured, constant_uniform, inverse_permutation};
 use tilewright_ir::{AffineExpr, AffineMap, Attr, Ir, Mixed, Op, Rewriter, Type, Value};
 use tilewright_transforms::emit::{self, Window};
 use tilewright_transforms::pads::padding_value;
 use tilewright_transforms::structured::{ConvolutionDims, Matrices, Matrix};
 
-/// Below these, the transforms cost more than they save.
-const LEAST_CHANNELS: i64 = 32;
-const LEAST_TILES: i64 = 32;
-/// A constant filter is transformed once. Then fewer tiles repay reading its larger form.
-const LEAST_TILES_OF_CONSTANT: i64 = 16;
-
-/// A convolution that gains by the algorithm.
+/// A convolution to which the algorithm applies.
 pub struct WinogradPlan {
     op: Op,
-    /// The side of a tile of the output.
-    tile: i64,
+    /// The sizes of the result: its batch, rows, columns and channels.
+    pub outputs: [i64; 4],
+    pub input_channels: i64,
     /// The dimensions of the image and of the result for the batch, rows, columns and channels,
     /// and between them those of the filter for rows, columns, input and output channels.
     orders: [Vec<i64>; 3],
 }
 
 impl WinogradPlan {
-    /// One for each such convolution within `root`.
-    pub fn all_within(ir: &Ir, root: Op) -> Vec<Self> {
-        ir.postorder(root)
-            .into_iter()
-            .filter_map(|op| Self::of(ir, Structured::of(ir, op)?))
-            .collect()
-    }
+    /// The sides that a tile of the output may have.
+    pub const TILES: [i64; 2] = [4, 2];
 
-    fn of(ir: &Ir, op: Structured) -> Option<Self> {
+    /// `None` unless `op` is a static 3x3 convolution with unit strides, in `f32` or `f64`.
+    pub fn of(ir: &Ir, op: Op) -> Option<Self> {
+        let op = Structured::of(ir, op)?;
         let dims = ConvolutionDims::of(ir, op)?;
         let (&[rows, columns], &[n], &[c], &[f]) =
             (&dims.windows[..], &dims.batch[..], &dims.input_channel[..], &dims.output_channel[..])
@@ -63,10 +56,11 @@ impl WinogradPlan {
             && ir.operands(op.0).iter().all(is_plain)
             && element.is_float()
             && element.bits() >= Some(32)
-            && multiplies_and_adds(ir, op)
-            && [rows, columns].iter().all(|window| extents[window.filter] == TAPS)
-            && extents[c].min(extents[f]) >= LEAST_CHANNELS;
-        fits.then_some(())?;
+            && Contraction::of(ir, op).is_some_and(|sum| sum.is_plain_sum_of_products(ir))
+            && [rows, columns].iter().all(|window| extents[window.filter] == TAPS);
+        if !fits {
+            return None;
+        }
 
         let d = AffineExpr::dim;
         let order = |at: usize, wanted: [AffineExpr; 4]| {
@@ -82,27 +76,19 @@ impl WinogradPlan {
             order(1, [rows.filter, columns.filter, c, f].map(d))?,
             order(2, [n, rows.image, columns.image, f].map(d))?,
         ];
-        let [height, width] = [rows, columns].map(|window| extents[window.image]);
-        let is_constant = constant_attr(ir, op.inputs(ir)[1]).is_some();
-        let gains = |&tile: &i64| {
-            let tiles = extents[n] * ((height + tile - 1) / tile) * ((width + tile - 1) / tile);
-            let least = if is_constant { LEAST_TILES_OF_CONSTANT } else { LEAST_TILES };
-            let direct = (extents[n] * height * width) as f64 * (TAPS * TAPS) as f64;
-            tiles >= least && tiles as f64 * (tile + TAPS - 1).pow(2) as f64 <= 0.6 * direct
-        };
-        let tile = [4].into_iter().chain(is_constant.then_some(2)).find(gains)?;
-        Some(Self { op: op.0, tile, orders })
+        let outputs = [n, rows.image, columns.image, f].map(|dim| extents[dim]);
+        Some(Self { op: op.0, outputs, input_channels: extents[c], orders })
     }
 
     /// With a `max_ratio`, a tile in whose windows the inputs differ by more is summed directly.
-    pub fn apply(&self, rw: &mut Rewriter, max_ratio: Option<i64>) {
+    pub fn apply(&self, rw: &mut Rewriter, tile: i64, max_ratio: Option<i64>) {
+        let heirs = Heirs::of(rw, self.op);
         let [image, filter, init] = [0, 1, 2].map(|position| rw.operand(self.op, position));
-        let shape: Vec<_> =
-            self.orders[2].iter().map(|&dim| rw.ty(init).shape()[dim as usize]).collect();
-        let (element, tile, side) = (rw.ty(init).element(), self.tile, self.tile + TAPS - 1);
+        let shape = self.outputs;
+        let (element, side) = (rw.ty(init).element(), tile + TAPS - 1);
         let [down, across] = [shape[1], shape[2]].map(|extent| (extent + tile - 1) / tile);
         let (batch, outputs, width) = (shape[0], shape[3], across * tile + TAPS - 1);
-        let image = self.whole_tiles(rw.before(self.op), image, [shape[1], shape[2]]);
+        let image = self.whole_tiles(rw.before(self.op), image, tile);
         let [image, filter] =
             [(image, 0), (filter, 1)].map(|(v, at)| reordered(rw, v, &self.orders[at]));
         let channels = rw.ty(image).shape()[3];
@@ -153,14 +139,15 @@ impl WinogradPlan {
             result = rw.result(sum, 0);
         }
         rw.replace_op(self.op, &[result]);
+        heirs.label(rw, None, "stage");
     }
 
     /// What the convolution reads of `image`, and zeros from there to the end of the last tile.
-    fn whole_tiles(&self, rw: &mut Rewriter, mut image: Value, outputs: [i64; 2]) -> Value {
+    fn whole_tiles(&self, rw: &mut Rewriter, mut image: Value, tile: i64) -> Value {
         let (mut read, mut high) = (rw.ty(image).shape().to_vec(), [0; 4]);
-        for (&dim, extent) in self.orders[0][1..].iter().zip(outputs) {
+        for (&dim, extent) in self.orders[0][1..].iter().zip(&self.outputs[1..3]) {
             (read[dim as usize], high[dim as usize]) =
-                (extent + TAPS - 1, (-extent).rem_euclid(self.tile));
+                (extent + TAPS - 1, (-extent).rem_euclid(tile));
         }
         if rw.ty(image).shape() != read {
             image = emit::slice(rw, image, &Window::leading(constants(&read)));
@@ -190,18 +177,6 @@ fn is_zero(ir: &Ir, scalar: Value) -> bool {
 
 fn reordered(rw: &mut Rewriter, source: Value, order: &[i64]) -> Value {
     if order.is_sorted() { source } else { emit::transposed(rw, source, order) }
-}
-
-fn multiplies_and_adds(ir: &Ir, op: Structured) -> bool {
-    let factors = &ir.arguments(op.body(ir))[..2];
-    let is_product = |&term: &Value| {
-        ir.defined_by::<arith::MulF>(term).is_some_and(|product| {
-            factors.iter().all(|factor| ir.operands(product.0).contains(factor))
-        })
-    };
-    combiner(ir, op, 0)
-        .is_some_and(|sum| ir.is::<arith::AddF>(sum) && ir.operands(sum).iter().any(is_product))
-        && ir.children(op.0).count() == 3
 }
 
 fn constants(sizes: &[i64]) -> Vec<Mixed> {

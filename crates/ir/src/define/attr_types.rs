@@ -159,6 +159,9 @@ attr_types! {
         &'a [bool] => |all| array_of(all, Attr::bool), Vec<bool> => |attr| list(attr, Attr::as_bool);
     StrList, "an array of strings":
         &'a [&'a str] => |all| array_of(all, Attr::string), Vec<&'static str> => |attr| list(attr, Attr::as_str);
+    StrLists, "an array of arrays of strings":
+        &'a [Vec<&'a str>] => |all: &[Vec<&str>]| Attr::array(all.iter().map(|one| StrList::encode(one))),
+        Vec<Vec<&'static str>> => |attr| list(attr, StrList::decode);
     SymbolList, "an array of symbol references":
         &'a [&'a str] => |all| array_of(all, Attr::symbol), Vec<&'static str> => |attr| list(attr, Attr::as_symbol);
     TypeList, "an array of types":

@@ -35,6 +35,7 @@ mod control;
 mod debug;
 mod forms;
 mod gpu;
+mod labels;
 mod layout;
 mod lists;
 mod loops;
@@ -74,6 +75,7 @@ pub fn find(kind: OpKind) -> Option<Run> {
             debug::STEPS,
             forms::STEPS,
             gpu::STEPS,
+            labels::STEPS,
             layout::STEPS,
             lists::STEPS,
             loops::STEPS,

@@ -1,14 +1,16 @@
-//! The steps of `transform.tw`, which only Tilewright has.
+//! The steps of `transform.tw`, which only Tilewright has. Those that name ops are in `labels`.
 
 use crate::failure::Outcome;
 use crate::interpreter::Interpreter;
-use tilewright_analysis::bounds;
-use tilewright_extensions::{composites, graph, group, numerics, reindex, winograd};
+use tilewright_autoschedule::{usual_layout, usual_winograd_tile};
+use tilewright_extensions::graph::{self, Layout, Site};
+use tilewright_extensions::vectorize::vectorize_tile;
+use tilewright_extensions::winograd::WinogradPlan;
+use tilewright_extensions::{composites, group, numerics, reindex};
 use tilewright_ir::dialects::transform::tw as ops;
-use tilewright_ir::{Diagnostic, Op, Rewriter, Severity};
-use tilewright_transforms::refusal::{Refusable, Safety, refuse};
+use tilewright_ir::{Diagnostic, Op, Severity};
+use tilewright_transforms::refusal::refuse;
 use tilewright_transforms::structured::{self, Loops, Tiling};
-use tilewright_transforms::vectorize;
 
 steps! {
     ops::Expand => |cx, step| cx.each(step.0, |cx, target| {
@@ -23,36 +25,77 @@ steps! {
         }
         Ok(Vec::new())
     }),
-    ops::Winograd => |cx, step| cx.each(step.0, |cx, target| {
-        let max_ratio = step.max_ratio(cx);
-        if max_ratio.is_some_and(|ratio| ratio < 1 || ratio.count_ones() != 1 || ratio > 1 << 24) {
-            let reason = "`max_ratio` is not a power of two up to 2^24";
-            return Ok(refuse(cx, "transform", target, reason, "give 32")?);
-        }
-        let plans = winograd::WinogradPlan::all_within(cx, target);
-        if plans.is_empty() {
-            cx.no_effect(target, "it holds no large 3x3 convolution with unit strides");
-        }
-        plans.iter().for_each(|plan| plan.apply(&mut cx.rw, max_ratio));
-        Ok(Vec::new())
-    }),
-    ops::Arrange => |cx, step| cx.each(step.0, |cx, target| {
-        let panel_bytes = step.panel_bytes(cx);
-        if !(8..=4096).contains(&panel_bytes) || panel_bytes.count_ones() != 1 {
-            let reason = format!("{panel_bytes} is not a power of two from 8 to 4096");
-            return Ok(refuse(cx, "arrange", target, reason, "give the bytes of two or four vectors")?);
-        }
-        if !graph::arrange(&mut cx.rw, target, panel_bytes) {
-            cx.no_effect(target, "it holds no copy to save, no layout to improve and no weights to pack");
-        }
-        Ok(Vec::new())
-    }),
+    ops::Winograd => winograd,
+    ops::Layout => layout,
+    ops::Arrange => arrange,
     ops::Tile => tile,
     ops::Pack => |cx, step| {
         let (position, order) = (step.operand(cx), step.order(cx));
         cx.each(step.0, |cx, target| Ok(reindex::pack_input(&mut cx.rw, target, position, order)?.map(|op| vec![op]).into()))
     },
     ops::Vectorize => vectorize,
+}
+
+fn winograd(cx: &mut Interpreter, step: ops::Winograd) -> Outcome {
+    let (tile, max_ratio) = (step.tile(cx), step.max_ratio(cx));
+    cx.each(step.0, |cx, target| {
+        if max_ratio.is_some_and(|ratio| ratio < 1 || ratio.count_ones() != 1 || ratio > 1 << 24) {
+            let reason = "`max_ratio` is not a power of two up to 2^24";
+            return Ok(refuse(cx, "transform", target, reason, "give 32")?);
+        }
+        if tile.is_some_and(|tile| !WinogradPlan::TILES.contains(&tile)) {
+            return Ok(refuse(cx, "transform", target, "there is no such `tile`", "give 4 or 2")?);
+        }
+        let with_tile = |op: Op| {
+            let plan = WinogradPlan::of(cx, op)?;
+            Some((tile.or_else(|| usual_winograd_tile(cx, op, &plan))?, plan))
+        };
+        let plans: Vec<_> = cx.postorder(target).into_iter().filter_map(with_tile).collect();
+        if plans.is_empty() {
+            cx.no_effect(target, "it holds no large 3x3 convolution with unit strides");
+        }
+        plans.iter().for_each(|(tile, plan)| plan.apply(&mut cx.rw, *tile, max_ratio));
+        Ok(Vec::new())
+    })
+}
+
+fn layout(cx: &mut Interpreter, step: ops::Layout) -> Outcome {
+    cx.each(step.0, |cx, target| {
+        let op = structured::expect_structured(cx, "lay out", target)?;
+        let layout = Layout::checked(cx, op, step.split(cx), step.order(cx), step.weights(cx))?;
+        cx.layouts.insert(target, layout);
+        Ok(Vec::new())
+    })
+}
+
+fn arrange(cx: &mut Interpreter, step: ops::Arrange) -> Outcome {
+    let (panel_bytes, given) = (step.panel_bytes(cx), std::mem::take(&mut cx.layouts));
+    let mut choose = |site: &Site| match (given.get(&site.op.0), panel_bytes) {
+        (Some(layout), _) => layout.clone(),
+        (None, Some(panel_bytes)) => usual_layout(site, panel_bytes),
+        (None, None) => site.plain_layout(),
+    };
+    cx.each(step.0, |cx, target| {
+        if let Some(bytes) =
+            panel_bytes.filter(|bytes| !(8..=4096).contains(bytes) || bytes.count_ones() != 1)
+        {
+            let reason = format!("{bytes} is not a power of two from 8 to 4096");
+            return Ok(refuse(
+                cx,
+                "arrange",
+                target,
+                reason,
+                "give the bytes of two or four vectors",
+            )?);
+        }
+        if !graph::arrange(&mut cx.rw, target, &mut choose) {
+            cx.no_effect(
+                target,
+                "it holds no copy to save, no layout to improve and no weights to pack",
+            );
+        }
+        Ok(Vec::new())
+    })
 }
 
 fn tile(cx: &mut Interpreter, step: ops::Tile) -> Outcome {
@@ -84,34 +127,4 @@ fn vectorize(cx: &mut Interpreter, step: ops::Vectorize) -> Outcome {
         }
     }
     Ok(())
-}
-
-fn vectorize_tile(rw: &mut Rewriter, op: Op, safety: Safety) -> Refusable {
-    let target = structured::expect_structured(rw, "vectorize", op)?;
-    let mut sizes = Vec::new();
-    for (dim, (shaped, at)) in target.extent_sources(rw).into_iter().enumerate() {
-        let fixed = Some(target.static_extents(rw)[dim]).filter(|&extent| extent >= 0);
-        let Some(lanes) = fixed.or_else(|| bounds::dim_upper(rw, shaped, at)) else {
-            return refuse(
-                rw,
-                "vectorize",
-                op,
-                format!("the extent of loop d{dim} has no constant bound"),
-                "tile that loop first",
-            );
-        };
-        sizes.push(vectorize::VectorSize { lanes, scalable: false });
-    }
-    let op = reindex::resolve_windows(rw, target).unwrap_or(op);
-    vectorize::vectorize(
-        rw,
-        op,
-        &vectorize::Options {
-            sizes,
-            nd_extract: true,
-            steady_inputs: true,
-            safety,
-            ..Default::default()
-        },
-    )
 }

@@ -43,7 +43,7 @@ impl Tune {
             &mut report,
         )?;
         let script = if self.budget.is_zero() {
-            writer.write(&mut Choices::default())
+            writer.write(&mut Choices::default())?
         } else {
             self.search(writer)?
         };

@@ -12,7 +12,7 @@ mod whole;
 
 use fastrand::Rng;
 use std::fmt::Write;
-use tilewright_driver::{Choices, Options, Schedule, Text, compile, script_writer};
+use tilewright_driver::{Choices, Emit, Options, Schedule, Text, build, compile, script_writer};
 use tilewright_runtime::{Array, Tolerance};
 
 const EXTENTS: [usize; 10] = [1, 2, 3, 7, 8, 16, 21, 48, 67, 150];
@@ -216,6 +216,19 @@ fn results(text: &Text, options: &Options) -> Result<Vec<Array>, String> {
     if warnings.is_empty() { Ok(results) } else { Err(warnings) }
 }
 
+/// The scheduler applies its steps directly, and only prints them for those who ask.
+fn check_script_is_what_ran(text: &Text, script: &str, options: &Options) -> Result<(), String> {
+    let lowered = |schedule: Schedule| {
+        let options = Options { schedule, ..options.clone() };
+        build(text.clone(), &options, Emit::Lowered, &mut |_| ()).map_err(|error| error.to_string())
+    };
+    let printed = Schedule::Script(Text::Given { name: "script".into(), text: script.to_owned() });
+    if lowered(Schedule::Auto)? != lowered(printed)? {
+        return Err(format!("the script does not give the code that `auto` gives\n{script}"));
+    }
+    Ok(())
+}
+
 fn check(seed: u64, text: &Text) -> Result<String, String> {
     let mut rng = Rng::with_seed(seed);
     let cpu = (cfg!(target_arch = "x86_64") && rng.f32() < 0.25).then(|| "x86-64".to_owned());
@@ -223,14 +236,16 @@ fn check(seed: u64, text: &Text) -> Result<String, String> {
     let expected = results(text, &Options { schedule: Schedule::None, ..options.clone() })?;
     let (writer, mut choices) =
         (script_writer(text.clone(), &options, &mut |_| ()).unwrap(), Choices::default());
-    let mut script = writer.write(&mut choices);
+    let mut script = writer.write(&mut choices).unwrap();
     if rng.bool() {
+        check_script_is_what_ran(text, &script, &options)?;
+    } else {
         for decision in std::mem::take(&mut choices.decisions) {
             choices
                 .overrides
                 .extend(rng.choice(decision.alternatives).map(|value| (decision.name, value)));
         }
-        script = writer.write(&mut choices);
+        script = writer.write(&mut choices).unwrap();
     }
     let schedule = Schedule::Script(Text::Given { name: "script".into(), text: script.clone() });
     let found = results(text, &Options { schedule, ..options })

@@ -22,8 +22,10 @@ fn the_case_goes_through_winograd_unless_floats_are_strict() {
     for strict_float in [false, true] {
         let text = Text::Given { name: "test.mlir".into(), text: PROGRAM.into() };
         let options = Options { strict_float, ..Options::default() };
-        let script =
-            script_writer(text, &options, &mut |_| ()).unwrap().write(&mut Default::default());
+        let script = script_writer(text, &options, &mut |_| ())
+            .unwrap()
+            .write(&mut Default::default())
+            .unwrap();
         assert_eq!(script.contains("tw.winograd"), !strict_float);
     }
 }

@@ -36,7 +36,7 @@ pub use fuse::{Fused, fuse_into_nest, tile_and_fuse};
 pub use fuse_into::{FusedInto, fuse_into};
 pub use iterators::{flatten_elementwise, generalize, interchange};
 pub use named::specialize;
-pub use order::check_in_place;
+pub use order::{check_in_place, check_reordering};
 pub use packing::{
     LoweredPack, MatmulPacking, lower_pack, lower_unpack, pack, pack_matmul, transpose_packing,
 };

@@ -5,6 +5,38 @@ use crate::define::fields::*;
 use crate::{Diagnostic, Ir, Op};
 
 ops! {
+    /// Names the ops within the target `matmul0`, `matmul1`, `fill0` and so on. It refuses another
+    /// program than the one that the script was made for.
+    Label = "transform.tw.label" {
+        operands { target: One(OP_HANDLE) }
+        options { made_for: Str }
+        traits [Step]
+        with { format: "$target (`made_for` $made_for^)? attr-dict `:` type($target)" }
+    }
+
+    /// Lists the ops within the target that have these labels.
+    Find = "transform.tw.find" {
+        operands { target: One(OP_HANDLE) }
+        attrs { labels: StrList }
+        results { found: One(OP_HANDLE) }
+        traits [Step]
+        with { format: "$target $labels attr-dict `:` functional-type(operands, results)" }
+    }
+
+    /// Runs its body for each list of labels, with a handle to each of those ops. It refuses ops
+    /// unlike those that the body was made for.
+    Kernel = "transform.tw.kernel" {
+        operands { target: One(OP_HANDLE) }
+        attrs { labels: StrLists }
+        options { made_for: Str }
+        regions { body: One }
+        traits [Step, EndsWith("transform.yield"), OneBlock]
+        with {
+            format: "$target $labels (`made_for` $made_for^)? `:` type($target) $body attr-dict",
+            verify: one_label_per_argument,
+        }
+    }
+
     /// Rewrites the composite ops within the target, such as softmax and packing, as structured ops.
     Expand = "transform.tw.expand" {
         operands { target: One(OP_HANDLE) }
@@ -12,12 +44,13 @@ ops! {
         with { format: "$target attr-dict `:` type($target)" }
     }
 
-    /// Rewrites the 3x3 convolutions within the target that gain by it by Winograd's algorithm.
+    /// Rewrites the 3x3 convolutions within the target by Winograd's algorithm. Without a `tile`,
+    /// it takes those that usually gain by it.
     Winograd = "transform.tw.winograd" {
         operands { target: One(OP_HANDLE) }
-        options { max_ratio: I64 }
+        options { tile: I64, max_ratio: I64 }
         traits [Step]
-        with { format: "$target (`max_ratio` $max_ratio^)? attr-dict `:` type($target)" }
+        with { format: "$target (`tile` $tile^)? (`max_ratio` $max_ratio^)? attr-dict `:` type($target)" }
     }
 
     /// Keeps the sums of 16-bit floats within the target in `f32`, and rounds each once.
@@ -27,12 +60,25 @@ ops! {
         with { format: "$target attr-dict `:` type($target)" }
     }
 
-    /// Chooses how the tensors within the target lie in memory, and packs constant weights.
+    /// Tells the next `transform.tw.arrange` how to split an op's loops, in which order its result
+    /// is to lie in memory, and which input is to be packed.
+    Layout = "transform.tw.layout" {
+        operands { target: One(OP_HANDLE) }
+        attrs { split: IntLists, order: I64Array }
+        options { weights: I64 }
+        traits [Step]
+        with {
+            format: "$target `split` $split `order` $order (`weights` $weights^)? attr-dict `:` type($target)",
+        }
+    }
+
+    /// Turns the copies within the target into views, and rebuilds each op in its layout. With
+    /// `panel_bytes`, an op that was given none gets the usual one.
     Arrange = "transform.tw.arrange" {
         operands { target: One(OP_HANDLE) }
-        attrs { panel_bytes: I64 }
+        options { panel_bytes: I64 }
         traits [Step]
-        with { format: "$target `panel_bytes` $panel_bytes attr-dict `:` type($target)" }
+        with { format: "$target (`panel_bytes` $panel_bytes^)? attr-dict `:` type($target)" }
     }
 
     /// Tiles an op, and computes the listed producers within its tiles, each slice once.
@@ -83,4 +129,19 @@ fn one_result_per_op(ir: &Ir, op: Op) -> Result<(), Diagnostic> {
         _ => return Ok(()),
     };
     Err(Diagnostic::error(ir.loc(op), format!("`transform.tw.tile` {problem}")))
+}
+
+fn one_label_per_argument(ir: &Ir, op: Op) -> Result<(), Diagnostic> {
+    let arguments = ir.arguments(ir.body(op));
+    let problem = match Kernel(op).labels(ir).iter().find(|labels| labels.len() != arguments.len())
+    {
+        Some(labels) => {
+            format!("lists {} labels for a body of {} arguments", labels.len(), arguments.len())
+        }
+        None if !arguments.iter().all(|&argument| (OP_HANDLE.accepts)(ir.ty(argument))) => {
+            "has an argument that is no handle to ops".to_owned()
+        }
+        None => return Ok(()),
+    };
+    Err(Diagnostic::error(ir.loc(op), format!("`transform.tw.kernel` {problem}")))
 }

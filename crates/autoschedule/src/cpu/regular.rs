@@ -1,0 +1,74 @@
+//! Which ops the scheduler may tile, fuse and repeat.
+
+use crate::node::{Node, Operand};
+use tilewright_analysis::memory;
+use tilewright_ir::affine::Linear;
+use tilewright_ir::interfaces::{Structured, is_pure};
+use tilewright_ir::{AffineExpr, Ir, Value};
+
+/// Whether the op may be tiled in any order.
+pub fn is_regular(ir: &Ir, node: &Node) -> bool {
+    let (op, outputs) = (node.op.0, &node.operands[node.input_count..]);
+    let holds_scalars =
+        |&value: &Value| ir.ty(value).element().is_scalar() && !ir.ty(value).is_vector();
+    let mut indices = node.operands.iter().flat_map(|operand| operand.map.results());
+    !outputs.is_empty()
+        && outputs.iter().all(|output| is_plain_output(node, output))
+        && !node.extents.is_empty()
+        && !node.extents.contains(&0)
+        && indices.all(|&index| rises_linearly(index))
+        && ir.operands(op).iter().all(holds_scalars)
+        && ir.children(op).all(|inner| is_pure(ir, inner))
+        && !ir.ancestors(op).skip(1).any(|outer| Structured::of(ir, outer).is_some())
+        && !writes_what_it_reads(ir, node)
+}
+
+/// Whether a regular op can be computed slice by slice within another op's loops.
+pub fn is_fusable(ir: &Ir, node: &Node) -> bool {
+    ir.results(node.op.0).len() == 1 && node.output().map.is_projected_permutation()
+}
+
+/// Whether the op only spreads out data that no op beside it makes, as a fill or a broadcast does.
+pub fn only_spreads(ir: &Ir, node: &Node) -> bool {
+    let op = node.op.0;
+    let is_smaller = |input: &Operand| input.map.results().len() < node.extents.len();
+    let is_made_here = |&value: &Value| {
+        Structured::defining(ir, value)
+            .is_some_and(|other| ir.parent_block(other.0) == ir.parent_block(op))
+    };
+    is_fusable(ir, node)
+        && node.inputs().iter().all(is_smaller)
+        && !ir.operands(op).iter().any(is_made_here)
+        && !node.reduces.contains(&true)
+        && ir.children(op).count() <= 2
+}
+
+/// Whether exactly the parallel loops index the output.
+fn is_plain_output(node: &Node, output: &Operand) -> bool {
+    let covers =
+        |dim: usize| node.reduces[dim] != output.map.uses_dim(dim) || node.extents[dim] == 1;
+    let picks = output.map.results().iter().filter(|index| index.as_const().is_none());
+    output.map.with_results(picks.copied()).is_projected_permutation() && node.loops().all(covers)
+}
+
+/// Whether an index is a sum of loops with positive factors.
+fn rises_linearly(index: AffineExpr) -> bool {
+    Linear::of(index)
+        .is_some_and(|sum| sum.terms.iter().all(|term| term.0.as_dim().is_some() && term.1 > 0))
+}
+
+/// Whether one iteration on buffers may see what another one wrote.
+fn writes_what_it_reads(ir: &Ir, node: &Node) -> bool {
+    let values = ir.operands(node.op.0);
+    let buffers = || (0..values.len()).filter(|&at| ir.ty(values[at]).is_memref());
+    buffers().filter(|&at| at >= node.input_count).any(|output| {
+        let is_in_place = |other: usize| {
+            let is_same = values[other] == values[output]
+                && node.operands[other].map == node.operands[output].map;
+            other == output || is_same && node.op.is_all_parallel(ir)
+        };
+        buffers().any(|other| {
+            !is_in_place(other) && memory::may_alias(ir, values[other], values[output])
+        })
+    })
+}

@@ -1,0 +1,107 @@
+//! The decisions about a program as a whole, which come before it is cut into kernels.
+
+mod layouts;
+mod winograd;
+
+pub use layouts::usual_layout;
+pub use winograd::usual_winograd_tile;
+
+use crate::{Choices, Machine, Target};
+use rustc_hash::FxHashMap;
+use std::hash::Hash;
+use tilewright_extensions::graph::{Layout, Site, arrange};
+use tilewright_extensions::labels::{self, Fingerprint};
+use tilewright_extensions::winograd::WinogradPlan;
+use tilewright_extensions::{composites, numerics};
+use tilewright_ir::{Op, Rewriter};
+
+/// Winograd's error is about 2e-6 of a tile's largest input, and so 1e-4 of any window's at worst.
+const WINOGRAD_MAX_RATIO: i64 = 32;
+
+#[derive(Clone, Debug)]
+pub enum ProgramStep {
+    Label(Fingerprint),
+    WidenSums,
+    Expand,
+    Winograd { labels: Vec<&'static str>, tile: i64, max_ratio: i64 },
+    Layout { labels: Vec<&'static str>, layout: Layout },
+    Arrange,
+}
+
+/// Applies the steps that change something, and lists them.
+pub fn decide(
+    rw: &mut Rewriter,
+    module: Op,
+    target: &Target,
+    choices: &mut Choices,
+) -> Vec<ProgramStep> {
+    labels::assign(rw, module);
+    let mut steps = vec![ProgramStep::Label(Fingerprint::of_program(rw, module))];
+    if numerics::widen_narrow_sums(rw, module) {
+        steps.push(ProgramStep::WidenSums);
+    }
+    if composites::expand_composites(rw, module) {
+        steps.push(ProgramStep::Expand);
+    }
+    if let Target::Cpu(machine) = target {
+        if !machine.strict_float {
+            steps.extend(use_winograd(rw, module, choices));
+        }
+        steps.extend(lay_out(rw, module, machine));
+    }
+    steps
+}
+
+fn use_winograd(rw: &mut Rewriter, module: Op, choices: &mut Choices) -> Vec<ProgramStep> {
+    let mut chosen = Vec::new();
+    for op in rw.postorder(module) {
+        let Some((plan, label)) = WinogradPlan::of(rw, op).zip(labels::of(rw, op)) else {
+            continue;
+        };
+        let Some(usual) = usual_winograd_tile(rw, op, &plan) else { continue };
+        let candidates = WinogradPlan::TILES.into_iter().chain([0]);
+        let tile = choices.pick(format!("{label}.winograd"), usual, candidates);
+        chosen.extend((tile > 0).then_some((tile, (label, op))));
+    }
+    let mut steps = Vec::new();
+    for (tile, convolutions) in by_decision(chosen) {
+        let (labels, ops): (_, Vec<_>) = convolutions.into_iter().unzip();
+        for op in ops {
+            let plan = WinogradPlan::of(rw, op).expect("it had one");
+            plan.apply(rw, tile, Some(WINOGRAD_MAX_RATIO));
+        }
+        steps.push(ProgramStep::Winograd { labels, tile, max_ratio: WINOGRAD_MAX_RATIO });
+    }
+    steps
+}
+
+/// Arranges the program, unless that would only drop dimensions of size one.
+fn lay_out(rw: &mut Rewriter, module: Op, machine: &Machine) -> Vec<ProgramStep> {
+    let (mut arranged, mut chosen) = (rw.ir_mut().clone(), Vec::new());
+    let mut choose = |site: &Site| {
+        let (plain, layout) = (site.plain_layout(), usual_layout(site, machine.panel_bytes()));
+        let Some(label) = labels::of(site.ir, site.op.0) else { return plain };
+        chosen.extend((layout != plain).then(|| (layout.clone(), label)));
+        layout
+    };
+    if !arrange(&mut Rewriter::new(&mut arranged), module, &mut choose) {
+        return Vec::new();
+    }
+    *rw.ir_mut() = arranged;
+    let layouts = by_decision(chosen).into_iter();
+    let layouts = layouts.map(|(layout, labels)| ProgramStep::Layout { labels, layout });
+    layouts.chain([ProgramStep::Arrange]).collect()
+}
+
+/// Each decision, in the order in which it was first taken, with all that it was taken for.
+fn by_decision<D: Clone + Eq + Hash, T>(chosen: Vec<(D, T)>) -> Vec<(D, Vec<T>)> {
+    let (mut groups, mut numbers) = (Vec::<(D, Vec<T>)>::new(), FxHashMap::default());
+    for (decision, subject) in chosen {
+        let number = *numbers.entry(decision.clone()).or_insert(groups.len());
+        if number == groups.len() {
+            groups.push((decision, Vec::new()));
+        }
+        groups[number].1.push(subject);
+    }
+    groups
+}
