@@ -55,7 +55,7 @@ func.func @endless(%n: i32) -> i32 {
 }
 
 // UNDEFINED: [nan, nan]
-func.func @undefined() -> tensor<2xf32> {
-  %t = tensor.empty() : tensor<2xf32>
-  return %t : tensor<2xf32>
+func.func @undefined() -> vector<2xf32> {
+  %t = ub.poison : vector<2xf32>
+  return %t : vector<2xf32>
 }

@@ -5,7 +5,7 @@
 // EXEC: @branched
 // EXEC: @global
 // EXEC: @copies
-// RUN: tilewright build %s --entry swapped --emit lowered | FileCheck %s
+// RUN: tilewright build %s --entry swapped --emit mlir | FileCheck %s
 // RUN: not tilewright opt %s --transform-interpreter 2>&1 | FileCheck %s --check-prefix=REFUSED
 
 !whole = memref<65xf32>

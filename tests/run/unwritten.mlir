@@ -8,8 +8,8 @@
 // RUN: tilewright run %s --entry each_iteration --engine interp | FileCheck %s --check-prefix=EACH
 // RUN: tilewright run %s --entry others | FileCheck %s --check-prefix=OTHERS
 // RUN: tilewright run %s --entry others --engine interp | FileCheck %s --check-prefix=OTHERS
-// RUN: tilewright build %s --entry overwritten --emit lowered | FileCheck %s --check-prefix=NONE
-// RUN: tilewright build %s --entry overwritten_buffers --emit lowered | FileCheck %s --check-prefix=NONE
+// RUN: tilewright build %s --entry overwritten --emit mlir | FileCheck %s --check-prefix=NONE
+// RUN: tilewright build %s --entry overwritten_buffers --emit mlir | FileCheck %s --check-prefix=NONE
 
 // SLICE: [0, 7, 7, 0]
 func.func @beside_a_slice() -> tensor<4xi32> {

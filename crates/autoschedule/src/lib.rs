@@ -15,7 +15,6 @@ mod cut;
 mod gather;
 mod gpu;
 mod kernel;
-mod machine;
 mod node;
 mod program;
 mod scope;
@@ -23,9 +22,9 @@ mod script;
 mod step;
 
 pub use choices::{Choices, Decision};
-pub use machine::Machine;
 pub use program::{usual_layout, usual_winograd_tile};
 pub use script::{FORMAT, Script};
+pub use tilewright_machine::Machine;
 
 use tilewright_ir::{Diagnostic, Op, Rewriter};
 use tilewright_transforms::refusal::Safety;

@@ -5,9 +5,10 @@
 use crate::emit::ENTRY;
 use crate::host::{self, Call, Context, Function, Sites};
 use crate::llvm::{self, Jit};
-use crate::{Program, Target, error};
+use crate::{Program, error};
 use std::sync::{Mutex, OnceLock, PoisonError};
 use tilewright_ir::Diagnostic;
+use tilewright_machine::Target;
 use tilewright_runtime::interrupt::Interrupt;
 use tilewright_runtime::scratch::Scratch;
 use tilewright_runtime::{Array, jobs, pool};
@@ -26,8 +27,10 @@ pub struct Executable {
 
 impl Executable {
     pub fn new(program: Program, target: &Target) -> Result<Self, Diagnostic> {
-        let (texts, host) =
-            (program.linked_texts(target, pool::available_threads()), target.runnable()?);
+        let (texts, host) = (
+            program.linked_texts(target, pool::available_threads()),
+            target.runnable_on(&llvm::host()?)?,
+        );
         let objects = jobs::map(&texts, |text| llvm::object(text, &host));
         let objects = objects.into_iter().collect::<Result<Vec<_>, _>>()?;
         let mut symbols = host::symbols();

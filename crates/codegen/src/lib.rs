@@ -2,7 +2,7 @@
 //!
 //!     emit: IR -> LLVM IR as text     llvm: text -> assembly or an object     Executable: calls it
 //!
-//! The input is what `transforms::lower` leaves: no tensors, no structured ops, no vector of more
+//! The input is what `tilewright_lower` leaves: no tensors, no structured ops, no vector of more
 //! than one dimension. All decisions about speed have been made by then.
 
 mod emit;
@@ -10,13 +10,11 @@ mod executable;
 mod host;
 pub mod library;
 mod llvm;
-mod target;
 
 pub use emit::gpu::{GpuProgram, emit_gpu};
 pub use emit::{Binding, MAX_UNRANKED, Program, SizeCheck, element_of, emit, required_alignment};
 pub use executable::Executable;
-pub use llvm::{assembly, look_first_in as look_for_llvm_in};
-pub use target::{Target, architecture_of};
+pub use llvm::{assembly, host as host_cpu, look_first_in as look_for_llvm_in};
 
 use tilewright_ir::{Diagnostic, Loc};
 

@@ -111,7 +111,7 @@ pub(crate) fn linker(target: Option<&str>) -> Vec<String> {
     if !chosen.trim().is_empty() {
         return chosen.split_whitespace().map(str::to_owned).collect();
     }
-    let architecture = target.map(tilewright_codegen::architecture_of);
+    let architecture = target.map(tilewright_machine::architecture_of);
     vec![match architecture.filter(|&name| ![std::env::consts::ARCH, "nvptx64"].contains(&name)) {
         Some(name) => format!("{name}-linux-gnu-gcc"),
         None => "cc".to_owned(),

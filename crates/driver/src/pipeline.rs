@@ -7,11 +7,12 @@ use crate::scripts::{self, Automatic, Origin, ScriptWriter};
 use crate::{Emit, Engine, Error, Kernel, Options, Schedule, Signature, Text, gpu, weights};
 use tilewright_analysis::sizes;
 use tilewright_autoschedule::{self as autoschedule, Choices, Machine};
-use tilewright_codegen::{self as codegen, Executable, Target};
+use tilewright_codegen::{self as codegen, Executable};
 use tilewright_extensions::{labels, numerics, prepare, undefined};
 use tilewright_ir::dialects::{builtin, func};
 use tilewright_ir::{Diagnostic, Ir, Loc, Op, PrintOptions, Rewriter, Severity};
 use tilewright_lower as lower;
+use tilewright_machine::Target;
 use tilewright_runtime::jobs;
 use tilewright_schedule::{self as schedule, Observer};
 use tilewright_transforms::tt;
@@ -221,14 +222,12 @@ impl<'a> Pipeline<'a> {
     }
 
     pub fn machine(&self) -> Result<Machine, Diagnostic> {
-        let target = self.target()?;
-        let machine = Machine::new(
-            target.vector_bytes(),
-            target.vector_registers(),
-            self.options.thread_count(),
-        );
-        let (l1, l2) = target.caches().unwrap_or((machine.l1, machine.l2));
-        Ok(Machine { l1, l2, strict_float: self.options.strict_float, ..machine })
+        Ok(self.machine_of(&self.target()?))
+    }
+
+    fn machine_of(&self, target: &Target) -> Machine {
+        let machine = target.machine(self.options.thread_count());
+        Machine { strict_float: self.options.strict_float, ..machine }
     }
 
     fn schedule_automatically(
@@ -324,7 +323,10 @@ impl<'a> Pipeline<'a> {
                 tilewright_ir::print(ir, module, &PrintOptions::default()).into_bytes()
             }
             Emit::Llvm => codegen::emit(ir, entry, &target)?.standalone_text(&target)?.into_bytes(),
-            Emit::Asm => codegen::assembly(&codegen::emit(ir, entry, &target)?, &target)?,
+            Emit::Asm => {
+                let text = codegen::emit(ir, entry, &target)?.standalone_text(&target)?;
+                codegen::assembly(&text, &target)?
+            }
         })
     }
 
@@ -349,7 +351,8 @@ impl<'a> Pipeline<'a> {
             let error = Diagnostic::error(Loc::UNKNOWN, "code for a GPU cannot run on the CPU");
             return Err(error.help("use `--engine cuda`, or `--engine interp`"));
         }
-        Target::new(self.options.target.as_deref(), self.options.cpu.as_deref())
+        let Options { target, cpu, .. } = self.options;
+        Target::new(&codegen::host_cpu()?, target.as_deref(), cpu.as_deref())
     }
 
     pub fn lower(
@@ -366,8 +369,7 @@ impl<'a> Pipeline<'a> {
         self.options.stage.set("lowering");
         let options = lower::Options {
             profiled: self.options.profile,
-            vector_bytes: target.vector_bytes(),
-            vector_registers: target.vector_registers(),
+            machine: self.machine_of(target),
             checked: !self.options.unchecked,
         };
         let remarks = self.options.memory_remarks.then_some(&mut self.notices);

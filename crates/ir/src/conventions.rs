@@ -17,5 +17,5 @@ pub const TESTS_OVERLAP: &str = "tw.tests_overlap";
 pub const IMPLICIT: &str = "tw.implicit";
 
 /// Marks the zeros that stand for a tensor, or are to fill an allocation, which the program may
-/// read before it writes.
+/// read before it writes. On the former it names the op that made the tensor.
 pub const UNWRITTEN: &str = "tw.unwritten";

@@ -138,7 +138,7 @@ fn unrolled_shape(ir: &Ir, sizes: &[Mixed], lanes: i64) -> Vec<i64> {
 
 fn copy(rw: &mut Rewriter, source: Value, target: Value, vector_bytes: usize) {
     let (element, sizes) = (rw.ty(target).element(), emit::dims(rw, target));
-    let lanes = element.bytes().map_or(1, |bytes| super::lanes(vector_bytes, bytes));
+    let lanes = element.bytes().map_or(1, |bytes| tilewright_machine::lanes(vector_bytes, bytes));
     let mut shape = unrolled_shape(rw, &sizes, lanes);
     let mut ranges: Vec<_> =
         sizes[..sizes.len() - shape.len()].iter().map(|&size| Range::up_to(size)).collect();

@@ -33,17 +33,16 @@ use tilewright_ir::conventions::{SHOWS_OPERANDS, TESTS_OVERLAP};
 use tilewright_ir::dialects::{func, memref};
 use tilewright_ir::interfaces::Structured;
 use tilewright_ir::{Diagnostic, Loc, Op, Rewriter};
+use tilewright_machine::Machine;
 use tilewright_transforms::{convert, simplify};
 
 /// A vector with more lanes than this lives in memory.
 const MAX_REGISTER_LANES: i64 = 1024;
-pub const CACHE_LINE_BYTES: i64 = 64;
 
 /// What the steps need to know about the machine, and about the user's wishes.
 #[derive(Clone, Copy, Debug)]
 pub struct Options {
-    pub vector_bytes: usize,
-    pub vector_registers: usize,
+    pub machine: Machine,
     /// Whether accesses that are not proven in range get a run-time check.
     pub checked: bool,
     /// Whether the entry gets one more result: the time before its first loop nest and after each.
@@ -54,12 +53,6 @@ pub struct Lowered {
     pub results: Vec<ResultPlace>,
     /// For each stretch between two times of a profile, where its ops came from.
     pub stretches: Vec<Vec<Loc>>,
-}
-
-/// How many elements go into one vector. Narrow ones count as four bytes, since arithmetic on
-/// them mostly widens to that.
-pub fn lanes(vector_bytes: usize, element_bytes: usize) -> i64 {
-    (vector_bytes / element_bytes.max(4)).max(1) as i64
 }
 
 /// Lowers `entry` and what it calls, and erases the other functions. The caller must check `rules`
@@ -98,7 +91,7 @@ pub fn lower(
 }
 
 fn lower_function(rw: &mut Rewriter, function: Op, options: Options) -> Result<(), Diagnostic> {
-    make_loops(rw, function, options)?;
+    make_loops(rw, function, options.machine.vector_bytes, options.checked)?;
     use_registers(rw, function, options)?;
     forget_distinct_objects(rw, function);
     math::inline(rw, function);
@@ -131,7 +124,12 @@ fn forget_distinct_objects(rw: &mut Rewriter, function: Op) {
 }
 
 /// Leaves loops around checked accesses in their one normal form.
-fn make_loops(rw: &mut Rewriter, function: Op, options: Options) -> Result<(), Diagnostic> {
+fn make_loops(
+    rw: &mut Rewriter,
+    function: Op,
+    vector_bytes: usize,
+    checked: bool,
+) -> Result<(), Diagnostic> {
     for op in rw.postorder(function) {
         if !rw.is_erased(op)
             && rw.kind(op).dialect() == "affine"
@@ -148,11 +146,11 @@ fn make_loops(rw: &mut Rewriter, function: Op, options: Options) -> Result<(), D
     structured_to_loops(rw, function, |rw, op| {
         !tilewright_transforms::checks::has_linear_maps(rw, op)
     })?;
-    if options.checked {
+    if checked {
         checks::insert(rw, function);
     }
     copies::separate(rw, function)?;
-    copies::vectorize(rw, function, options.vector_bytes);
+    copies::vectorize(rw, function, vector_bytes);
     structured_to_loops(rw, function, |_, _| true)?;
     threads::serialize_inner(rw, function, false);
     access::normalize(rw, function);
@@ -193,12 +191,12 @@ fn use_registers(rw: &mut Rewriter, function: Op, options: Options) -> Result<()
     simplify::dce(rw, function);
     registers::erase_unread_buffers(rw, function);
     simplify::dce(rw, function);
-    let tiles = pieces::lower(rw, function, options.vector_bytes, options.checked)?;
-    split::fit_to_registers(rw, function, &tiles, options.vector_registers);
+    let tiles = pieces::lower(rw, function, options.machine.vector_bytes, options.checked)?;
+    split::fit_to_registers(rw, function, &tiles, &options.machine);
     simplify::dce(rw, function);
     panels::lay_out(rw, function);
-    lookahead::insert(rw, function);
-    streams::bypass_cache(rw, function, options.vector_bytes);
+    lookahead::insert(rw, function, &options.machine);
+    streams::bypass_cache(rw, function, &options.machine);
     long_sums::add_in_blocks(rw, function);
     Ok(())
 }

@@ -5,18 +5,18 @@
 //! The first rows would wait for memory, and the others leave it idle. So each step of the
 //! innermost loop fetches its share of the panel that follows in memory.
 
-use super::CACHE_LINE_BYTES;
 use tilewright_analysis::memory;
 use tilewright_ir::affine::Linear;
 use tilewright_ir::dialects::{memref, scf, vector};
 use tilewright_ir::interfaces::{Loop, trip_count};
 use tilewright_ir::{AffineExpr, Ir, Mixed, Op, Rewriter, Value};
+use tilewright_machine::{CACHE_LINE_BYTES, Machine};
 use tilewright_transforms::emit::{self, Terms};
 
-/// A smaller operand is likely to be in a near cache still.
-const LEAST_BYTES: i64 = 256 << 10;
-/// A larger panel would have left the second level of the cache before its turn.
-const PANEL_BYTES: std::ops::RangeInclusive<i64> = 1024..=1 << 20;
+/// An operand below this share of the second level of the cache is likely to be there still.
+const RESIDENT_SHARE: i64 = 4;
+/// A smaller panel is done before a fetch could arrive.
+const LEAST_PANEL_BYTES: i64 = 1024;
 /// More at once would only wait for each other.
 const MAX_LINES_PER_STEP: i64 = 16;
 const SECOND_LEVEL: i64 = 2;
@@ -36,7 +36,7 @@ struct Panel {
     elements: i64,
 }
 
-pub fn insert(rw: &mut Rewriter, function: Op) {
+pub fn insert(rw: &mut Rewriter, function: Op, machine: &Machine) {
     for op in rw.preorder(function) {
         if !rw.is::<scf::For>(op) {
             continue;
@@ -47,7 +47,7 @@ pub fn insert(rw: &mut Rewriter, function: Op) {
         for load in loads {
             if !seen.contains(&load.base(rw)) {
                 seen.push(load.base(rw));
-                fetch_ahead(rw, load);
+                fetch_ahead(rw, load, machine);
             }
         }
     }
@@ -87,12 +87,12 @@ fn panel(ir: &Ir, load: Op, terms: &mut Terms, position: &Linear) -> Option<Pane
     is_reused.then_some(Panel { levels, elements })
 }
 
-fn fetch_ahead(rw: &mut Rewriter, load: vector::Load) -> Option<()> {
+fn fetch_ahead(rw: &mut Rewriter, load: vector::Load, machine: &Machine) -> Option<()> {
     let (buffer, root) = (load.base(rw), memory::root(rw, load.base(rw)));
     let (ty, is_own) =
         (rw.ty(buffer), rw.defining_op(root).is_some_and(|op| memory::is_allocation(rw, op)));
     let (bytes, (strides, _)) = (ty.element().bytes()? as i64, ty.strides_and_offset()?);
-    let is_large = ty.element_count()?.saturating_mul(bytes) >= LEAST_BYTES;
+    let is_large = ty.element_count()?.saturating_mul(bytes) >= machine.l2 / RESIDENT_SHARE;
     (is_large && !is_own && ty.layout().is_none()).then_some(())?;
     let mut terms = Terms::default();
     let indices = load.indices(rw).iter().zip(strides);
@@ -104,8 +104,11 @@ fn fetch_ahead(rw: &mut Rewriter, load: vector::Load) -> Option<()> {
     let share = (elements + steps - 1) / steps;
     let lines = (share * bytes + CACHE_LINE_BYTES - 1) / CACHE_LINE_BYTES;
     let is_one_of_many = elements < ty.element_count()?;
-    (PANEL_BYTES.contains(&(elements * bytes)) && lines <= MAX_LINES_PER_STEP && is_one_of_many)
-        .then_some(())?;
+    // A larger panel would have left the cache before its turn.
+    let is_in_time = (LEAST_PANEL_BYTES..=machine.l2).contains(&(elements * bytes));
+    if !is_in_time || lines > MAX_LINES_PER_STEP || !is_one_of_many {
+        return None;
+    }
 
     let (mut ahead, mut pace) = (position + elements, share);
     for level in &levels {

@@ -10,27 +10,29 @@ use rustc_hash::FxHashSet;
 use tilewright_ir::dialects::scf;
 use tilewright_ir::interfaces::only_reads;
 use tilewright_ir::{Ir, Mapping, Op, Rewriter, Value, ValueDef};
+use tilewright_machine::Machine;
 
 /// Copying a loop more often than this costs more in compile time than it gains.
 const MAX_PARTS: usize = 16;
 
-/// The rows and columns of a part. A step needs a register for each column's operand, one for a
-/// row's, and one to spare; and it loads the less, the squarer the part is.
-fn part_shape(rows: usize, columns: usize, registers: usize) -> (usize, usize) {
+/// The rows and columns of a part. A step loads the less, the squarer the part is.
+fn part_shape(rows: usize, columns: usize, machine: &Machine) -> (usize, usize) {
+    if machine.spare_registers(rows as i64, columns as i64).is_some() {
+        return (rows, columns);
+    }
     let shapes = (1..=rows).flat_map(|r| (1..=columns).map(move |c| (r, c)));
-    let fitting =
-        shapes.filter(|&(r, c)| r * c + c + 1 < registers + usize::from((r, c) == (rows, columns)));
+    let fitting = shapes.filter(|&(r, c)| machine.holds_tile(r as i64, c as i64));
     let loads =
         |&(r, c): &(usize, usize)| (rows * columns.div_ceil(c) + columns * rows.div_ceil(r), r * c);
     fitting.min_by_key(loads).unwrap_or((rows, columns))
 }
 
-pub fn fit_to_registers(rw: &mut Rewriter, function: Op, tiles: &CarriedTiles, registers: usize) {
+pub fn fit_to_registers(rw: &mut Rewriter, function: Op, tiles: &CarriedTiles, machine: &Machine) {
     for op in rw.preorder(function) {
         let Some(&(first, rows, columns)) = tiles.get(&op).filter(|_| !rw.is_erased(op)) else {
             continue;
         };
-        let (part_rows, part_columns) = part_shape(rows, columns, registers);
+        let (part_rows, part_columns) = part_shape(rows, columns, machine);
         let parts = rows.div_ceil(part_rows) * columns.div_ceil(part_columns);
         if !(2..=MAX_PARTS).contains(&parts) || !only_reads(rw, op) {
             continue;
@@ -133,12 +135,17 @@ fn clone_needed(rw: &mut Rewriter, op: Op, needed: &FxHashSet<Value>, mapping: &
 #[cfg(test)]
 mod tests {
     use super::part_shape;
+    use tilewright_machine::{Host, Target};
 
     #[test]
     fn a_tile_is_split_only_where_it_would_spill() {
-        assert_eq!(part_shape(6, 4, 32), (6, 4));
-        assert_eq!(part_shape(6, 2, 16), (6, 2));
-        assert_eq!(part_shape(4, 3, 16), (4, 3));
-        assert_eq!(part_shape(6, 8, 16), (6, 2));
+        let host =
+            Host { triple: "x86_64-linux".into(), cpu: String::new(), features: String::new() };
+        let machine = |cpu| Target::new(&host, None, Some(cpu)).unwrap().machine(1);
+        let (wide, narrow) = (machine("x86-64-v4"), machine("x86-64-v3"));
+        assert_eq!(part_shape(6, 4, &wide), (6, 4));
+        assert_eq!(part_shape(6, 2, &narrow), (6, 2));
+        assert_eq!(part_shape(4, 3, &narrow), (4, 3));
+        assert_eq!(part_shape(6, 8, &narrow), (6, 2));
     }
 }

@@ -3,15 +3,14 @@
 //! That is what a transpose does. An ordinary store would first fetch each line that it is about
 //! to overwrite, and no prefetcher follows so many rows.
 
-use super::CACHE_LINE_BYTES;
 use tilewright_analysis::bounds::Bounds;
 use tilewright_analysis::memory::Effects;
 use tilewright_ir::dialects::vector;
 use tilewright_ir::{Attr, Ir, Op, Rewriter, Value};
+use tilewright_machine::{CACHE_LINE_BYTES, Machine};
 use tilewright_transforms::emit;
 
-/// A smaller result may still be in the cache when its reader comes.
-const LEAST_BYTES: i64 = 8 << 20;
+/// The prefetcher follows fewer rows than this.
 const LEAST_ROWS: usize = 8;
 
 /// Marks a function whose buffers start on a line, as the caller's arrays and the temporaries do.
@@ -21,25 +20,25 @@ pub fn mark_aligned_arguments(rw: &mut Rewriter, function: Op) {
     rw.set_attr(function, ALIGNED_ARGUMENTS, Some(Attr::unit()));
 }
 
-pub fn bypass_cache(rw: &mut Rewriter, function: Op, vector_bytes: usize) {
+pub fn bypass_cache(rw: &mut Rewriter, function: Op, machine: &Machine) {
     if rw.attr(function, ALIGNED_ARGUMENTS).is_none() {
         return;
     }
     for buffer in rw.arguments(rw.body(function)).to_vec() {
-        for store in whole_line_stores(rw, buffer, vector_bytes as i64).unwrap_or_default() {
-            store.set_nontemporal(rw, true).set_alignment(rw, Some(vector_bytes as i64));
+        for store in whole_line_stores(rw, buffer, machine).unwrap_or_default() {
+            store.set_nontemporal(rw, true).set_alignment(rw, Some(machine.vector_bytes as i64));
         }
     }
 }
 
-fn whole_line_stores(ir: &Ir, buffer: Value, vector_bytes: i64) -> Option<Vec<vector::Store>> {
-    let ty = ir.ty(buffer);
+fn whole_line_stores(ir: &Ir, buffer: Value, machine: &Machine) -> Option<Vec<vector::Store>> {
+    let (ty, vector_bytes) = (ir.ty(buffer), machine.vector_bytes as i64);
     let element = ty.element().bytes().filter(|_| ty.is_memref() && ty.layout().is_none())? as i64;
     let is_only_written = ir.users(buffer).all(|user| {
         let effects = Effects::own(ir, user);
         effects.written().eq([buffer]) && !effects.may_read(ir, buffer)
     });
-    let is_large = ty.element_count()?.saturating_mul(element) >= LEAST_BYTES;
+    let is_large = ty.element_count()?.saturating_mul(element) >= machine.cached_bytes();
     (is_large && is_only_written && ty.shape().last()? * element % CACHE_LINE_BYTES == 0)
         .then_some(())?;
 

@@ -127,7 +127,7 @@ fn bench_reports_its_times_as_json() {
 fn build_writes_llvm_ir_and_assembly() {
     let folder = Folder::with_matvec();
     folder.run("build k.mlir --emit llvm -o k.ll").succeeds();
-    assert!(std::fs::read_to_string(folder.path("k.ll")).unwrap().contains("fmul contract"));
+    assert!(std::fs::read_to_string(folder.path("k.ll")).unwrap().contains("@llvm.fmuladd"));
     assert!(folder.run("build k.mlir --emit asm").succeeds().out.contains("tw_function0:"));
     folder.run("build k.mlir --emit asm --cpu abacus").fails_with(&["`abacus`", "choose one of"]);
 }

@@ -171,7 +171,10 @@ fn mask_in_the_hot_loop() {
 #[test]
 fn register_spill() {
     let program = matmul("96", "128", "96");
-    let words = ["needs 192 vector registers, and there are 16", "at most 6 rows and 16 columns"];
+    let words = [
+        "needs 192 vector registers besides those for its operands, and there are 16",
+        "at most 6 rows and 16 columns",
+    ];
     assert_earned(
         &program,
         &["tile [24, 64, 1]", "vectorize [24, 64, 1]"],

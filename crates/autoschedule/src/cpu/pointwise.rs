@@ -7,7 +7,7 @@ use crate::node::Node;
 use crate::scope::Scope;
 use crate::step::Cut;
 use tilewright_ir::DYNAMIC;
-use tilewright_lower::CACHE_LINE_BYTES;
+use tilewright_machine::CACHE_LINE_BYTES;
 use tilewright_transforms::refusal::Refusable;
 
 /// About how many elements a thread takes at a time.

@@ -6,9 +6,9 @@
 use super::Emitted;
 use super::builder::{I1, I64, PTR, Reg, Scalar, Ty, int, joined};
 use super::function::{CONTEXT, Function};
+use super::interface::Interface;
 use super::program::{ENTRY, Unit};
 use super::types::{Descriptor, register_type, static_fields};
-use crate::library::Interface;
 use tilewright_ir::{DYNAMIC, Diagnostic, Ir, Loc, Op, Type, Value};
 use tilewright_runtime::Element;
 

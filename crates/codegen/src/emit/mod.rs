@@ -13,6 +13,7 @@ mod entries;
 mod function;
 mod fused;
 pub mod gpu;
+pub mod interface;
 mod interrupts;
 mod memory;
 mod program;

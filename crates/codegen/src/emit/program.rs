@@ -5,11 +5,10 @@ use super::builder::{Name, PTR, Reg};
 use super::conversions::HalfInstructions;
 use super::entries::{self, Binding};
 use super::function::Function;
+use super::interface::Interface;
 use super::stack::Frames;
 use super::types::element_of;
-use crate::Target;
 use crate::host::{self, Sites};
-use crate::library::{self, Interface};
 use rustc_hash::FxHashMap;
 use std::collections::BTreeSet;
 use std::fmt::Write;
@@ -17,6 +16,7 @@ use std::sync::Arc;
 use tilewright_ir::dialects::memref;
 use tilewright_ir::interfaces::SymbolTables;
 use tilewright_ir::{Attr, Diagnostic, Ir, Loc, Op};
+use tilewright_machine::Target;
 use tilewright_runtime::{Array, Element};
 
 /// Functions are numbered as they are met, so the entry is the first.
@@ -31,7 +31,7 @@ pub struct Program {
     pub(crate) is_interruptible: bool,
     /// The text of each function of the program, by number, with the bodies of its parallel loops.
     pub(super) functions: Vec<String>,
-    pub(super) declarations: BTreeSet<String>,
+    pub(crate) declarations: BTreeSet<String>,
 }
 
 /// The first contents of a global. It shares a constant's bytes, since those may be large.
@@ -91,7 +91,6 @@ pub fn emit_library(
 ) -> Emitted<Program> {
     let mut unit = translate(Unit::for_cpu(ir, target), entry)?;
     entries::define(&mut unit, entry, interface, binding)?;
-    unit.program.declarations.extend(library::INTRINSICS.map(str::to_owned));
     Ok(unit.program)
 }
 
@@ -108,7 +107,7 @@ fn translate(mut unit: Unit, entry: Op) -> Emitted<Unit> {
 
 impl<'ir> Unit<'ir> {
     fn for_cpu(ir: &'ir Ir, target: &Target) -> Self {
-        Self::new(ir, HalfInstructions { f16: target.converts_f16(), bf16: false })
+        Self::new(ir, HalfInstructions { f16: target.instructions().converts_f16, bf16: false })
     }
 
     pub fn new(ir: &'ir Ir, half_instructions: HalfInstructions) -> Self {

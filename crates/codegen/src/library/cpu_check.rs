@@ -1,15 +1,10 @@
 //! The test by which a library refuses a CPU that lacks instructions which its code may use.
-//!
-//! LLVM's C API does not tell what a CPU's name implies, so that is listed here. Extensions that
-//! only intrinsics reach, such as those for cryptography, are left out.
 
+use crate::emit::interface::UNSUPPORTED_CPU;
 use crate::host::Sites;
-use crate::{Target, architecture_of};
 use std::fmt::Write;
 use tilewright_ir::Loc;
-
-/// `TILEWRIGHT_UNSUPPORTED_CPU`.
-pub const STATUS: i32 = 4;
+use tilewright_machine::{Target, architecture_of};
 
 /// How a running program learns of an extension.
 #[derive(Clone, Copy)]
@@ -68,57 +63,10 @@ const PROBES: &[(&str, Probe)] = {
     ]
 };
 
-const V2: &str = "sse3 ssse3 sse4.1 sse4.2 popcnt";
-const V3: &str = "avx avx2 f16c fma bmi bmi2 lzcnt movbe";
-const V4: &str = "avx512f avx512dq avx512cd avx512bw avx512vl";
-const ICE_LAKE: &str =
-    "avx512vnni avx512ifma avx512vbmi avx512vbmi2 avx512bitalg avx512vpopcntdq gfni";
-const ARM_8_2: &str = "rdm fullfp16 dotprod";
-const ARM_8_6: &str = "complxnum fp16fml i8mm bf16";
-
-/// Names of CPUs, and their extensions beyond the architecture's baseline.
-#[rustfmt::skip]
-const IMPLIED: &[(&str, &[&str])] = &[
-    ("x86-64 generic cortex-a53 cortex-a72 sifive-u74", &[]),
-    ("core2", &["sse3 ssse3"]),
-    ("x86-64-v2 nehalem westmere", &[V2]),
-    ("sandybridge", &[V2, "avx"]),
-    ("ivybridge", &[V2, "avx f16c"]),
-    ("x86-64-v3 haswell broadwell skylake", &[V2, V3]),
-    ("alderlake raptorlake meteorlake", &[V2, V3, "gfni avxvnni"]),
-    ("znver1 znver2 znver3", &[V2, V3, "sse4a"]),
-    ("x86-64-v4 skylake-avx512", &[V2, V3, V4]),
-    ("cascadelake", &[V2, V3, V4, "avx512vnni"]),
-    ("cooperlake", &[V2, V3, V4, "avx512vnni avx512bf16"]),
-    ("icelake-client icelake-server tigerlake", &[V2, V3, V4, ICE_LAKE]),
-    ("sapphirerapids emeraldrapids graniterapids", &[V2, V3, V4, ICE_LAKE, "avx512bf16 avx512fp16 avxvnni"]),
-    ("znver4", &[V2, V3, V4, ICE_LAKE, "avx512bf16 sse4a"]),
-    ("znver5", &[V2, V3, V4, ICE_LAKE, "avx512bf16 sse4a avxvnni"]),
-    ("cortex-a55 cortex-a76 cortex-a78 neoverse-n1", &[ARM_8_2]),
-    ("neoverse-v1", &[ARM_8_2, ARM_8_6, "sha3 sve"]),
-    ("neoverse-n2 neoverse-v2", &[ARM_8_2, ARM_8_6, "sve sve2"]),
-    ("apple-m1", &[ARM_8_2, "complxnum fp16fml sha3"]),
-    ("apple-m2 apple-m3 apple-m4", &[ARM_8_2, ARM_8_6, "sha3"]),
-    ("sifive-x280 sifive-p670 spacemit-x60", &["v"]),
-];
-
-fn implied_by(cpu: &str) -> Option<&'static [&'static str]> {
-    IMPLIED.iter().find(|row| row.0.split(' ').any(|name| name == cpu)).map(|row| row.1)
-}
-
-/// The host's own list of features has the last word.
-fn needs(target: &Target, extension: &str) -> bool {
-    let groups = implied_by(&target.cpu).unwrap_or_default();
-    match target.features.split(',').find(|feature| feature.get(1..) == Some(extension)) {
-        Some(listed) => listed.starts_with('+'),
-        None => groups.iter().any(|group| group.split(' ').any(|name| name == extension)),
-    }
-}
-
 /// Defines `i1 @tw_check_cpu(ptr context)`, which reports the first extension that is missing.
 pub fn text(target: &Target, sites: &mut Sites) -> String {
     let mut tests = String::new();
-    for (name, probe) in PROBES.iter().filter(|entry| needs(target, entry.0)) {
+    for (name, probe) in PROBES.iter().filter(|entry| target.has(entry.0)) {
         let call = match *probe {
             Probe::Cpuid(leaf, subleaf, register, bit) => {
                 format!(
@@ -139,7 +87,7 @@ pub fn text(target: &Target, sites: &mut Sites) -> String {
             "  %has{site} = call i1 @{call}
   br i1 %has{site}, label %past{site}, label %lacks{site}
 lacks{site}:
-  call void @tw_report(ptr %context, i32 {STATUS}, i64 {site}, i64 0, i64 0)
+  call void @tw_report(ptr %context, i32 {UNSUPPORTED_CPU}, i64 {site}, i64 0, i64 0)
   ret i1 false
 past{site}:
 "
@@ -172,11 +120,10 @@ mod tests {
     use super::*;
 
     #[test]
-    fn each_known_cpu_has_a_row_and_each_extension_a_probe() {
-        for cpu in crate::target::known_cpus() {
-            let groups = implied_by(cpu).unwrap_or_else(|| panic!("{cpu} has no row"));
-            for name in groups.iter().flat_map(|group| group.split(' ')) {
-                assert!(PROBES.iter().any(|entry| entry.0 == name), "{name} has no probe");
+    fn each_extension_has_a_probe() {
+        for (cpu, extensions) in tilewright_machine::known_cpus() {
+            for name in extensions {
+                assert!(PROBES.iter().any(|entry| entry.0 == name), "{name} of {cpu} has no probe");
             }
         }
     }

@@ -8,16 +8,16 @@
 
 mod cpu_check;
 pub mod cuda;
-mod interface;
 
-pub use interface::{Interface, Parameter, is_identifier, unusable_because};
+pub use crate::emit::interface::{Interface, Parameter, is_identifier, unusable_because};
 
 use crate::emit::{self, Binding};
-use crate::{Target, error, llvm};
+use crate::{error, llvm};
 use std::collections::HashMap;
 use std::fmt::Write;
 use std::path::Path;
 use tilewright_ir::{Diagnostic, Ir, Loc, Op};
+use tilewright_machine::Target;
 use tilewright_runtime::{Array, Element};
 
 const RUNTIME: [&str; 5] = [
@@ -28,7 +28,7 @@ const RUNTIME: [&str; 5] = [
     include_str!("threads.ll"),
 ];
 /// The intrinsics that the runtime calls, which the program may declare too.
-pub(crate) const INTRINSICS: [&str; 3] = [
+const INTRINSICS: [&str; 3] = [
     "declare i1024 @llvm.ctpop.i1024(i1024)",
     "declare i64 @llvm.umax.i64(i64, i64)",
     "declare i64 @llvm.umin.i64(i64, i64)",
@@ -55,6 +55,7 @@ pub fn object(
         .help("name a target such as aarch64-linux-gnu"));
     }
     let mut program = emit::emit_library(ir, entry, interface, binding, target)?;
+    program.declarations.extend(INTRINSICS.map(str::to_owned));
     if let Some((loc, what)) = program.sites.needs_host() {
         return Err(Diagnostic::error(loc, format!("{what} is not supported in a library"))
             .help("it works under `run`"));

@@ -2,11 +2,12 @@
 
 use super::api::{Api, Owned, Ref};
 use super::fatal;
-use crate::{Program, Target, error};
+use crate::error;
 use std::cell::OnceCell;
 use std::ffi::{CStr, CString, c_int, c_void};
 use std::ptr::null_mut;
 use tilewright_ir::Diagnostic;
+use tilewright_machine::{Host, Target};
 use tilewright_runtime::Array;
 
 /// The IR arrives tiled and vectorized, so only its address arithmetic is left to tidy.
@@ -25,13 +26,6 @@ const ASSEMBLY_FILE: c_int = 0;
 const OBJECT_FILE: c_int = 1;
 const ERROR_SEVERITY: c_int = 0;
 
-pub struct Host {
-    pub triple: String,
-    pub cpu: String,
-    /// Such as `+avx2,-avx512f`.
-    pub features: String,
-}
-
 pub fn host() -> Result<Host, Diagnostic> {
     let api = Api::get()?;
     // SAFETY: each of these takes nothing and returns a fresh message.
@@ -44,8 +38,8 @@ pub fn host() -> Result<Host, Diagnostic> {
     }
 }
 
-pub fn assembly(program: &Program, target: &Target) -> Result<Vec<u8>, Diagnostic> {
-    compile(&program.standalone_text(target)?, Vec::new(), target.into(), ASSEMBLY_FILE)
+pub fn assembly(text: &str, target: &Target) -> Result<Vec<u8>, Diagnostic> {
+    compile(text, Vec::new(), target.into(), ASSEMBLY_FILE)
 }
 
 pub fn object(text: &str, target: &Target) -> Result<Vec<u8>, Diagnostic> {

@@ -146,7 +146,7 @@ fn blame(
         Symptom::CompiledFault(fault) => (headline("makes the run fail"), Some(fault)),
         Symptom::Change(change) => match judge.undefined_source(stage, trial)? {
             Some(source) => {
-                let name = stage.ir.name(source);
+                let name = undefined::written_as(&stage.ir, source);
                 let error = headline("lets undefined data reach a result")
                     .note(stage.ir.loc(source), format!("a `{name}` is read before it is written"))
                     .note(Loc::UNKNOWN, change);

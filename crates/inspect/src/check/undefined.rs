@@ -18,6 +18,11 @@ pub fn sources(stage: &Stage) -> Vec<Op> {
     ir.preorder(stage.module).into_iter().filter(|&op| is_source(ir, op)).collect()
 }
 
+/// The name that `source` has in the user's program.
+pub fn written_as(ir: &Ir, source: Op) -> &str {
+    ir.attr(source, UNWRITTEN).and_then(|name| name.as_str()).unwrap_or(ir.name(source))
+}
+
 fn is_source(ir: &Ir, op: Op) -> bool {
     let &[result] = ir.results(op) else { return false };
     let (ty, element) = (ir.ty(result), ir.ty(result).element());

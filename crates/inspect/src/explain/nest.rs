@@ -11,7 +11,6 @@ use tilewright_driver::{Machine, Stage};
 use tilewright_ir::dialects::{func, linalg, memref, scf, tensor, vector};
 use tilewright_ir::interfaces::{Loop, Structured, tied_init};
 use tilewright_ir::{Ir, Op, Trait, Type, Value, ValueDef};
-use tilewright_lower as lower;
 use tilewright_transforms::vector::Transfer;
 
 /// What a size that is not known is taken to be.
@@ -181,7 +180,7 @@ impl<'a> Nest<'a> {
     }
 
     pub fn lanes(&self, ty: Type) -> i64 {
-        lower::lanes(self.machine.vector_bytes, element_bytes(ty) as usize)
+        self.machine.lanes(element_bytes(ty) as i64)
     }
 
     /// What all runs of `op` take, apart from the ops of its loops and branches.

@@ -9,7 +9,7 @@ mod host;
 mod memory;
 mod widen;
 
-use super::{Options, checks, entry, long_sums, masks, math, pieces, registers, threads};
+use super::{checks, entry, long_sums, masks, math, pieces, registers, threads};
 use tilewright_bufferize as bufferize;
 use tilewright_extensions::composites;
 use tilewright_ir::dialects::memref;
@@ -42,9 +42,7 @@ pub fn lower(
     host::launch_everything(rw, function, warnings)?;
 
     // Edges are not split off as they are for a CPU, since a copy of a barrier is another barrier.
-    let options =
-        Options { vector_bytes: VECTOR_BYTES, vector_registers: 0, checked, profiled: false };
-    super::make_loops(rw, function, options)?;
+    super::make_loops(rw, function, VECTOR_BYTES, checked)?;
     threads::serialize_inner(rw, function, true);
     masks::settle(rw, function);
     simplify::licm(rw, function);

@@ -180,7 +180,7 @@ impl Pieces {
 
     /// The pieces of a vector of type `ty` that run along `lane`.
     fn grid(&self, ty: Type, lane: Option<usize>) -> Grid {
-        let width = super::lanes(self.vector_bytes, ty.element().bytes().unwrap_or(8));
+        let width = tilewright_machine::lanes(self.vector_bytes, ty.element().bytes().unwrap_or(8));
         Grid { shape: ty.shape().to_vec(), lane: lane.filter(|_| width > 1), width, span: 1 }
     }
 

@@ -5,12 +5,12 @@
 
 use super::geometry::Piece;
 use super::memory::contiguous_dim;
-use crate::CACHE_LINE_BYTES;
 use crate::access::Access;
 use tilewright_analysis::memory;
 use tilewright_ir::dialects::memref;
 use tilewright_ir::interfaces::Loop;
 use tilewright_ir::{Ir, Op, Rewriter, Type};
+use tilewright_machine::CACHE_LINE_BYTES;
 use tilewright_transforms::emit;
 
 /// How far around an op its row's accesses are looked for.

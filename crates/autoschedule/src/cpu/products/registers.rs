@@ -23,14 +23,9 @@ impl RegisterTile {
         let with_rows =
             |rows| (1..=whole.vectors.min(MAX_VECTORS)).map(move |vectors| Self { rows, vectors });
         let all = (1..=whole.rows.min(MAX_ROWS)).flat_map(with_rows);
-        let mut tiles: Vec<_> = all.filter(|tile| tile.fits(machine)).collect();
+        let mut tiles: Vec<_> = all.filter(|tile| machine.holds_tile(tile.rows, tile.vectors)).collect();
         tiles.sort_by_key(|tile| tile.time_to_cover(whole));
         tiles
-    }
-
-    /// Beside the accumulators, the shorter side of the tile is held while the other passes by.
-    fn fits(self, machine: &Machine) -> bool {
-        self.rows * self.vectors + self.rows.min(self.vectors) + 1 < machine.vector_registers as i64
     }
 
     /// The time for one term of all tiles within `whole`, with the smaller ones at its edges.

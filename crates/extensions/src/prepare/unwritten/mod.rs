@@ -93,7 +93,7 @@ fn give_zeros(rw: &mut Rewriter, blank: Op, at: Use) {
     let sizes = alloc.map_or(rw.operands(blank), |alloc| alloc.dynamic_sizes(rw)).to_vec();
     let zero = emit::zero(rw, ty.element());
     let zeros = tensor::Splat::build(rw, ty, zero, &sizes);
-    rw.set_attr(zeros.0, UNWRITTEN, Some(Attr::unit()));
+    rw.set_attr(zeros.0, UNWRITTEN, Some(Attr::string(rw.name(blank))));
     let zeros = zeros.aggregate(rw);
     if alloc.is_some() {
         // It stays, since it says where the buffer is to be, and starts as a copy.

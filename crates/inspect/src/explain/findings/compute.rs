@@ -24,7 +24,7 @@ const CYCLES_PER_MASK: f64 = 2.0;
 impl Study<'_> {
     /// The columns of a tile of sums with [`TILE_ROWS`] rows.
     fn tile_columns(&self, ty: Type) -> i64 {
-        self.scheduled.lanes(ty) * (self.machine.vector_registers as i64 / 8).max(1)
+        self.scheduled.lanes(ty) * self.machine.panel_bytes() / self.machine.vector_bytes as i64
     }
 
     pub fn scalar_ops(&mut self, leaves: &[(Op, f64)]) -> Vec<Finding> {
@@ -159,14 +159,17 @@ impl Study<'_> {
                 .max_by_key(|ty| ty.element_count());
             let Some(tile) = written.or(carried) else { continue };
             let needed = self.scheduled.registers(tile);
-            if needed < available as f64
+            let lanes = self.scheduled.lanes(tile);
+            let vectors = (tile.shape().last().unwrap_or(&1) + lanes - 1) / lanes;
+            let rows = (needed / vectors as f64).ceil() as i64;
+            if self.machine.spare_registers(rows, vectors).is_some()
                 || self.scheduled.estimate(Level(looped, 0)) < 2.0
                 || self.is_split(looped)
             {
                 continue;
             }
             let message = format!(
-                "the tile of {}x{} sums of `{}` needs {needed} vector registers, and there are {available}, so each step goes through memory.",
+                "the tile of {}x{} sums of `{}` needs {needed} vector registers besides those for its operands, and there are {available}, so each step goes through memory.",
                 shape_text(tile.shape()),
                 tile.element(),
                 self.origins.name(ir, op)
@@ -196,7 +199,9 @@ impl Study<'_> {
             .filter(|&op| ir.is::<scf::For>(op) && ir.loc(op).position == position);
         let carried = twins
             .map(|op| ir.results(op).iter().filter(|&&value| ir.ty(value).is_vector()).count());
-        carried.max().is_some_and(|most| (2..self.machine.vector_registers).contains(&most))
+        carried
+            .max()
+            .is_some_and(|most| most > 1 && self.machine.spare_registers(most as i64, 1).is_some())
     }
 
     /// `leaves` are those of one loop nest.

@@ -2,12 +2,15 @@
 //!
 //! Nothing of the user's reaches the header but names that are C identifiers, and numbers.
 
-use super::cpu_check;
-use crate::{Target, element_of};
+use super::element_of;
 use std::collections::BTreeSet;
 use std::fmt::Write;
 use tilewright_ir::{DYNAMIC, Type};
+use tilewright_machine::Target;
 use tilewright_runtime::Element;
+
+/// The status of a call on a CPU that is too old.
+pub const UNSUPPORTED_CPU: i32 = 4;
 
 #[derive(Clone, Copy)]
 pub struct Parameter {
@@ -209,11 +212,11 @@ impl Interface {
             "#ifndef TILEWRIGHT_UNSUPPORTED_CPU\n#define TILEWRIGHT_UNSUPPORTED_CPU {}\n#endif\n\n\
              /* How many threads later calls use. 0 is one for each core that the process may use. */\n\
              void {}_set_threads(int count);\n\n{}",
-            cpu_check::STATUS,
+            UNSUPPORTED_CPU,
             self.name,
             self.mlir_declarations()
         );
-        let (cpu, triple) = (target.cpu(), &target.triple);
+        let (cpu, triple) = (&target.cpu, &target.triple);
         self.header(&format!("{cpu} ({triple}). Link with -lm -pthread"), &threads)
     }
 
