@@ -7,7 +7,7 @@ use crate::access::Access;
 use crate::{masks, rearrange};
 use tilewright_ir::dialects::arith::{self, CmpIPredicate};
 use tilewright_ir::dialects::vector;
-use tilewright_ir::interfaces::constant_attr;
+use tilewright_ir::interfaces::{constant_attr, constant_uniform};
 use tilewright_ir::{Attr, InsertPoint, Ir, Mixed, NewOp, Op, Rewriter, Trait, Type, Value};
 use tilewright_transforms::vector::build;
 use tilewright_transforms::{checks, emit};
@@ -72,6 +72,12 @@ impl Pieces {
         } else if rw.has_trait(op, Trait::Elementwise) {
             let mut new = NewOp::like(rw, op);
             new.operands.iter_mut().for_each(|operand| *operand = self.get(rw, *operand, piece));
+            // A full tile's mask must not stand between a product and the addition that it fuses with.
+            if rw.is::<arith::Select>(op)
+                && constant_uniform(rw, new.operands[0]) == Some(Attr::bool(true))
+            {
+                return new.operands[1];
+            }
             new.result_types.iter_mut().for_each(|ty| *ty = piece.ty(ty.element()));
             let outer = rw.loc;
             rw.loc = rw.loc(op);
