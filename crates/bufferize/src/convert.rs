@@ -220,22 +220,10 @@ impl<'a, 'ir> Converter<'a, 'ir> {
     pub fn with_shape_of(&mut self, buffer: Value, like: Type) -> Value {
         let own = self.rw.ty(buffer);
         let ty = match own.is_unranked() || like.is_unranked() {
-            true if self.options.for_run
-                && !like.is_unranked()
-                && self.is_cast_of_dense(buffer) =>
-            {
-                buffer_type(like, Layout::Identity, own.space())
-            }
             true => buffer_type(like, Layout::FullyDynamic, own.space()),
             false => Type::memref_in(like.shape(), own.element(), own.layout(), own.space()),
         };
         emit::cast(self.rw, buffer, ty)
-    }
-
-    fn is_cast_of_dense(&self, buffer: Value) -> bool {
-        let source =
-            self.rw.defined_by::<memref::Cast>(buffer).map(|cast| self.rw.ty(cast.source(self.rw)));
-        source.is_some_and(|ty| !ty.is_unranked() && ty.layout().is_none())
     }
 
     /// Erases `op`, whose results are now in `buffers`.

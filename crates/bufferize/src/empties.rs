@@ -6,37 +6,43 @@
 
 use super::Options;
 use super::interface::{Access, Query, Relation};
-use super::ops::{rule_of, window_of};
+use super::ops::rule_of;
 use tilewright_ir::dialects::{bufferization, tensor, vector};
-use tilewright_ir::interfaces::{Slice, is_speculatable};
-use tilewright_ir::{Ir, Mapping, Mixed, Op, Rewriter, Use, Value};
+use tilewright_ir::interfaces::Slice;
+use tilewright_ir::{Ir, Mapping, Mixed, Op, Rewriter, Type, Use, Value};
 use tilewright_transforms::emit::{self, standing_place};
-
-/// How many ops may be moved up so that a destination is known early enough.
-const MAX_HOISTED: usize = 32;
 
 /// Makes each empty tensor that ends up inserted somewhere a slice of that destination.
 /// Says how many it replaced.
 pub fn eliminate_empty_tensors(rw: &mut Rewriter, root: Op) -> usize {
-    eliminate(rw, root, &Options::default())
-}
-
-pub(super) fn eliminate(rw: &mut Rewriter, root: Op, options: &Options) -> usize {
-    // Later insertions first: a tile's destination may itself be an empty tensor that goes.
-    let mut ops = rw.postorder(root);
-    if options.for_run {
-        ops.reverse();
-    }
     let mut replaced = 0;
-    for op in ops {
-        let inserts = [tensor::InsertSlice::KIND, tensor::ParallelInsertSlice::KIND]
-            .contains(&rw.kind(op))
-            || rw.is::<bufferization::MaterializeInDestination>(op);
-        if inserts && !rw.is_erased(op) && redirect(rw, op, options).is_some() {
+    for op in rw.postorder(root) {
+        if is_insertion(rw, op) && eliminate_before(rw, op).is_some() {
             replaced += 1;
         }
     }
     replaced
+}
+
+fn eliminate_before(rw: &mut Rewriter, insertion: Op) -> Option<()> {
+    let &(start, _) = updates_behind(rw, rw.operand(insertion, 0)).last()?;
+    rw.defined_by::<tensor::Empty>(rw.operand(start.op, start.operand))?;
+    let user = standing_place(rw, start.op);
+    if !rw.operands(insertion)[1..].iter().all(|&value| rw.is_visible_at(value, user)) {
+        return None;
+    }
+    let place = place_of(rw.before(user), insertion)?;
+    start_from(rw, start, place);
+    Some(())
+}
+
+pub(super) fn is_insertion(ir: &Ir, op: Op) -> bool {
+    let kinds = [
+        tensor::InsertSlice::KIND,
+        tensor::ParallelInsertSlice::KIND,
+        bufferization::MaterializeInDestination::KIND,
+    ];
+    kinds.contains(&ir.kind(op)) && !ir.is_erased(op)
 }
 
 /// What `op` does with an operand, as far as can be said without an analysis.
@@ -48,7 +54,8 @@ pub(super) fn access_of(ir: &Ir, at: Use, options: &Options) -> Option<Access> {
 }
 
 /// The uses through which `value` came to be what it is, last first, while it stayed in one buffer.
-pub(super) fn updates_behind(ir: &Ir, value: Value, options: &Options) -> Vec<(Use, Access)> {
+pub(super) fn updates_behind(ir: &Ir, value: Value) -> Vec<(Use, Access)> {
+    let options = &Options::default();
     let step = |value: Value| {
         let value = ir
             .defined_by::<vector::Mask>(value)
@@ -66,96 +73,35 @@ pub(super) fn updates_behind(ir: &Ir, value: Value, options: &Options) -> Vec<(U
     std::iter::successors(step(value), |(at, _)| step(ir.operand(at.op, at.operand))).collect()
 }
 
-/// Starts the computation of what `insertion` inserts from the part that it will replace.
-fn redirect(rw: &mut Rewriter, insertion: Op, options: &Options) -> Option<()> {
-    let (source, dest) = (rw.operand(insertion, 0), rw.operand(insertion, 1));
-    // A collapsed tensor can be computed in the expansion of its place, however strided that is.
-    let collapse = rw.defined_by::<tensor::CollapseShape>(source);
-    let collapse =
-        collapse.filter(|collapse| options.for_run && rw.ty(collapse.src(rw)).is_static());
-    let updates = updates_behind(rw, collapse.map_or(source, |collapse| collapse.src(rw)), options);
-    let &(first, _) = updates.last()?;
-    let start = rw.operand(first.op, first.operand);
-    let is_from_dest = rw.defined_by::<tensor::ExtractSlice>(start).is_some_and(|slice| {
-        slice.source(rw) == dest && window_of(rw, slice.0) == window_of(rw, insertion)
-    });
-    let at = if rw.defined_by::<tensor::Empty>(start).is_some() {
-        first
-    } else if options.for_run && !is_from_dest && start != dest {
-        // What is overwritten unread is as good as empty.
-        updates.iter().rfind(|(_, access)| access.writes && !access.reads)?.0
-    } else {
-        return None;
-    };
-    let user = standing_place(rw, at.op);
-    let (needed, mut hoisted) = (rw.operands(insertion)[1..].to_vec(), Vec::new());
-    let budget = if options.for_run { MAX_HOISTED } else { 0 };
-    let is_repeated =
-        options.for_run && rw.parent_block(user) != rw.parent_block(standing_place(rw, insertion));
-    if is_repeated
-        || !needed.iter().all(|&value| can_provide(rw, value, user, budget, &mut hoisted))
-    {
+/// Builds the part of its destination that `insertion` will replace.
+pub(super) fn place_of(rw: &mut Rewriter, insertion: Op) -> Option<Value> {
+    let dest = rw.operand(insertion, 1);
+    if let Some(slice) = Slice::of(rw, insertion) {
+        let part = slice.build(rw, tensor::ExtractSlice::KIND);
+        return Some(rw.result(part, 0));
+    }
+    if rw.ty(dest).is_tensor() {
+        return Some(dest);
+    }
+    // Only one tensor may stand for a buffer, and the op has promised that none does yet.
+    let materialize = bufferization::MaterializeInDestination(insertion);
+    if !materialize.restrict(rw) {
         return None;
     }
-    let old = rw.operand(at.op, at.operand);
-    let part = match Slice::of(rw, insertion) {
-        Some(slice) => {
-            hoisted.iter().for_each(|&op| rw.before(user).move_here(op));
-            let part = slice.build(rw.before(user), tensor::ExtractSlice::KIND);
-            rw.result(part, 0)
-        }
-        None if rw.ty(dest).is_tensor() => {
-            hoisted.iter().for_each(|&op| rw.before(user).move_here(op));
-            dest
-        }
-        None => {
-            // Only one tensor may stand for a buffer, and the op has promised that none does yet.
-            let materialize = bufferization::MaterializeInDestination(insertion);
-            materialize.restrict(rw).then(|| materialize.set_restrict(rw, false))?;
-            hoisted.iter().for_each(|&op| rw.before(user).move_here(op));
-            let ty = tilewright_ir::Type::tensor(rw.ty(dest).shape(), rw.ty(dest).element());
-            let wrapper = bufferization::ToTensor::build(rw.before(user), ty, dest);
-            wrapper.set_restrict(rw, true).set_writable(rw, true).result(rw)
-        }
-    };
-    let ty = rw.ty(old);
-    let part = match collapse {
-        Some(collapse) => {
-            let (groups, sizes) = (collapse.reassociation(rw), Mixed::join(ty.shape(), &[]));
-            emit::expand(rw.before(user), part, &groups, &sizes)
-        }
-        None => emit::cast(rw.before(user), part, ty),
-    };
-    rw.set_operand(at.op, at.operand, part);
+    materialize.set_restrict(rw, false);
+    let ty = Type::tensor(rw.ty(dest).shape(), rw.ty(dest).element());
+    let wrapper = bufferization::ToTensor::build(rw, ty, dest);
+    Some(wrapper.set_restrict(rw, true).set_writable(rw, true).result(rw))
+}
+
+/// Makes `place` the operand at `start`.
+pub(super) fn start_from(rw: &mut Rewriter, start: Use, place: Value) {
+    let old = rw.operand(start.op, start.operand);
+    let place = emit::cast(rw, place, rw.ty(old));
+    rw.set_operand(start.op, start.operand, place);
     if let Some(empty) = rw.defined_by::<tensor::Empty>(old).filter(|_| !rw.is_used(old)) {
         rw.erase(empty.0);
     }
-    Some(())
-}
-
-/// Whether `value` is visible at `user`, or will be once `hoisted` are moved there, in order.
-fn can_provide(ir: &Ir, value: Value, user: Op, budget: usize, hoisted: &mut Vec<Op>) -> bool {
-    if ir.is_visible_at(value, user) {
-        return true;
-    }
-    let Some(op) = ir.defining_op(value).filter(|&op| op != user) else { return false };
-    if hoisted.contains(&op) {
-        return true;
-    }
-    let is_cheap = !ir.ty(value).is_shaped()
-        || ir.is::<tensor::Empty>(op)
-        || ir.is::<tensor::ExtractSlice>(op);
-    let movable = is_cheap
-        && hoisted.len() < budget
-        && ir.parent_block(op) == ir.parent_block(user)
-        && ir.regions(op).is_empty()
-        && (ir.ty(value).is_shaped() || is_speculatable(ir, op))
-        && ir
-            .operands(op)
-            .iter()
-            .all(|&operand| can_provide(ir, operand, user, budget - 1, hoisted));
-    hoisted.extend(movable.then_some(op));
-    movable
 }
 
 /// Gives each use of an empty tensor its own, right before it and no larger than it needs.

@@ -11,6 +11,7 @@ mod buffers;
 mod convert;
 mod deallocate;
 mod decompose;
+mod destinations;
 mod empties;
 mod indexed;
 mod interface;
@@ -56,7 +57,7 @@ pub fn bufferize(rw: &mut Rewriter, root: Op, options: &Options) -> Result<Repor
     let mut decisions = Decisions::default();
     let mut summaries: FxHashMap<Op, Summary> = FxHashMap::default();
     for &scope in &scopes {
-        let summary = match ops::summary_of_declaration(rw, scope, options) {
+        let summary = match ops::summary_of_declaration(rw, scope) {
             Some(summary) => summary,
             None => {
                 let callees = |call| summaries.get(calls.callees.get(&call)?);

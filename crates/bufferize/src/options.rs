@@ -1,4 +1,4 @@
-//! The choices that `one_shot_bufferize` and `--one-shot-bufferize` offer.
+//! The choices of bufferization. The defaults are MLIR's, which lacks the last four.
 
 use tilewright_ir::interfaces::symbol_name;
 use tilewright_ir::{Ir, Op};
@@ -49,8 +49,13 @@ pub struct Options {
     /// Only mark each operand with the decision.
     pub analysis_only: bool,
     pub print_conflicts: bool,
-    /// Go beyond upstream's decisions, and leave nothing on tensors.
-    pub for_run: bool,
+    /// A loop that yields another buffer of the same shape copies it back, and so carries none.
+    pub copies_yields_back: bool,
+    /// Slices of two values pair up if the values lie in one place, and not only if they are one.
+    pub pairs_slices_by_place: bool,
+    /// A `materialize_in_destination` whose destination is still needed writes to a copy of it,
+    /// and is no error.
+    pub may_copy_destinations: bool,
     /// The function whose arguments belong to the caller, and are never written.
     pub entry: Option<Op>,
 }
@@ -73,7 +78,9 @@ impl Default for Options {
             encoding_is_memory_space: false,
             analysis_only: false,
             print_conflicts: false,
-            for_run: false,
+            copies_yields_back: false,
+            pairs_slices_by_place: false,
+            may_copy_destinations: false,
             entry: None,
         }
     }

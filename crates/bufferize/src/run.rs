@@ -5,8 +5,9 @@
 
 use super::buffers::before_reshapes;
 use super::decompose::{Style, into_destination_style};
+use super::ops::{ACCESS, LAYOUT};
 use super::report::{Reason, Report};
-use super::{Layout, Options, empties};
+use super::{Layout, Options, destinations, empties};
 use tilewright_analysis::calls::Calls;
 use tilewright_ir::dialects::{arith, bufferization, func, memref, tensor};
 use tilewright_ir::interfaces::{inits, only_reads, symbol_name};
@@ -40,7 +41,9 @@ pub fn bufferize_for_run(
         boundary_layout: Layout::Identity,
         unknown_layout: Layout::Identity,
         allow_return_allocs_from_loops: true,
-        for_run: true,
+        copies_yields_back: true,
+        pairs_slices_by_place: true,
+        may_copy_destinations: true,
         entry: Some(entry),
         ..Options::default()
     };
@@ -52,7 +55,7 @@ pub fn bufferize_for_run(
         }
     }
     empties::localize(rw, module);
-    empties::eliminate(rw, module, &options);
+    destinations::compute_in_place(rw, module);
     let mut report = super::bufferize(rw, module, &options)?;
     let results = add_out_parameters(rw, entry, result_types, &mut report);
     tilewright_transforms::tt::make_operands_dense(rw, module);
@@ -102,6 +105,10 @@ fn prepare(rw: &mut Rewriter, op: Op) {
         memref::Copy::build(rw, source, copy);
         let copy = emit::cast(rw, copy, ty);
         rw.replace_op(op, &[copy]);
+    } else if let Some(function) = rw.view::<func::Func>(op) {
+        state_convention(rw, function);
+    } else if rw.is::<bufferization::DeallocTensor>(op) {
+        rw.erase(op);
     } else if let Some(dealloc) = rw.view::<bufferization::Dealloc>(op) {
         // `run` frees all memory itself, so the program owns none.
         let no = emit::constant(rw.before(op), Attr::bool(false));
@@ -109,6 +116,26 @@ fn prepare(rw: &mut Rewriter, op: Op) {
     } else {
         into_destination_style(rw, op, Style::Lean);
     }
+}
+
+/// Every tensor is passed dense, and the routines that a program may declare only read.
+fn state_convention(rw: &mut Rewriter, function: func::Func) {
+    let inputs = function.function_type(rw).signature().unwrap_or_default().0;
+    let is_declaration = rw.entry_block(function.body(rw)).is_none();
+    let given = rw.attr(function.0, "arg_attrs").and_then(Attr::as_array);
+    if given.is_none() && !(is_declaration && inputs.iter().any(|ty| ty.is_tensor())) {
+        return;
+    }
+    let restated = |position: usize| {
+        let own = given.and_then(|all| all.get(position)?.as_dict());
+        let mut entries = own.unwrap_or_default().to_vec();
+        entries.retain(|entry| entry.0 != LAYOUT);
+        if is_declaration && entries.iter().all(|entry| entry.0 != ACCESS) {
+            entries.push((ACCESS, Attr::string("read")));
+        }
+        Attr::dict(entries)
+    };
+    rw.set_attr(function.0, "arg_attrs", Some(Attr::array((0..inputs.len()).map(restated))));
 }
 
 /// A splat that is written to would be copied from a global, where a fill will do.

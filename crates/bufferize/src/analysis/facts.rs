@@ -98,11 +98,8 @@ impl<'a> Facts<'a> {
         let rule = rule_of(ir, op, options);
         if rule.is_none() && !options.allow_unknown_ops && !options.excludes(ir, op) {
             let message = format!("`{}` works on tensors and cannot be bufferized", ir.name(op));
-            let error = Diagnostic::error(ir.loc(op), message);
-            return Err(match options.for_run {
-                true => error,
-                false => error.help("set `allow_unknown_ops` to leave it on tensors"),
-            });
+            let fix = "`one_shot_bufferize` leaves it on tensors under `allow_unknown_ops`";
+            return Err(Diagnostic::error(ir.loc(op), message).help(fix));
         }
         let is_read = |value| self.read.contains(&value);
         let query = Query { ir, options, callees: &|call| callees(call), is_read: &is_read };

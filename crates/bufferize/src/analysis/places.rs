@@ -50,7 +50,11 @@ impl Places {
     }
 
     fn whole(&self, facts: &Facts, value: Value) -> Whole {
-        if facts.options.for_run { Whole::Place(self.of(value)) } else { Whole::Value(value) }
+        if facts.options.pairs_slices_by_place {
+            Whole::Place(self.of(value))
+        } else {
+            Whole::Value(value)
+        }
     }
 
     /// The place of `alias`, given that it aliases the operand `at`.

@@ -170,7 +170,7 @@ fn convert_loop(cx: &mut Converter, op: Op) -> Converted {
         let keeps_shape = ty.is_static() || cx.decisions.have_same_shape(argument, yielded);
         match ty.is_tensor() {
             false => Carry::AsBefore,
-            true if is_equivalent || (cx.options.for_run && keeps_shape) => {
+            true if is_equivalent || (cx.options.copies_yields_back && keeps_shape) => {
                 Carry::InPlace { is_equivalent }
             }
             true => Carry::Buffer,

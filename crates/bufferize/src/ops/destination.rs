@@ -60,7 +60,7 @@ pub(super) const MATERIALIZE: Rule = Rule {
         |query, at| match at.operand {
             0 => Access::read(),
             _ => Access {
-                pinned: !query.options.for_run,
+                pinned: !query.options.may_copy_destinations,
                 insertion: Some(Insertion { source: 0, window: None }),
                 ..updates(query.ir, at, false)
             },
@@ -130,12 +130,7 @@ fn overwrites_all(ir: &Ir, write: vector::TransferWrite) -> bool {
 fn make_base_dense(cx: &mut Converter, op: Op) -> Converted<tilewright_ir::Value> {
     let (tensor, buffer) = (cx.rw.ty(cx.rw.operand(op, 0)), cx.operand(op, 0));
     let ty = cx.rw.ty(buffer);
-    let ends_densely = ty
-        .strides_and_offset()
-        .is_some_and(|(strides, _)| strides.last().is_none_or(|&last| last == 1));
-    if (ends_densely || !cx.options.for_run)
-        && is_contiguous(ty, &(0..ty.rank()).collect::<Vec<_>>())
-    {
+    if is_contiguous(ty, &(0..ty.rank()).collect::<Vec<_>>()) {
         return Ok(buffer);
     }
     cx.before(op);

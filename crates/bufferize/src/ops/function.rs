@@ -4,14 +4,14 @@ use tilewright_ir::dialects::func;
 use tilewright_ir::{Attr, Ir, Op, Type, Use, Value, ValueDef};
 
 use super::control::{common_type_of, hand_over};
+use crate::Layout;
 use crate::buffers::before_reshapes;
 use crate::convert::{Converted, Converter};
 use crate::interface::{Access, ArgumentUse, Contents, Query, Relation, Rule, Summary};
-use crate::{Layout, Options};
 
 const WRITABLE: &str = "bufferization.writable";
-const LAYOUT: &str = "bufferization.buffer_layout";
-const ACCESS: &str = "bufferization.access";
+pub const LAYOUT: &str = "bufferization.buffer_layout";
+pub const ACCESS: &str = "bufferization.access";
 
 pub(super) const FUNCTION: Rule =
     Rule { contents: argument_contents, converts_regions: true, ..Rule::reading(convert_function) };
@@ -26,15 +26,14 @@ fn signature(ir: &Ir, function: Op) -> (&'static [Type], &'static [Type]) {
     func::Func(function).function_type(ir).signature().unwrap_or_default()
 }
 
-/// What a function without a body may do. Those that a program can call under `run` only read.
-pub(crate) fn summary_of_declaration(ir: &Ir, op: Op, options: &Options) -> Option<Summary> {
+/// What a function without a body may do.
+pub(crate) fn summary_of_declaration(ir: &Ir, op: Op) -> Option<Summary> {
     let function =
         ir.view::<func::Func>(op).filter(|function| ir.blocks(function.body(ir)).is_empty())?;
     let (inputs, results) = signature(ir, function.0);
     let argument = |position: usize| {
-        let default = if options.for_run { "read" } else { "read-write" };
         let access =
-            argument_attr(ir, op, position, ACCESS).and_then(Attr::as_str).unwrap_or(default);
+            argument_attr(ir, op, position, ACCESS).and_then(Attr::as_str).unwrap_or("read-write");
         let results = (0..results.len())
             .filter(|&at| results[at].is_tensor())
             .map(|at| (at, false))
@@ -104,7 +103,7 @@ fn declared_type(cx: &Converter, function: Op) -> Type {
         |ty: Type| if ty.is_tensor() { cx.type_for(ty, cx.options.boundary_layout) } else { ty };
     let input =
         |(position, &ty): (usize, &Type)| match argument_attr(cx.rw, function, position, LAYOUT) {
-            Some(layout) if ty.is_tensor() && !ty.is_unranked() && !cx.options.for_run => {
+            Some(layout) if ty.is_tensor() && !ty.is_unranked() => {
                 Type::memref_in(ty.shape(), ty.element(), Some(layout), cx.space_for(ty))
             }
             _ => convert(ty),

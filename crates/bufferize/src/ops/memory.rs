@@ -39,10 +39,8 @@ pub(super) const ALLOC_TENSOR: Rule = Rule {
 pub(super) const DEALLOC_TENSOR: Rule = Rule::new(
     |_, _| Access::default(),
     |cx, op| {
-        if !cx.options.for_run {
-            let buffer = cx.operand(op, 0);
-            memref::Dealloc::build(cx.rw, buffer);
-        }
+        let buffer = cx.operand(op, 0);
+        memref::Dealloc::build(cx.rw, buffer);
         cx.replace(op, &[])
     },
 );

@@ -13,7 +13,7 @@ use tilewright_ir::dialects::{
 use tilewright_ir::interfaces::{Loop, Structured, trip_count};
 use tilewright_ir::{Ir, Op, OpKind, Trait};
 
-pub(super) use self::function::summary_of_declaration;
+pub(super) use self::function::{ACCESS, LAYOUT, summary_of_declaration};
 pub(super) use self::memory::Globals;
 pub(super) use self::views::window_of;
 use super::Options;

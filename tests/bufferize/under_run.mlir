@@ -32,3 +32,24 @@ func.func @conflict(%t: tensor<64xf32>, %x: f32, %i: index) -> (tensor<64xf32>, 
   %old = tensor.extract %e[%i] : tensor<64xf32>
   return %new, %old : tensor<64xf32>, f32
 }
+
+// A gather's distances count the elements of the slice, and not those of the buffer behind it.
+// EXEC: @gather_from_every_third
+func.func @gather_from_every_third(%t: tensor<16xf32>) -> vector<4xf32> {
+  %c1 = arith.constant 1 : index
+  %distances = arith.constant dense<[3, 0, 2, 1]> : vector<4xi32>
+  %mask = arith.constant dense<[true, true, false, true]> : vector<4xi1>
+  %other = arith.constant dense<7.0> : vector<4xf32>
+  %part = tensor.extract_slice %t[2] [5] [3] : tensor<16xf32> to tensor<5xf32>
+  %v = vector.gather %part[%c1] [%distances], %mask, %other : tensor<5xf32>, vector<4xi32>, vector<4xi1>, vector<4xf32> into vector<4xf32>
+  return %v : vector<4xf32>
+}
+
+// The caller passes dense arrays whatever the function asks for, and `run` frees all memory itself.
+// EXEC: @own_conventions
+func.func @own_conventions(%t: tensor<3x5xf32> {bufferization.buffer_layout = affine_map<(i, j) -> (j, i)>}) -> tensor<3x5xf32> {
+  %copy = bufferization.alloc_tensor() copy(%t) : tensor<3x5xf32>
+  %sum = arith.addf %copy, %t : tensor<3x5xf32>
+  bufferization.dealloc_tensor %copy : tensor<3x5xf32>
+  return %sum : tensor<3x5xf32>
+}
