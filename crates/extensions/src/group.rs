@@ -5,16 +5,18 @@
 //! Unlike `fuse`, it takes in no other op, and computes a slice once however many members use it.
 
 use rustc_hash::FxHashMap;
-use tilewright_ir::dialects::tensor;
+use tilewright_ir::dialects::{linalg, tensor};
 use tilewright_ir::interfaces::{Slice, Structured};
-use tilewright_ir::{Ir, Op, Rewriter, Value};
+use tilewright_ir::{AffineMap, Ir, Op, Rewriter, Value};
 use tilewright_transforms::emit::Window;
 use tilewright_transforms::loops::loop_init;
 use tilewright_transforms::refusal::{Refusable, Safety};
 use tilewright_transforms::structured::fuse_into_nest;
 use tilewright_transforms::structured::{Tiling, tile};
+use tilewright_transforms::structured::{check_consumer, check_slices, is_tileable};
 
 /// The tile of `root`, and for each of `producers` its tiles. The producers stay where they are.
+/// A refusal changes nothing.
 pub fn tile_group(
     rw: &mut Rewriter,
     root: Op,
@@ -22,18 +24,17 @@ pub fn tile_group(
     tiling: &Tiling,
     safety: Safety,
 ) -> Refusable<(Op, Vec<Vec<Op>>)> {
+    // All users of a producer are in the loops before it follows them.
+    let mut waiting = producers.to_vec();
+    waiting.retain(|&op| rw.parent_block(op) == rw.parent_block(root) && is_tileable(rw, op));
+    waiting.sort_by(|&a, &b| rw.is_before(a, b).cmp(&rw.is_before(b, a)));
+    check(rw, root, &waiting, tiling, safety)?;
+
     let mark = rw.op_count();
     let tiled = tile(rw, root, tiling, safety)?;
     let Some(&outer) = tiled.loops.first() else {
         return Ok((tiled.op, producers.iter().map(|&producer| vec![producer]).collect()));
     };
-    // All users of a producer are in the loops before it follows them.
-    let mut waiting: Vec<_> = producers
-        .iter()
-        .copied()
-        .filter(|&op| rw.parent_block(op) == rw.parent_block(outer))
-        .collect();
-    waiting.sort_by(|&a, &b| rw.is_before(a, b).cmp(&rw.is_before(b, a)));
     let mut tiles = FxHashMap::default();
     for producer in waiting {
         let is_ours = |&op: &Op| {
@@ -42,12 +43,49 @@ pub fn tile_group(
         };
         let mut slices: Vec<_> = rw.ops_since(mark).filter(is_ours).collect();
         slices.sort_by(|&a, &b| rw.is_before(b, a).cmp(&rw.is_before(a, b)));
-        tiles.insert(producer, fuse_slices(rw, producer, &slices, outer, safety)?);
+        tiles.insert(producer, fuse_slices(rw, producer, &slices, outer, safety));
     }
     Ok((
         tiled.op,
         producers.iter().map(|producer| tiles.remove(producer).unwrap_or_default()).collect(),
     ))
+}
+
+/// Follows the cuts from `root` through `producers`, which are listed last first, and checks that
+/// each can be cut so.
+fn check(ir: &Ir, root: Op, producers: &[Op], tiling: &Tiling, safety: Safety) -> Refusable {
+    let cuts = check_consumer(ir, root, tiling, &|op| producers.contains(&op), safety)?;
+    let mut partial = FxHashMap::default();
+    note_partial_dims(ir, root, &cuts, &mut partial);
+    for &producer in producers {
+        for result in ir.results(producer) {
+            if let Some(dims) = partial.get(result) {
+                let cuts = check_slices(ir, *result, dims, safety)?;
+                note_partial_dims(ir, producer, &cuts, &mut partial);
+            }
+        }
+    }
+    Ok(())
+}
+
+/// Marks the dimensions of the operands of `op` of which a tile takes a part, if the loops `cuts`
+/// are cut.
+fn note_partial_dims(ir: &Ir, op: Op, cuts: &[usize], partial: &mut FxHashMap<Value, Vec<bool>>) {
+    let maps = match Structured::of(ir, op) {
+        Some(structured) => structured.maps(ir),
+        None if ir.is::<tensor::Pad>(op) || ir.is::<linalg::Softmax>(op) => {
+            vec![AffineMap::identity(ir.ty(ir.operand(op, 0)).rank())]
+        }
+        None => Vec::new(),
+    };
+    for (map, &operand) in maps.into_iter().zip(ir.operands(op)) {
+        for (dim, index) in map.results().iter().enumerate() {
+            if cuts.iter().any(|&cut| index.uses_dim(cut)) {
+                partial.entry(operand).or_insert_with(|| vec![false; map.results().len()])[dim] =
+                    true;
+            }
+        }
+    }
 }
 
 /// What `slice` is taken from, before the new loops carried it.
@@ -65,7 +103,7 @@ fn fuse_slices(
     slices: &[Op],
     outer: Op,
     safety: Safety,
-) -> Refusable<Vec<Op>> {
+) -> Vec<Op> {
     // A fill costs less to repeat than to copy, which a user that updates it would need.
     let repeats = Structured::of(rw, producer)
         .is_some_and(|op| op.inputs(rw).iter().all(|&input| !rw.ty(input).is_shaped()));
@@ -85,7 +123,10 @@ fn fuse_slices(
             continue;
         }
         let mark = rw.op_count();
-        fuse_into_nest(rw, slice, outer, safety)?;
+        // `check` cannot foresee the slices of every kind of op. One that stays reads the whole result.
+        if fuse_into_nest(rw, slice, outer, safety).is_err() {
+            continue;
+        }
         tiles.extend(
             rw.ops_since(mark)
                 .find(|&op| rw.kind(op) == rw.kind(producer) || Structured::of(rw, op).is_some()),
@@ -93,5 +134,5 @@ fn fuse_slices(
         let part = rw.erasure(slice).and_then(|erased| erased.replacements.first().copied());
         computed.extend(part.map(|part| (taken.whole, window, part)));
     }
-    Ok(tiles)
+    tiles
 }

@@ -8,7 +8,7 @@
 //! exists already is in `fuse_into`.
 
 use super::coverage::Coverage;
-use super::tile::{Plan, Tiled, Tiling};
+use super::tile::{Plan, Tiled, Tiling, tile};
 use super::tileable::{Cut, Order, Piece, Tileable, expect_tileable, is_tileable, known_extents};
 use crate::emit::{self, Window};
 use crate::loops::loop_init;
@@ -45,35 +45,19 @@ impl SliceFusion {
                 "take slices with unit strides",
             );
         }
-        check_movable(ir, op, safety)?;
-        let (extents, mut cuts) = (known_extents(ir, &*producer), Vec::new());
-        for (dim, followed) in producer.result_loops(ir, result).into_iter().enumerate() {
-            let own = emit::find_dim(ir, produced, dim).ok();
+        let extents = known_extents(ir, &*producer);
+        let is_partial = |(dim, followed): (usize, Option<usize>)| {
             let is_extent = |extent: Option<Mixed>| {
                 extent.is_some_and(|all| emit::same(ir, all, window.sizes[dim]))
             };
-            let is_whole = window.offsets[dim] == Mixed::Const(0)
-                && (is_extent(own)
-                    || is_extent(followed.and_then(|at| extents[at]))
-                    || is_dim_of(ir, window.sizes[dim], produced, dim));
-            match followed {
-                _ if is_whole => {}
-                Some(dim) => cuts.push(Cut { dim, size: None }),
-                None => {
-                    let reason = format!(
-                        "it computes dimension {dim} of its result only whole, but the slice takes a part"
-                    );
-                    return refuse(
-                        ir,
-                        "fuse",
-                        op,
-                        reason,
-                        "leave that dimension of the consumer untiled",
-                    );
-                }
-            }
-        }
-        producer.check(ir, &cuts, Order::Independent, safety)?;
+            let has_whole_size = is_extent(emit::find_dim(ir, produced, dim).ok())
+                || is_extent(followed.and_then(|at| extents[at]))
+                || is_dim_of(ir, window.sizes[dim], produced, dim);
+            window.offsets[dim] != Mixed::Const(0) || !has_whole_size
+        };
+        let followed = producer.result_loops(ir, result).into_iter();
+        let partial: Vec<_> = followed.enumerate().map(is_partial).collect();
+        check_slices(ir, produced, &partial, safety)?;
         Ok(Self { producer, result, slice, window })
     }
 
@@ -102,6 +86,56 @@ impl SliceFusion {
         rw.replace_op(self.slice, &[part]);
         piece
     }
+}
+
+/// Checks that the op behind `produced` can compute slices that take a part of each dimension which
+/// `partial` marks. Gives the loops of that op that are then cut.
+pub fn check_slices(
+    ir: &Ir,
+    produced: Value,
+    partial: &[bool],
+    safety: Safety,
+) -> Refusable<Vec<usize>> {
+    let ValueDef::Result(op, result) = ir.def(produced) else { unreachable!("an op's result") };
+    let producer = expect_tileable(ir, "fuse", op)?;
+    check_movable(ir, op, safety)?;
+    let mut cuts = Vec::new();
+    for (dim, followed) in producer.result_loops(ir, result as usize).into_iter().enumerate() {
+        match followed {
+            _ if !partial[dim] => {}
+            Some(dim) => cuts.push(Cut { dim, size: None }),
+            None => {
+                let reason = format!(
+                    "it computes dimension {dim} of its result only whole, but the slice takes a part"
+                );
+                return refuse(
+                    ir,
+                    "fuse",
+                    op,
+                    reason,
+                    "leave that dimension of the consumer untiled",
+                );
+            }
+        }
+    }
+    producer.check(ir, &cuts, Order::Independent, safety)?;
+    Ok(cuts.iter().map(|cut| cut.dim).collect())
+}
+
+/// Checks that `op` can be tiled with those producers inside for which `is_fused` holds. Gives the
+/// loops that are cut.
+pub fn check_consumer(
+    ir: &Ir,
+    op: Op,
+    tiling: &Tiling,
+    is_fused: &dyn Fn(Op) -> bool,
+    safety: Safety,
+) -> Refusable<Vec<usize>> {
+    let target = expect_tileable(ir, "tile", op)?;
+    let plan = Plan::new(ir, &*target, tiling, safety)?;
+    target.check(ir, &plan.cuts, plan.order(), safety)?;
+    safety.require(|| check_initializers(ir, &*target, &plan.cuts, is_fused))?;
+    Ok(plan.cuts.iter().map(|cut| cut.dim).collect())
 }
 
 /// Whether `size` is a `tensor.dim` that asks for the same extent as `dim` of `shaped`.
@@ -150,13 +184,9 @@ pub fn tile_and_fuse(
     cleanup: bool,
     safety: Safety,
 ) -> Refusable<Fused> {
-    let target = expect_tileable(rw, "tile", op)?;
-    let plan = Plan::new(rw, &*target, tiling, safety)?;
-    target.check(rw, &plan.cuts, plan.order(), safety)?;
-    safety.require(|| check_initializers(rw, &*target, &plan.cuts))?;
-
+    check_consumer(rw, op, tiling, &|_| true, safety)?;
     let mut mark = rw.op_count();
-    let mut fused = Fused { tiled: plan.apply(rw, &*target), left_out: Vec::new() };
+    let mut fused = Fused { tiled: tile(rw, op, tiling, safety)?, left_out: Vec::new() };
     let Some(&outer) = fused.tiled.loops.first() else { return Ok(fused) };
     let (mut slices, mut initializers, mut count) = (VecDeque::new(), Vec::new(), 0);
     loop {
@@ -196,13 +226,18 @@ pub fn tile_and_fuse(
 }
 
 /// Checks that no loop would run the op that initializes an accumulator again.
-fn check_initializers(ir: &Ir, target: &dyn Tileable, cuts: &[Cut]) -> Refusable {
+fn check_initializers(
+    ir: &Ir,
+    target: &dyn Tileable,
+    cuts: &[Cut],
+    is_fused: &dyn Fn(Op) -> bool,
+) -> Refusable {
     let (op, accumulating) = (target.op(), target.accumulating_loops(ir));
     let mut producers =
         ir.operands(op)[interfaces::inits(ir, op)].iter().filter_map(|&init| ir.defining_op(init));
     let cut = cuts.iter().find(|cut| accumulating.contains(&cut.dim));
     let Some((Cut { dim, .. }, producer)) =
-        cut.zip(producers.find(|&producer| is_tileable(ir, producer)))
+        cut.zip(producers.find(|&producer| is_tileable(ir, producer) && is_fused(producer)))
     else {
         return Ok(());
     };

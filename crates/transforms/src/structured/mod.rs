@@ -32,7 +32,7 @@ pub use expand::{
     copy_to_memref, decompose_softmax, insert_slice_to_copy, into_destination_style,
     transpose_matmul,
 };
-pub use fuse::{Fused, fuse_into_nest, tile_and_fuse};
+pub use fuse::{Fused, check_consumer, check_slices, fuse_into_nest, tile_and_fuse};
 pub use fuse_into::{FusedInto, fuse_into};
 pub use iterators::{flatten_elementwise, generalize, interchange};
 pub use named::specialize;
