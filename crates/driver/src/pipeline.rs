@@ -59,6 +59,17 @@ pub fn script_writer(
     })
 }
 
+/// A kernel that runs here on one thread, whatever the program's target is. `module` is a part of
+/// a program that has been prepared.
+fn compile_for_host(ir: Ir, module: Op, strict_float: bool) -> Result<Kernel, Diagnostic> {
+    let options =
+        Options { schedule: Schedule::Auto, threads: Some(1), strict_float, ..Options::default() };
+    let mut pipeline = Pipeline::new(ir, &options);
+    let signature = Signature::of(&pipeline.ir, find_entry(&pipeline.ir, module, None)?)?;
+    let entry = pipeline.schedule_and_settle(module, &signature)?;
+    pipeline.kernel(module, entry, signature)
+}
+
 pub(crate) struct Pipeline<'a> {
     pub ir: Ir,
     options: &'a Options,
@@ -68,13 +79,16 @@ pub(crate) struct Pipeline<'a> {
 }
 
 impl<'a> Pipeline<'a> {
+    fn new(ir: Ir, options: &'a Options) -> Self {
+        Self { ir, options, notices: Vec::new(), source_ops: SourceOps::default() }
+    }
+
     pub fn run<T: Send>(
         options: &'a Options,
         report: &mut dyn FnMut(&str),
         stages: impl FnOnce(&mut Self) -> Result<T, Diagnostic> + Send,
     ) -> Result<T, Error> {
-        let mut pipeline =
-            Self { ir: Ir::new(), options, notices: Vec::new(), source_ops: SourceOps::default() };
+        let mut pipeline = Self::new(Ir::new(), options);
         let outcome = jobs::with_deep_stack(|| stages(&mut pipeline))?;
         let sources = &pipeline.ir.sources;
         pipeline.notices.iter().for_each(|notice| report(notice.render(sources).trim_end()));
@@ -101,8 +115,12 @@ impl<'a> Pipeline<'a> {
     /// The module after its schedule, the entry in it, and the signature that the entry had before.
     pub fn scheduled(&mut self, program: Text) -> Result<(Op, Op, Signature), Diagnostic> {
         let (module, signature) = self.read(program)?;
+        Ok((module, self.schedule_and_settle(module, &signature)?, signature))
+    }
+
+    fn schedule_and_settle(&mut self, module: Op, signature: &Signature) -> Result<Op, Diagnostic> {
         self.schedule(module, signature.name, None)?;
-        Ok((module, self.settle(module, &signature)?, signature))
+        self.settle(module, signature)
     }
 
     pub fn read(&mut self, program: Text) -> Result<(Op, Signature), Diagnostic> {
@@ -364,7 +382,8 @@ impl<'a> Pipeline<'a> {
     ) -> Result<lower::Lowered, Diagnostic> {
         if !matches!(self.options.schedule, Schedule::None) {
             self.options.stage.set("preparing weights");
-            weights::fold(&mut self.ir, module, entry, self.options);
+            let compile = |ir, module| compile_for_host(ir, module, self.options.strict_float);
+            self.notices.extend(weights::fold(&mut self.ir, module, entry, &compile));
         }
         self.options.stage.set("lowering");
         let options = lower::Options {

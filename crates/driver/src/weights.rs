@@ -1,55 +1,59 @@
 //! Computes what depends on a program's constants alone, once, by compiling and running it.
 
-use crate::{Kernel, Options, Schedule, Text, compile};
+use crate::Kernel;
 use rustc_hash::FxHashMap;
 use tilewright_codegen::element_of;
 use tilewright_extensions::graph::{Ahead, Recipe};
+use tilewright_ir::dialects::builtin;
 use tilewright_ir::interfaces::constant_attr;
-use tilewright_ir::{Ir, Op, PrintOptions, Rewriter, Value};
+use tilewright_ir::{Diagnostic, Fingerprint, Ir, Op, Rewriter, Value};
 use tilewright_runtime::{Array, jobs};
 use tilewright_transforms::{emit, simplify};
 
 /// The originals are freed each time that this much has been computed from them.
 const RELEASE_BYTES: usize = 8 << 20;
 
-/// Replaces those tensors of `entry` with constants. What fails here is left to fail in a call.
-pub fn fold(ir: &mut Ir, module: Op, entry: Op, options: &Options) {
+/// Makes a kernel for the host of a module with one function.
+pub type Compile<'a> = &'a (dyn Fn(Ir, Op) -> Result<Kernel, Diagnostic> + Sync);
+
+/// Replaces those tensors of `entry` with constants. Gives a warning for each that could not be
+/// computed, which stays in the program.
+pub fn fold(ir: &mut Ir, module: Op, entry: Op, compile: Compile) -> Vec<Diagnostic> {
     let (ahead, rw) = (Ahead::of(ir, entry), &mut Rewriter::new(ir));
     if ahead.values.is_empty() {
-        return;
+        return Vec::new();
     }
     let recipes = ahead.recipes(rw);
-    let text =
-        |recipe: &Recipe| tilewright_ir::print(rw, recipe.function, &PrintOptions::default());
-    let texts: Vec<_> = recipes.iter().map(text).collect();
-    recipes.iter().for_each(|recipe| rw.erase(recipe.function));
-    let mut distinct = texts.clone();
-    distinct.sort();
-    distinct.dedup();
-    // The code runs here, whatever the program's target is.
-    let here = Options {
-        schedule: Schedule::Auto,
-        threads: Some(1),
-        strict_float: options.strict_float,
-        ..Options::default()
-    };
-    let mut kernels = jobs::map(&distinct, |text| {
-        compile(Text::Given { name: "<weights>".into(), text: text.clone() }, &here, &mut |_| {})
-            .ok()
+    let Kinds { functions, of_recipe } = Kinds::of(rw, &recipes);
+    let source: &Ir = rw;
+    let mut kernels = jobs::map(&functions, |&function| {
+        let (ir, module) = in_own_module(source, function);
+        Some(compile(ir, module))
     });
+    recipes.iter().for_each(|recipe| rw.erase(recipe.function));
 
-    let kinds: Vec<_> = texts.iter().filter_map(|text| distinct.binary_search(text).ok()).collect();
-    let last_uses: FxHashMap<_, _> = kinds.iter().copied().zip(0..).collect();
-    let (mut folded, mut unreleased) = (FxHashMap::<Value, Value>::default(), 0);
+    let last_uses: FxHashMap<_, _> = of_recipe.iter().copied().zip(0..).collect();
+    let mut folded = FxHashMap::<Value, Value>::default();
+    let (mut warnings, mut unreleased) = (Vec::new(), 0);
     for (number, (&value, recipe)) in ahead.values.iter().zip(&recipes).enumerate() {
-        let kernel = &mut kernels[kinds[number]];
+        let kernel = &mut kernels[of_recipe[number]];
         let arguments = recipe.arguments.iter().map(|value| *folded.get(value).unwrap_or(value));
-        let result = kernel.as_ref().and_then(|kernel| evaluate(rw, kernel, arguments));
+        let outcome = match kernel.as_ref().expect("a kernel lives until its last use") {
+            Ok(kernel) => evaluate(rw, kernel, arguments),
+            Err(failure) => Err(failure.message.clone()),
+        };
         // A kernel keeps its scratch memory, which is as large as its weights.
-        kernel.take_if(|_| last_uses[&kinds[number]] == number);
-        let Some(result) = result else { continue };
-        let (ty, bytes) = (rw.ty(value), result.bytes().to_vec());
+        kernel.take_if(|_| last_uses[&of_recipe[number]] == number);
+        let bytes = match outcome {
+            Ok(result) => result.bytes().to_vec(),
+            Err(reason) => {
+                let message = format!("this cannot be computed ahead of the calls: {reason}");
+                warnings.push(Diagnostic::warning(rw.value_loc(value), message));
+                continue;
+            }
+        };
         unreleased += bytes.len();
+        let ty = rw.ty(value);
         let data = rw.ir_mut().dense(ty, bytes, None);
         let constant = emit::constant(rw.after_value(value), data);
         rw.replace_uses(value, constant);
@@ -60,6 +64,37 @@ pub fn fold(ir: &mut Ir, module: Op, entry: Op, options: &Options) {
         }
     }
     release_originals(rw, module, entry);
+    warnings
+}
+
+/// The distinct functions among some recipes.
+struct Kinds {
+    functions: Vec<Op>,
+    /// For each recipe, the position of its function.
+    of_recipe: Vec<usize>,
+}
+
+impl Kinds {
+    fn of(ir: &Ir, recipes: &[Recipe]) -> Self {
+        let (mut functions, mut known) = (Vec::new(), FxHashMap::default());
+        let kind = |recipe: &Recipe| {
+            *known.entry(Fingerprint::of(ir, &[], &[recipe.function])).or_insert_with(|| {
+                functions.push(recipe.function);
+                functions.len() - 1
+            })
+        };
+        let of_recipe = recipes.iter().map(kind).collect();
+        Self { functions, of_recipe }
+    }
+}
+
+fn in_own_module(source: &Ir, function: Op) -> (Ir, Op) {
+    let mut ir = Ir::new();
+    ir.sources = source.sources.clone();
+    let rw = &mut Rewriter::new(&mut ir);
+    let module = builtin::Module::build(rw);
+    emit::block(rw, module.body_region(rw), &[], |rw, _| rw.import(source, function));
+    (ir, module.0)
 }
 
 fn release_originals(rw: &mut Rewriter, module: Op, entry: Op) {
@@ -67,14 +102,24 @@ fn release_originals(rw: &mut Rewriter, module: Op, entry: Op) {
     rw.ir_mut().release_unused_constants(module);
 }
 
-fn evaluate(ir: &Ir, kernel: &Kernel, arguments: impl Iterator<Item = Value>) -> Option<Array> {
-    let array = |value: Value| {
-        let (data, ty) = (constant_attr(ir, value)?.as_dense()?, ir.ty(value));
-        let shape: Vec<_> = ty.shape().iter().map(|&size| size as usize).collect();
-        Array::from_bytes(element_of(ty.element())?, &shape, &data.bytes()).ok()
-    };
-    let (mut arguments, mut results) =
-        (arguments.map(array).collect::<Option<Vec<_>>>()?, Vec::new());
-    kernel.call(&mut arguments, &mut results).ok()?;
-    results.pop()
+fn evaluate(
+    ir: &Ir,
+    kernel: &Kernel,
+    arguments: impl Iterator<Item = Value>,
+) -> Result<Array, String> {
+    let mut arguments =
+        arguments.map(|value| array_of(ir, value)).collect::<Result<Vec<_>, _>>()?;
+    let mut results = Vec::new();
+    // The first line of a failure has its place and its cause.
+    let headline = |failure: crate::Error| failure.to_string().lines().take(1).collect::<String>();
+    kernel.call(&mut arguments, &mut results).map_err(headline)?;
+    Ok(results.pop().expect("a recipe has a result"))
+}
+
+fn array_of(ir: &Ir, value: Value) -> Result<Array, String> {
+    let (data, ty) = (constant_attr(ir, value).and_then(|data| data.as_dense()), ir.ty(value));
+    let data = data.ok_or("neither can one of its operands")?;
+    let element = element_of(ty.element()).ok_or_else(|| format!("`{ty}` is not supported"))?;
+    let shape: Vec<_> = ty.shape().iter().map(|&size| size as usize).collect();
+    Array::from_bytes(element, &shape, &data.bytes()).map_err(|cause| cause.to_string())
 }

@@ -1,6 +1,6 @@
 //! Copying ops and regions.
 
-use crate::{Block, NewOp, Op, Region, Rewriter, Value};
+use crate::{Block, Ir, NewOp, Op, Region, Rewriter, Value};
 use rustc_hash::FxHashMap;
 
 /// What stands for each original in a copy. A value with no entry stands for itself.
@@ -58,6 +58,52 @@ impl Rewriter<'_> {
         let copy = self.create(new);
         self.set_loc(copy, self.loc(op));
         mapping.insert_all(self.results(op), self.results(copy));
+        copy
+    }
+
+    /// Copies an op of another `Ir` to the insertion point. It must use no value from outside.
+    pub fn import(&mut self, from: &Ir, root: Op) -> Op {
+        self.ir_mut().share_constants(from, root);
+        let (mut mapping, mut copies) = (Mapping::new(), Vec::new());
+        let copy = self.scoped(|rw| rw.import_unlinked(from, root, &mut mapping, &mut copies));
+        // Operands come last, since a block may use values of one that is listed after it.
+        for (original, copy) in copies {
+            let operands = from.operands(original).iter().map(|operand| mapping.values[operand]);
+            self.set_operands(copy, &operands.collect::<Vec<_>>());
+        }
+        copy
+    }
+
+    fn import_unlinked(
+        &mut self,
+        from: &Ir,
+        op: Op,
+        mapping: &mut Mapping,
+        copies: &mut Vec<(Op, Op)>,
+    ) -> Op {
+        let mut new = NewOp::like(from, op);
+        new.operands.clear();
+        new.successors.iter_mut().for_each(|successor| *successor = mapping.blocks[successor]);
+        new.regions = from.regions(op).iter().map(|_| self.new_region()).collect();
+        self.loc = from.loc(op);
+        let copy = self.create(new);
+        copies.push((op, copy));
+        mapping.insert_all(from.results(op), self.results(copy));
+        for (position, &region) in from.regions(op).iter().enumerate() {
+            let mut blocks = Vec::new();
+            for &original in from.blocks(region) {
+                let block = self.new_block(&from.types(from.arguments(original)));
+                mapping.insert_all(from.arguments(original), self.arguments(block));
+                mapping.blocks.insert(original, block);
+                blocks.push(block);
+            }
+            self.set_blocks(self.regions(copy)[position], &blocks);
+            for (&original, block) in from.blocks(region).iter().zip(blocks) {
+                for inner in from.ops(original) {
+                    self.at_end(block).import_unlinked(from, inner, mapping, copies);
+                }
+            }
+        }
         copy
     }
 

@@ -4,7 +4,6 @@
 //! data belongs to the `Ir` that uses it (and its clones), and the attribute only points there.
 
 use crate::{Attr, AttrKind, Ir, Op, Type};
-use rustc_hash::FxHashSet;
 use std::hash::{Hash, Hasher};
 use std::sync::{Arc, Weak};
 
@@ -125,7 +124,16 @@ impl Ir {
 
     /// Lets go of the large constants that no op within `root` names.
     pub fn release_unused_constants(&mut self, root: Op) {
-        let (mut pending, mut used) = (Vec::new(), FxHashSet::default());
+        self.constant_data = self.large_constants(root);
+    }
+
+    /// Keeps alive the large constants within `root`, an op of `other`.
+    pub(crate) fn share_constants(&mut self, other: &Self, root: Op) {
+        self.constant_data.extend(other.large_constants(root));
+    }
+
+    fn large_constants(&self, root: Op) -> Vec<Arc<Vec<u8>>> {
+        let (mut pending, mut found) = (Vec::new(), Vec::new());
         for op in self.preorder(root) {
             pending.extend(self.properties(op).iter().flatten());
             pending.extend(self.discardable_attrs(op).iter().map(|entry| entry.1));
@@ -134,9 +142,9 @@ impl Ir {
             pending.extend(attr.as_array().unwrap_or_default());
             pending.extend(attr.as_dict().unwrap_or_default().iter().map(|entry| entry.1));
             if let Some(Dense { data: Data::Held(bytes), .. }) = attr.as_dense() {
-                used.insert(bytes.as_ptr());
+                found.extend(bytes.upgrade());
             }
         }
-        self.constant_data.retain(|bytes| used.contains(&Arc::as_ptr(bytes)));
+        found
     }
 }

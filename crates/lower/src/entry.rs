@@ -79,7 +79,7 @@ pub fn state_sizes(rw: &mut Rewriter, entry: Op, rules: &[SizeRule]) {
 }
 
 /// The same dense buffer, with sizes that `bounds` can relate to those of others.
-fn with_sizes(rw: &mut Rewriter, buffer: Value, sizes: &[Mixed]) -> Value {
+pub fn with_sizes(rw: &mut Rewriter, buffer: Value, sizes: &[Mixed]) -> Value {
     let (ty, mut strides) = (rw.ty(buffer), vec![Mixed::Const(1); sizes.len()]);
     for dim in (1..sizes.len()).rev() {
         strides[dim - 1] = emit::mul(rw, strides[dim], sizes[dim]);

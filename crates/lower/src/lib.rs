@@ -85,7 +85,7 @@ pub fn lower(
     let is_defined =
         |&op: &Op| rw.view::<func::Func>(op).is_some_and(|f| rw.entry_block(f.body(rw)).is_some());
     let functions: Vec<_> = rw.preorder(module).into_iter().filter(is_defined).collect();
-    kernels::share(rw, module, entry, &mut |rw, kernel| lower_function(rw, kernel, options))?;
+    kernels::share(rw, module, entry, &|rw, kernel| lower_function(rw, kernel, options))?;
     functions.into_iter().try_for_each(|function| lower_function(rw, function, options))?;
     Ok(lowered)
 }

@@ -23,7 +23,8 @@ impl RegisterTile {
         let with_rows =
             |rows| (1..=whole.vectors.min(MAX_VECTORS)).map(move |vectors| Self { rows, vectors });
         let all = (1..=whole.rows.min(MAX_ROWS)).flat_map(with_rows);
-        let mut tiles: Vec<_> = all.filter(|tile| machine.holds_tile(tile.rows, tile.vectors)).collect();
+        let mut tiles: Vec<_> =
+            all.filter(|tile| machine.holds_tile(tile.rows, tile.vectors)).collect();
         tiles.sort_by_key(|tile| tile.time_to_cover(whole));
         tiles
     }
