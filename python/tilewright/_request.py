@@ -2,21 +2,22 @@
 
 import os
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any, TypeAlias, TypeGuard
 
 from . import _core
 from ._errors import Error, misuse
 from .ir import Module, Operation, OpView
 
-Source: TypeAlias = str | os.PathLike[str] | Module | Operation | OpView
+Source: TypeAlias = str | bytes | os.PathLike[str] | Module | Operation | OpView
 
 # Pickles hold `Request.stored()`. Every later release must read each earlier format.
 FORMAT = 1
 
 
 def is_path(source: object) -> TypeGuard[os.PathLike[str]]:
-    """A string is MLIR text, unless it is one line that ends in `.mlir`."""
-    is_file_name = isinstance(source, str) and source.endswith(".mlir") and "\n" not in source
+    """A string is MLIR text, unless it is one line that ends in `.mlir` or `.mlirbc`."""
+    is_file_name = isinstance(source, str) and source.endswith((".mlir", ".mlirbc")) and "\n" not in source
     return is_file_name or isinstance(source, os.PathLike)
 
 
@@ -24,9 +25,9 @@ def _program(source: Source, name: str) -> _core.Program:
     if isinstance(source, Module | Operation | OpView):
         return source.operation._raw.program()
     if is_path(source):
-        return _core.Program(os.fspath(source), _core.read_text(source))
-    if not isinstance(source, str):
-        raise misuse(f"the {name} must be MLIR text, a path or a module, not {type(source).__name__}")
+        return _core.Program(os.fspath(source), Path(source).read_bytes())
+    if not isinstance(source, str | bytes):
+        raise misuse(f"the {name} must be MLIR text, bytecode, a path or a module, not {type(source).__name__}")
     return _core.Program(f"<{name}>", source)
 
 

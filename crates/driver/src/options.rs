@@ -2,6 +2,7 @@
 
 use std::path::PathBuf;
 use std::sync::{Arc, Mutex, PoisonError};
+use tilewright_bytecode::{Bytecode, Input};
 use tilewright_ir::{
     Diagnostic, Ir, Loc, Op, ParseOptions, PrintOptions, Rewriter, Source, Sources,
 };
@@ -15,6 +16,7 @@ pub enum Text {
         name: String,
         text: String,
     },
+    Bytecode(Bytecode),
     Built(Arc<Built>),
 }
 
@@ -23,8 +25,8 @@ pub enum Text {
 pub struct Built {
     pub text: String,
     sources: Sources,
-    /// For each op in preorder, its position in `sources`.
-    positions: Vec<u32>,
+    /// For each op in preorder, its place in `sources`.
+    locations: Vec<Loc>,
 }
 
 impl Built {
@@ -35,16 +37,16 @@ impl Built {
         Self {
             text: tilewright_ir::print(ir, module, &generic),
             sources: ir.sources.clone(),
-            positions: ir.preorder(module).into_iter().map(|op| ir.loc(op).position).collect(),
+            locations: ir.preorder(module).into_iter().map(|op| ir.loc(op)).collect(),
         }
     }
 
     fn restore_locations(&self, ir: &mut Ir, module: Op) {
         let Some(shift) = ir.sources.append(&self.sources) else { return };
         let mut rw = Rewriter::new(ir);
-        for (op, &position) in rw.preorder(module).into_iter().zip(&self.positions) {
-            if position != Loc::UNKNOWN.position {
-                rw.set_loc(op, Loc::at(position + shift));
+        for (op, &loc) in rw.preorder(module).into_iter().zip(&self.locations) {
+            if loc.position != Loc::UNKNOWN.position {
+                rw.set_loc(op, Loc { position: loc.position + shift, ..loc });
             }
         }
     }
@@ -53,13 +55,14 @@ impl Built {
 impl Text {
     /// Reads and verifies it.
     pub fn load(self, ir: &mut Ir) -> Result<Op, Diagnostic> {
-        let (source, built) = match self {
-            Self::File(path) => (Source::read(&path)?, None),
-            Self::Given { name, text } => (Source::new(name, text), None),
-            Self::Built(built) => (Source::new("<module>", built.text.clone()), Some(built)),
+        let (input, built) = match self {
+            Self::File(path) => (Input::read(&path)?, None),
+            Self::Given { name, text } => (Input::Text(Source::new(name, text)), None),
+            Self::Bytecode(bytecode) => (Input::Bytecode(bytecode), None),
+            Self::Built(built) => (Input::Text(Source::new("<module>", &built.text)), Some(built)),
         };
         // An unknown op matters only if it has to run, and is refused by name then.
-        let module = tilewright_ir::parse(ir, source, &ParseOptions { allow_unregistered: true })?;
+        let module = input.parse(ir, &ParseOptions { allow_unregistered: true })?;
         if let Some(built) = built {
             built.restore_locations(ir, module);
         }

@@ -1,7 +1,7 @@
 //! Attributes: the constant data on ops and types.
 
 use crate::affine::IntegerSet;
-use crate::{AffineMap, Dense, EnumDef, Type, intern_str};
+use crate::{AffineMap, Dense, EnumDef, Location, Type, intern_str};
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub enum AttrKind {
@@ -40,7 +40,8 @@ pub enum AttrKind {
         def: &'static EnumDef,
         value: u64,
     },
-    /// Another attribute of a known dialect, or a location.
+    Location(Location),
+    /// Another attribute of a known dialect.
     Dialect {
         name: &'static str,
         parameters: Vec<Attr>,
@@ -137,6 +138,14 @@ impl Attr {
 
     pub fn string(text: &str) -> Self {
         Self::new(AttrKind::String(text.to_owned()))
+    }
+
+    /// A string that may have a type, or bytes that are not UTF-8.
+    pub fn byte_string(bytes: &[u8], ty: Option<Type>) -> Self {
+        match std::str::from_utf8(bytes) {
+            Ok(text) if ty.is_none() => Self::string(text),
+            _ => Self::new(AttrKind::Verbatim { text: crate::quoted(bytes), ty }),
+        }
     }
 
     pub fn of_type(ty: Type) -> Self {
@@ -253,7 +262,11 @@ impl Attr {
     }
 
     pub fn is_location(self) -> bool {
-        matches!(self.kind(), AttrKind::Dialect { name: "loc", .. })
+        self.as_location().is_some()
+    }
+
+    pub fn as_location(self) -> Option<&'static Location> {
+        if let AttrKind::Location(location) = self.kind() { Some(location) } else { None }
     }
 
     /// An entry of a dictionary.

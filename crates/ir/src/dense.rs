@@ -2,8 +2,9 @@
 //!
 //! Interned attributes live as long as the process, which a model's weights must not. So large
 //! data belongs to the `Ir` that uses it (and its clones), and the attribute only points there.
+//! It may be a part of a mapped file.
 
-use crate::{Attr, AttrKind, Ir, Op, Type};
+use crate::{Attr, AttrKind, Bytes, Ir, Op, Type};
 use std::hash::{Hash, Hasher};
 use std::sync::{Arc, Weak};
 
@@ -12,8 +13,8 @@ const INTERNED_BYTES: usize = 4096;
 
 #[derive(Clone, Debug)]
 enum Data {
-    Interned(Arc<Vec<u8>>),
-    Held(Weak<Vec<u8>>),
+    Interned(Arc<Bytes>),
+    Held(Weak<Bytes>),
 }
 
 impl PartialEq for Data {
@@ -48,11 +49,11 @@ pub struct Dense {
 }
 
 /// Cuts `bytes` down to one element if all are equal, and says whether they were.
-fn reduce_to_splat(ty: Type, bytes: &mut Vec<u8>) -> bool {
+fn reduce_to_splat(ty: Type, bytes: &mut Bytes) -> bool {
     let width = ty.element().bytes().unwrap_or(1);
     let splat = bytes.len() >= width && bytes[width..] == bytes[..bytes.len() - width];
     if splat {
-        *bytes = bytes[..width].to_vec();
+        *bytes = Bytes::copy_from_slice(&bytes[..width]);
     }
     splat
 }
@@ -68,6 +69,7 @@ impl Dense {
             };
             bytes.extend_from_slice(&bits.to_le_bytes()[..width]);
         }
+        let mut bytes = Bytes::from(bytes);
         let splat = reduce_to_splat(ty, &mut bytes);
         Self { ty, splat, resource: None, data: Data::Interned(Arc::new(bytes)) }
     }
@@ -85,7 +87,7 @@ impl Dense {
     }
 
     /// The stored bytes: none for a resource that the file does not define.
-    pub fn bytes(&self) -> Arc<Vec<u8>> {
+    pub fn bytes(&self) -> Arc<Bytes> {
         match &self.data {
             Data::Interned(bytes) => bytes.clone(),
             Data::Held(bytes) => bytes.upgrade().unwrap_or_default(),
@@ -102,6 +104,18 @@ impl Dense {
         Some(Attr::from_bits(u64::from_le_bytes(bits), element))
     }
 
+    /// The elements of a resource as a constant of type `ty`, if there are enough.
+    pub fn resource_as(&self, ty: Type) -> Result<Attr, String> {
+        let needed = ty.constant_length()?.saturating_mul(ty.element().bytes().unwrap_or(0));
+        let (key, found) = (self.resource.unwrap_or_default(), self.bytes().len());
+        if found < needed {
+            return Err(format!(
+                "the resource '{key}' has {found} bytes, but '{ty}' needs {needed}"
+            ));
+        }
+        Ok(self.reshaped(ty))
+    }
+
     /// The same elements under another shape.
     pub fn reshaped(&self, ty: Type) -> Attr {
         Attr::new(AttrKind::Dense(Self { ty, ..self.clone() }))
@@ -110,16 +124,32 @@ impl Dense {
 
 impl Ir {
     /// A constant of any size. It stays readable while this `Ir` or a clone of it lives.
-    pub fn dense(&mut self, ty: Type, mut bytes: Vec<u8>, resource: Option<&'static str>) -> Attr {
+    pub fn dense(
+        &mut self,
+        ty: Type,
+        bytes: impl Into<Bytes>,
+        resource: Option<&'static str>,
+    ) -> Attr {
+        let mut bytes = bytes.into();
         let splat = resource.is_none() && reduce_to_splat(ty, &mut bytes);
-        let bytes = Arc::new(bytes);
         let data = if bytes.len() <= INTERNED_BYTES {
-            Data::Interned(bytes)
+            // A copy, so that it does not keep a whole file alive.
+            Data::Interned(Arc::new(Bytes::copy_from_slice(&bytes)))
         } else {
+            let bytes = Arc::new(bytes);
             self.constant_data.push(bytes.clone());
             Data::Held(Arc::downgrade(&bytes))
         };
         Attr::new(AttrKind::Dense(Dense { ty, splat, resource, data }))
+    }
+
+    /// The alignment of a resource that its file defined.
+    pub fn resource_alignment(&self, key: &str) -> Option<u32> {
+        self.resource_alignments.get(key).copied()
+    }
+
+    pub fn set_resource_alignment(&mut self, key: &'static str, alignment: u32) {
+        self.resource_alignments.insert(key, alignment);
     }
 
     /// Lets go of the large constants that no op within `root` names.
@@ -132,7 +162,7 @@ impl Ir {
         self.constant_data.extend(other.large_constants(root));
     }
 
-    fn large_constants(&self, root: Op) -> Vec<Arc<Vec<u8>>> {
+    fn large_constants(&self, root: Op) -> Vec<Arc<Bytes>> {
         let (mut pending, mut found) = (Vec::new(), Vec::new());
         for op in self.preorder(root) {
             pending.extend(self.properties(op).iter().flatten());

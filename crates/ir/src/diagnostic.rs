@@ -74,12 +74,12 @@ impl Diagnostic {
 }
 
 fn render_entry(out: &mut String, sources: &Sources, loc: Loc, kind: &str, message: &str) {
-    let (Some((name, line, column)), Some((source, offset))) =
-        (sources.line_and_column(loc), sources.find(loc))
-    else {
+    let Some((name, line, column)) = sources.line_and_column(loc) else {
         let _ = writeln!(out, "{kind}: {message}");
         return;
     };
+    let _ = writeln!(out, "{name}:{line}:{column}: {kind}: {message}");
+    let Some((source, offset)) = sources.find(loc) else { return };
     let text = &source.text;
     let start = text.ceil_char_boundary(offset - (column - 1).min(EXCERPT_BYTES));
     let after = &text[offset..text.floor_char_boundary(offset + EXCERPT_BYTES)];
@@ -91,5 +91,5 @@ fn render_entry(out: &mut String, sources: &Sources, loc: Loc, kind: &str, messa
         .line_start(line)
         .annotation(AnnotationKind::Primary.span(marked));
     let excerpt = Renderer::plain().render(&[Group::with_level(Level::ERROR).element(snippet)]);
-    let _ = writeln!(out, "{name}:{line}:{column}: {kind}: {message}\n{excerpt}");
+    let _ = writeln!(out, "{excerpt}");
 }

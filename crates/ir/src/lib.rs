@@ -21,10 +21,13 @@ mod dense;
 mod diagnostic;
 pub mod dialects;
 mod fingerprint;
+mod generic;
 pub mod interfaces;
 pub mod limits;
+mod location;
 mod misspelt;
 mod mixed;
+mod packed;
 mod patterns;
 mod rewriter;
 mod small_floats;
@@ -34,16 +37,20 @@ mod suggest;
 mod syntax;
 mod types;
 mod walk;
+mod wide_floats;
 
 pub use affine::{AffineExpr, AffineMap};
 pub use attr::{Attr, AttrKind, wrap_int};
+pub use bytes::Bytes;
 pub use clone::Mapping;
 pub use define::{OpDef, OpKind, Trait, View};
 pub use dense::Dense;
 pub use diagnostic::{Diagnostic, Severity};
 pub use enums::{EnumDef, EnumStorage};
 pub use fingerprint::Fingerprint;
+pub use generic::SEGMENT_SIZES;
 pub use intern::intern_str;
+pub use location::{LineColumn, Location, Locator};
 pub use misspelt::misspelt_attributes;
 pub use mixed::Mixed;
 pub use patterns::{Pattern, Rewritten, apply_patterns, is_dead};
@@ -52,8 +59,8 @@ pub use source::{Loc, Source, Sources};
 pub use storage::{Block, Erasure, Ir, Op, Region, Use, Value, ValueDef};
 pub use suggest::nearest_name;
 pub use syntax::{
-    ParseOptions, PrintOptions, parse, parse_aliased_type, parse_attr, parse_part, parse_type,
-    print, print_to, survey_types,
+    ParseOptions, PrintOptions, parse, parse_aliased_type, parse_attr, parse_embedded_attr,
+    parse_part, parse_type, print, print_to, quoted, survey_types,
 };
 pub use types::{DYNAMIC, FloatKind, Signedness, Type, TypeKind};
 pub use verify::{verify, verify_fields};

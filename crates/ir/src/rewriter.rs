@@ -238,7 +238,7 @@ impl<'ir> Rewriter<'ir> {
     }
 
     /// Gives a block that was named before its label its region and its arguments.
-    pub(crate) fn start_block(&mut self, region: Region, block: Block, types: &[Type]) {
+    pub fn start_block(&mut self, region: Region, block: Block, types: &[Type]) {
         let arguments = self.new_values(types, |at| ValueDef::Argument(block, at));
         let data = &mut self.ir.blocks[block.index()];
         (data.parent, data.arguments) = (Some(region), arguments);

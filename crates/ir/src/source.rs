@@ -1,9 +1,7 @@
 //! Source texts, and positions in them.
 
-use crate::{Attr, Diagnostic};
-use std::io::Read;
+use crate::Attr;
 use std::ops::Range;
-use std::path::Path;
 use std::sync::Arc;
 
 #[derive(Debug)]
@@ -18,33 +16,12 @@ impl Source {
         Self { name: name.into(), text: text.into() }
     }
 
-    /// Reads a file, or standard input for the path `-`.
-    pub fn read(path: &Path) -> Result<Self, Diagnostic> {
-        let (name, bytes) = if path == "-" {
-            let mut bytes = Vec::new();
-            ("<stdin>".to_string(), std::io::stdin().read_to_end(&mut bytes).map(|_| bytes))
-        } else {
-            (path.display().to_string(), std::fs::read(path))
-        };
-        let bytes = bytes.map_err(|error| {
-            Diagnostic::error(Loc::UNKNOWN, format!("cannot read {name}: {error}"))
-        })?;
-        Self::from_bytes(name, bytes)
-    }
-
     /// Takes UTF-8, or UTF-16 with a byte-order mark. A byte that is neither becomes U+FFFD, which
     /// is harmless in a comment and a syntax error outside strings.
-    pub fn from_bytes(name: String, bytes: Vec<u8>) -> Result<Self, Diagnostic> {
-        if bytes.starts_with(b"ML\xefR") {
-            let error = Diagnostic::error(
-                Loc::UNKNOWN,
-                format!("{name} is MLIR bytecode, and only text is read"),
-            );
-            return Err(error.help(format!("convert it with `mlir-opt {name} -o text.mlir`")));
-        }
+    pub fn from_bytes(name: String, bytes: Vec<u8>) -> Self {
         let text = String::from_utf8(bytes)
             .unwrap_or_else(|invalid| encoding_rs::UTF_8.decode(invalid.as_bytes()).0.into_owned());
-        Ok(Self { name, text })
+        Self { name, text }
     }
 }
 
@@ -75,6 +52,8 @@ struct Placed {
     source: Arc<Source>,
     /// The offsets of what was cut from the text as it was read, in order.
     cuts: Arc<[Range<usize>]>,
+    /// The length of an input that has no text.
+    binary_length: Option<usize>,
 }
 
 /// How much stays at each end of a long hexadecimal string: more than a diagnostic shows.
@@ -82,7 +61,8 @@ const KEPT_DIGITS: usize = 512;
 
 impl Placed {
     fn len(&self) -> usize {
-        self.source.text.len() + self.cuts.iter().map(Range::len).sum::<usize>()
+        let text = || self.source.text.len() + self.cuts.iter().map(Range::len).sum::<usize>();
+        self.binary_length.unwrap_or_else(text)
     }
 
     /// The offset in what is left of the text.
@@ -95,7 +75,13 @@ impl Placed {
 impl Sources {
     /// The position of the text's first byte, or `None` if all texts together pass 4 GiB.
     pub fn add(&mut self, source: Arc<Source>) -> Option<u32> {
-        self.place(Placed { start: 0, source, cuts: Arc::default() })
+        self.place(Placed { start: 0, source, cuts: Arc::default(), binary_length: None })
+    }
+
+    /// As [`Sources::add`], for bytecode: its ops have positions, but no text to show.
+    pub fn add_binary(&mut self, name: &str, length: usize) -> Option<u32> {
+        let source = Arc::new(Source::new(name, ""));
+        self.place(Placed { start: 0, source, cuts: Arc::default(), binary_length: Some(length) })
     }
 
     fn place(&mut self, placed: Placed) -> Option<u32> {
@@ -142,12 +128,19 @@ impl Sources {
 
     /// The text that holds `loc`, and the byte offset in it.
     pub fn find(&self, loc: Loc) -> Option<(&Source, usize)> {
-        self.holder(loc).map(|(placed, offset)| (&*placed.source, placed.shortened(offset)))
+        let (placed, offset) = self.holder(loc).filter(|found| found.0.binary_length.is_none())?;
+        Some((&placed.source, placed.shortened(offset)))
     }
 
-    /// The file's name, and the line and column counted from one.
+    /// The file's name, and the line and column counted from one. For bytecode they are those of
+    /// the op's location, or else zero.
     pub fn line_and_column(&self, loc: Loc) -> Option<(&str, usize, usize)> {
         let (placed, offset) = self.holder(loc)?;
+        if placed.binary_length.is_some() {
+            let place = loc.written.and_then(|written| written.as_location()?.place());
+            let (name, start) = place.unwrap_or((&placed.source.name, Default::default()));
+            return Some((name, start.line as usize, start.column as usize));
+        }
         let before = &placed.source.text[..placed.shortened(offset)];
         let line = before.bytes().filter(|&byte| byte == b'\n').count() + 1;
         let start = before.rfind('\n').map_or(0, |newline| newline + 1);

@@ -4,7 +4,7 @@
 //! its kind, location and results, and remembers what erased it. Edits are in `rewriter`.
 
 use crate::define::{Arity, ValueField};
-use crate::{Attr, Loc, OpKind, Sources, Trait, Type, View};
+use crate::{Attr, Bytes, Loc, OpKind, Sources, Trait, Type, View};
 use rustc_hash::FxHashMap;
 use std::num::NonZeroU32;
 use std::ops::Range;
@@ -144,7 +144,7 @@ pub struct Ir {
     pub(crate) segment_pool: Vec<u32>,
     pub(crate) property_pool: Vec<Option<Attr>>,
     pub(crate) erasures: FxHashMap<Op, Erasure>,
-    pub(crate) constant_data: Vec<Arc<Vec<u8>>>,
+    pub(crate) constant_data: Vec<Arc<Bytes>>,
     /// What the text said about resources and block arguments, kept to be printed again.
     pub(crate) resource_alignments: FxHashMap<&'static str, u32>,
     pub(crate) argument_locations: FxHashMap<Value, Attr>,

@@ -83,7 +83,7 @@ impl Type {
 pub struct Attribute {
     pub attr: ir::Attr,
     /// The constants within it. Large ones live only while something holds their data.
-    pub data: Vec<Arc<Vec<u8>>>,
+    pub data: Vec<Arc<ir::Bytes>>,
     depth: usize,
 }
 

@@ -36,9 +36,7 @@ impl Draft {
         for (name, value) in &self.attributes {
             new.set_attr(name, Some(contents.adopt(value)));
         }
-        for (field, slot) in new.kind.0.attrs.iter().zip(&mut new.properties) {
-            slot.take_if(|attr| field.constraint.is_stored && field.default() == Some(*attr));
-        }
+        new.unset_stored_defaults();
         let mut rw = Rewriter::new(&mut contents.ir);
         for group in &self.operands {
             let values = group.iter().map(|value| value.within(store, &rw));

@@ -46,7 +46,7 @@ mod _core {
         layout::{Layout, Transfer, check_layouts, metal_layout},
         look_for_llvm_in, main,
         op::Op,
-        request::{Program, Request, read_text},
+        request::{Program, Request},
         signals::set_main_thread,
         store::Store,
         table::{Row, rows},

@@ -6,6 +6,7 @@ use crate::handles::{Block, Place, Region, Value, handle};
 use crate::request::Program;
 use crate::store::{Handle, Store};
 use pyo3::prelude::*;
+use pyo3::types::PyBytes;
 use std::sync::Arc;
 use tilewright_driver::{Built, Text};
 use tilewright_ir::dialects::{builtin, linalg};
@@ -189,6 +190,29 @@ impl Op {
             on_deep_stack(|| print(generic || verify(ir, op).is_err()).or_else(|| print(true)))
         });
         printed?.ok_or_else(|| error("the op cannot be printed"))
+    }
+
+    /// Whether this module is not in the input, but was made to hold the input's one op.
+    fn is_implicit(&self) -> PyResult<bool> {
+        self.read(|ir, module| {
+            let mut ops = ir.children(module);
+            let only = ops.next().filter(|_| ops.next().is_none());
+            only.is_some_and(|op| ir.loc(op).position == ir.loc(module).position)
+        })
+    }
+
+    fn bytecode<'py>(
+        &self,
+        py: Python<'py>,
+        version: Option<u64>,
+    ) -> PyResult<Bound<'py, PyBytes>> {
+        let written = self.edit(|contents, op| {
+            let (ir, version) =
+                (&contents.ir, version.unwrap_or(tilewright_bytecode::NEWEST_VERSION));
+            let written = on_deep_stack(|| tilewright_bytecode::write(ir, op, version));
+            written.map_err(|fault| rendered(&fault, &ir.sources))
+        })?;
+        Ok(PyBytes::new(py, &written.to_vec()))
     }
 
     fn erase(&self) -> PyResult<()> {

@@ -1,10 +1,29 @@
 //! What is to be compiled, and how.
 
-use crate::guard::{error, rendered};
+use crate::guard::error;
+use pyo3::IntoPyObjectExt;
 use pyo3::prelude::*;
-use std::path::PathBuf;
+use pyo3::pybacked::PyBackedBytes;
+use pyo3::types::PyBytes;
+use tilewright_bytecode::Input;
 use tilewright_driver::{Engine, Options, Schedule, Text};
-use tilewright_ir::{Source, Sources};
+use tilewright_ir::Source;
+
+/// Text, or what a file holds: bytecode, or text in any encoding that the command line reads.
+#[derive(FromPyObject)]
+pub enum Given {
+    Text(String),
+    Bytes(PyBackedBytes),
+}
+
+impl Given {
+    pub fn named(self, name: String) -> Input {
+        match self {
+            Self::Text(text) => Input::Text(Source::new(name, text)),
+            Self::Bytes(bytes) => Input::from_bytes(name, bytes.to_vec()),
+        }
+    }
+}
 
 /// A program or a script.
 #[pyclass(frozen, from_py_object, module = "tilewright._core")]
@@ -14,25 +33,22 @@ pub struct Program(pub Text);
 #[pymethods]
 impl Program {
     #[new]
-    fn new(name: String, text: String) -> Self {
-        Self(Text::Given { name, text })
+    fn new(name: String, given: Given) -> Self {
+        Self(match given.named(name) {
+            Input::Text(Source { name, text }) => Text::Given { name, text },
+            Input::Bytecode(bytecode) => Text::Bytecode(bytecode),
+        })
     }
 
-    /// What makes it again in any later release: its name and its text.
-    fn stored(&self) -> (&str, &str) {
+    /// What makes it again in any later release: its name, and its text or its bytecode.
+    fn stored(&self, py: Python) -> PyResult<Py<PyAny>> {
         match &self.0 {
-            Text::Given { name, text } => (name, text),
-            Text::Built(built) => ("<module>", &built.text),
+            Text::Given { name, text } => (name, text).into_py_any(py),
+            Text::Bytecode(given) => (&given.name, PyBytes::new(py, &given.bytes)).into_py_any(py),
+            Text::Built(built) => ("<module>", &built.text).into_py_any(py),
             Text::File(_) => unreachable!("Python reads files itself"),
         }
     }
-}
-
-/// A file's text, in any encoding that the command line reads.
-#[pyfunction]
-pub fn read_text(path: PathBuf) -> PyResult<String> {
-    let source = Source::from_bytes(path.display().to_string(), std::fs::read(&path)?);
-    source.map(|source| source.text).map_err(|fault| rendered(&fault, &Sources::default()))
 }
 
 #[derive(FromPyObject)]

@@ -6,6 +6,7 @@ use crate::constants::Attribute;
 use crate::create::Draft;
 use crate::guard::{error, on_deep_stack, rendered, without_gil};
 use crate::op::Op;
+use crate::request::Given;
 use pyo3::prelude::*;
 use std::collections::HashMap;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
@@ -15,13 +16,13 @@ use tilewright_ir::{self as ir, Ir, ParseOptions, Source};
 pub struct Contents {
     pub ir: Ir,
     /// The data of the constants that came from Python, by address.
-    constants: HashMap<usize, Arc<Vec<u8>>>,
+    constants: HashMap<usize, Arc<ir::Bytes>>,
 }
 
 impl Contents {
     /// Keeps what `attribute` refers to alive.
     pub fn adopt(&mut self, attribute: &Attribute) -> ir::Attr {
-        let by_address = |data: &Arc<Vec<u8>>| (Arc::as_ptr(data).addr(), data.clone());
+        let by_address = |data: &Arc<ir::Bytes>| (Arc::as_ptr(data).addr(), data.clone());
         self.constants.extend(attribute.data.iter().map(by_address));
         attribute.attr
     }
@@ -99,12 +100,19 @@ impl Store {
     }
 
     /// A verified module.
-    fn parse(&self, py: Python, name: &str, text: &str, allow_unregistered: bool) -> PyResult<Op> {
+    fn parse(
+        &self,
+        py: Python,
+        name: String,
+        given: Given,
+        allow_unregistered: bool,
+    ) -> PyResult<Op> {
+        let input = given.named(name);
         without_gil(py, || {
             let ir = &mut self.lock().ir;
             let parsed = on_deep_stack(|| {
                 let options = ParseOptions { allow_unregistered };
-                let module = ir::parse(ir, Source::new(name, text), &options)?;
+                let module = input.parse(ir, &options)?;
                 ir::verify(ir, module).map(|()| module)
             });
             parsed.map(|op| Op(self.clone(), op)).map_err(|fault| rendered(&fault, &ir.sources))

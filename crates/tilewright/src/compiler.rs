@@ -3,6 +3,7 @@
 use crate::{Array, Error};
 use std::fmt;
 use std::path::Path;
+use tilewright_bytecode::Bytecode;
 use tilewright_driver::{self as driver, Text};
 
 /// How a program is scheduled.
@@ -119,7 +120,12 @@ impl Compiler {
         self.compile_text(Text::Given { name: "<program>".into(), text: text.to_owned() })
     }
 
-    /// Compiles the program in a file.
+    /// Compiles a program that is given as MLIR bytecode.
+    pub fn compile_bytecode(&self, bytes: &[u8]) -> Result<Kernel, Error> {
+        self.compile_text(Text::Bytecode(Bytecode::copied("<program>", bytes)))
+    }
+
+    /// Compiles the program in a file of text or bytecode.
     pub fn compile_file(&self, path: impl AsRef<Path>) -> Result<Kernel, Error> {
         self.compile_text(Text::File(path.as_ref().to_owned()))
     }

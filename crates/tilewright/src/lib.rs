@@ -17,6 +17,7 @@
 #![deny(missing_docs)]
 
 mod array;
+pub mod bytecode;
 // Shared by the binary and the Python package, and no part of the stable API.
 #[doc(hidden)]
 pub mod cli;

@@ -88,8 +88,44 @@ fn diagnostics_must_match_their_comments_both_ways() {
 }
 
 #[test]
-fn bytecode_is_answered_with_how_to_convert_it() {
-    assert_fails(1, &[], b"ML\xefR\x0d", "convert it with `mlir-opt");
+fn bytecode_is_written_and_then_read_by_every_command() {
+    let folder = tempfile::tempdir().unwrap();
+    let file = folder.path().join("sum.mlirbc");
+    let path = file.to_str().unwrap();
+    assert_eq!(opt(&["--emit-bytecode", "-o", path], SUM).0, 0);
+    let bytes = std::fs::read(path).unwrap();
+    assert_eq!(opt(&["--cse"], &bytes), opt(&["--cse"], SUM));
+    let page = folder.path().join("page.html");
+    for command in
+        [&["run"][..], &["check"], &["layout", "check"], &["explain", "-o", page.to_str().unwrap()]]
+    {
+        let done = Command::new(env!("CARGO_BIN_EXE_tilewright"))
+            .args(command)
+            .arg(path)
+            .output()
+            .unwrap();
+        assert!(done.status.success(), "{command:?}: {}", String::from_utf8_lossy(&done.stderr));
+    }
+    assert_fails(1, &[], &bytes[..30], "<stdin>, at byte ");
+    assert_fails(2, &["--emit-bytecode", "--emit-bytecode-version=7"], SUM, "are 0 to 6");
+    assert_fails(2, &["--emit-bytecode", "--split-input-file"], SUM, "holds one program");
+}
+
+#[cfg(unix)]
+#[test]
+fn a_mapped_file_can_be_rewritten_through_a_link() {
+    let folder = tempfile::tempdir().unwrap();
+    let [file, link] =
+        ["file", "link"].map(|name| folder.path().join(name).to_str().unwrap().to_owned());
+    let hex = "0123456789ABCDEF".repeat(1 << 17);
+    let text = format!(
+        "module attributes {{t.a = dense<\"0x{hex}\"> : tensor<{}xi8>}} {{}}",
+        hex.len() / 2
+    );
+    assert_eq!(opt(&["--emit-bytecode", "-o", &file], text).0, 0);
+    std::os::unix::fs::symlink(&file, &link).unwrap();
+    assert_eq!(opt(&[&file, "-o", &link], "").0, 0);
+    assert!(std::fs::read_to_string(&file).unwrap().contains(&hex));
 }
 
 fn nested(open: &str, middle: &str, close: &str, depth: usize) -> String {

@@ -67,7 +67,7 @@ fn line_ends_marks_and_encodings_do_not_matter() {
         latin1,
     ] {
         assert_eq!(
-            reprint(&Source::from_bytes("test.mlir".into(), bytes).unwrap().text, false),
+            reprint(&Source::from_bytes("test.mlir".into(), bytes).text, false),
             reprint(plain, false)
         );
     }

@@ -5,6 +5,7 @@ import os
 import sys
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from pathlib import Path
 from typing import IO, TYPE_CHECKING, Any, Literal
 
 from .. import _core
@@ -137,6 +138,12 @@ class OperationBase(Handle):
         if written:
             return Location(written, self.context)
         return Location.file(*place, self.context) if place else Location.unknown(self.context)
+
+    def write_bytecode(self, file: IO[bytes], desired_version: int | None = None) -> None:
+        """Writes the op, and all that it holds, to a binary file. It may use no value from outside."""
+        if desired_version is not None and desired_version < 0:
+            raise misuse(f"the bytecode has no version {desired_version}")
+        file.write(self.operation._raw.bytecode(desired_version))
 
     def verify(self) -> bool:
         """Gives `True`, or raises `MLIRError`."""
@@ -279,12 +286,10 @@ class Operation(OperationBase):
         return create(name, types, groups, named, successors or (), regions, loc, ip).opview
 
     @staticmethod
-    def parse(source: str, *, source_name: str = "", context: Context | None = None) -> "OpView":
+    def parse(source: str | bytes, *, source_name: str = "", context: Context | None = None) -> "OpView":
         """The one op of `source`, in no block."""
         module = Module._parse(source_name or "-", source, context)
-        is_wrapped = (
-            len(module.body.operations) == 1 and module.operation.location == module.body.operations[0].location
-        )
+        is_wrapped = module.operation._raw.is_implicit()
         return module.body.operations[0].detach_from_parent() if is_wrapped else module.operation.opview
 
     @property
@@ -308,17 +313,17 @@ class Module:
         return Module(operation)
 
     @staticmethod
-    def _parse(name: str, text: str, context: Context | None) -> "Module":
+    def _parse(name: str, text: str | bytes, context: Context | None) -> "Module":
         context = current_context(context)
         return Module(Operation._of(context._store.parse(name, text, context.allow_unregistered_dialects), context))
 
     @staticmethod
     def parse(asm: str | bytes, context: Context | None = None) -> "Module":
-        return Module._parse("-", asm.decode() if isinstance(asm, bytes) else asm, context)
+        return Module._parse("-", asm, context)
 
     @staticmethod
     def parseFile(path: str | os.PathLike[str], context: Context | None = None) -> "Module":
-        return Module._parse(os.fspath(path), _core.read_text(path), context)
+        return Module._parse(os.fspath(path), Path(path).read_bytes(), context)
 
     @property
     def body(self) -> Block:

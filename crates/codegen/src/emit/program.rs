@@ -15,7 +15,7 @@ use std::fmt::Write;
 use std::sync::Arc;
 use tilewright_ir::dialects::memref;
 use tilewright_ir::interfaces::SymbolTables;
-use tilewright_ir::{Attr, Diagnostic, Ir, Loc, Op};
+use tilewright_ir::{Attr, Bytes, Diagnostic, Ir, Loc, Op};
 use tilewright_machine::Target;
 use tilewright_runtime::{Array, Element};
 
@@ -39,7 +39,7 @@ pub(crate) struct Global {
     element: Element,
     shape: Vec<usize>,
     /// All elements, the one that all equal, or none for zeros.
-    bytes: Arc<Vec<u8>>,
+    bytes: Arc<Bytes>,
     loc: Loc,
 }
 

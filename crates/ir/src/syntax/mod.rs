@@ -11,11 +11,12 @@ mod parse;
 mod print;
 mod scanner;
 
-pub(crate) use parse::{Argument, Draft, Parser, Variables, add_attrs};
+pub(crate) use parse::{Argument, Draft, Parser, Variables};
 pub use parse::{
-    ParseOptions, parse, parse_aliased_type, parse_attr, parse_part, parse_type, survey_types,
+    ParseOptions, parse, parse_aliased_type, parse_attr, parse_embedded_attr, parse_part,
+    parse_type, survey_types,
 };
-pub use print::{PrintOptions, print, print_to};
+pub use print::{PrintOptions, print, print_to, quoted};
 pub(crate) use print::{Printer, RegionStyle};
 pub(crate) use scanner::{Parsed, fail};
 

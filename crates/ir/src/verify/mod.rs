@@ -26,6 +26,7 @@ macro_rules! ensure {
 pub(crate) mod checks;
 mod dominance;
 mod structure;
+mod types;
 
 pub(crate) use structure::fields;
 

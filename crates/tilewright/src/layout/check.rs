@@ -5,6 +5,7 @@ use crate::Error;
 use std::collections::HashSet;
 use std::fmt;
 use std::path::Path;
+use tilewright_bytecode::Input;
 use tilewright_ir::dialects::tt;
 use tilewright_ir::{Diagnostic, Ir, Severity, Source, Sources};
 use tilewright_runtime::jobs::with_deep_stack;
@@ -53,12 +54,11 @@ pub fn check(text: &str, chip: Chip) -> Result<Report, Error> {
     check_source(Source::new("<program>", text), chip)
 }
 
-/// As [`check`], for a file.
+/// As [`check`], for a file of text or bytecode.
 pub fn check_file(path: impl AsRef<Path>, chip: Chip) -> Result<Report, Error> {
-    check_source(
-        Source::read(path.as_ref()).map_err(|failure| rendered(&failure, &Sources::default()))?,
-        chip,
-    )
+    let path = path.as_ref();
+    let source = with_deep_stack(|| Input::read(path)?.into_outline()).map_err(Error::of)?;
+    check_source(source.map_err(|failure| rendered(&failure, &Sources::default()))?, chip)
 }
 
 fn check_source(source: Source, chip: Chip) -> Result<Report, Error> {

@@ -4,6 +4,7 @@ use super::{ToLayoutOp, error, rendered};
 use crate::Error;
 use std::fmt;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use tilewright_bytecode::{Bytecode, NEWEST_VERSION};
 use tilewright_ir::dialects::{func, tt};
 use tilewright_ir::{
     self as ir, Attr, Diagnostic, Ir, Op, ParseOptions, PrintOptions, Rewriter, Source,
@@ -30,6 +31,19 @@ impl Module {
                 &ParseOptions { allow_unregistered: true },
             )
         })
+    }
+
+    /// As [`Module::parse`], for MLIR bytecode.
+    pub fn from_bytecode(bytes: &[u8]) -> Result<Self, Error> {
+        let bytecode = Bytecode::copied("<program>", bytes);
+        Self::made(Ir::new(), |ir| bytecode.parse(ir, &ParseOptions { allow_unregistered: true }))
+    }
+
+    /// The program as MLIR bytecode.
+    pub fn to_bytecode(&self) -> Result<Vec<u8>, Error> {
+        let ir = &*self.ir();
+        let written = with_deep_stack(|| tilewright_bytecode::write(ir, self.root, NEWEST_VERSION));
+        Ok(written.map_err(Error::of)?.map_err(|failure| rendered(&failure, &ir.sources))?.to_vec())
     }
 
     fn made(

@@ -22,6 +22,8 @@ pub const RESIDENT_BLOCKS: &str = "tilewright.resident_blocks";
 const INDICES: usize = 12;
 const TOKEN: &str = "!gpu.async.token";
 const SHARED_COUNT: &str = "workgroup_attributions";
+/// The attributes that name the kernel, if MLIR outlines it.
+const OUTLINED_NAMES: [&str; 2] = ["module", "function"];
 
 /// Says which limit a grid of such blocks exceeds, if any.
 pub fn check_launch(grid: [i64; 3], block: [i64; 3]) -> Result<(), String> {
@@ -183,6 +185,9 @@ pub(super) static SYNTAX: Custom = Custom {
             (p.at(), Vec::from_iter(p.after("dynamic_shared_memory_size", Parser::operand)?));
         p.check_types(at, &bytes, &[Type::int(32)][..bytes.len()])?;
         new.add_group(&bytes);
+        for name in OUTLINED_NAMES {
+            new.set_attr(name, p.after(name, |p| p.within("()", Parser::symbol))?);
+        }
         let shared =
             p.after("workgroup", |p| p.list("()", Parser::typed_argument))?.unwrap_or_default();
         let private =
@@ -209,11 +214,16 @@ pub(super) static SYNTAX: Custom = Custom {
         if let Some(bytes) = this.dynamic_shared_bytes(ir) {
             p.put(" dynamic_shared_memory_size ").value(bytes);
         }
+        for name in OUTLINED_NAMES {
+            if let Some(symbol) = ir.attr(op, name) {
+                p.put(" ").put(name).put("(").attr(symbol).put(")");
+            }
+        }
         print_buffers(p, " workgroup(", shared);
         print_buffers(p, " private(", private);
         p.put(" ")
             .region(this.body(ir), RegionStyle::unlabelled(true))
-            .attr_dict(op, &[SHARED_COUNT]);
+            .attr_dict(op, &[SHARED_COUNT, OUTLINED_NAMES[0], OUTLINED_NAMES[1]]);
     },
 };
 

@@ -70,6 +70,7 @@ ops! {
             cluster_z as "clusterSizeZ": Optional(INDEX),
             dynamic_shared_bytes as "dynamicSharedMemorySize": Optional(INTEGER),
         }
+        options { module: Symbol, function: Symbol }
         results { async_token as "asyncToken": Optional(ANY) }
         regions { body: One }
         traits [RecursiveEffects, AffineScope, AllocationScope]

@@ -113,7 +113,7 @@ pub(crate) fn parse_leading_dict(
             items.iter().map(read).collect::<Parsed<Vec<_>>>().map(Attr::array)
         })?;
     }
-    crate::syntax::add_attrs(new, entries);
+    new.add_attrs(entries);
     Ok(())
 }
 

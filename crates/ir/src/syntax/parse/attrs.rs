@@ -72,10 +72,7 @@ impl Parser<'_, '_> {
     fn string_attr(&mut self, may_have_type: bool) -> Parsed<Attr> {
         let bytes = self.string()?;
         let ty = if may_have_type { self.after(":", Self::ty)? } else { None };
-        Ok(match std::str::from_utf8(&bytes) {
-            Ok(text) if ty.is_none() => Attr::string(text),
-            _ => Attr::new(AttrKind::Verbatim { text: crate::syntax::print::quoted(&bytes), ty }),
-        })
+        Ok(Attr::byte_string(&bytes, ty))
     }
 
     /// `{name = value, flag}`, in the order written.

@@ -4,20 +4,14 @@
 //! bytes. Nothing but the text and those bytes is ever held, and a splat stays one element.
 
 use super::{Parsed, Parser, fail};
-use crate::limits::MAX_CONSTANT_BITS;
 use crate::syntax::scanner::{Scanner, decode_hex};
-use crate::{Attr, AttrKind, Type, TypeKind, intern_str};
+use crate::{Attr, AttrKind, Type, intern_str};
 use rustc_hash::FxHashMap;
 
 pub(super) enum Resource<'a> {
     /// The offset and the text of its hexadecimal string.
     Unread(usize, &'a str),
     Read(Attr),
-}
-
-/// The scalar type of an element, and how many of it make one.
-fn parts_of(element: Type) -> (Type, usize) {
-    if let TypeKind::Complex(part) = *element.kind() { (part, 2) } else { (element, 1) }
 }
 
 fn hex_bytes(at: usize, text: &str) -> Parsed<Vec<u8>> {
@@ -41,21 +35,7 @@ impl<'a> Parser<'a, '_> {
     fn elements_type(&mut self, known: Option<Type>) -> Parsed<(Type, usize)> {
         let at = self.at();
         let ty = known.map_or_else(|| self.colon_type(), Ok)?;
-        if parts_of(ty.element()).0.bits().is_some_and(|bits| bits > MAX_CONSTANT_BITS) {
-            return fail(
-                at,
-                format!("constants of over {MAX_CONSTANT_BITS} bits an element are not supported"),
-            );
-        }
-        match ty.element_count() {
-            Some(count) if ty.is_shaped() => Ok((ty, count as usize)),
-            _ => fail(
-                at,
-                format!(
-                    "elements literal must have a static shape of under 2^63 elements, but has the type '{ty}'"
-                ),
-            ),
-        }
+        Ok((ty, ty.constant_length().or_else(|reason| fail(at, reason))?))
     }
 
     pub(super) fn dense(&mut self, known: Option<Type>) -> Parsed<Attr> {
@@ -75,20 +55,23 @@ impl<'a> Parser<'a, '_> {
             };
         }
         let after = std::mem::replace(&mut self.scanner, literal);
-        let mut bytes = Vec::new();
-        self.within("<>", |p| match p.peek() {
-            b'>' if count == 0 => Ok(()),
-            b'"' => p.hex_elements(ty, count).map(|decoded| bytes = decoded),
-            b'[' => p.nested_elements(ty, 0, &mut bytes),
-            b'(' if parts_of(ty.element()).1 == 1 => p.paired_elements(ty, count, &mut bytes),
-            _ => p.element(ty.element(), &mut bytes),
+        let dense = self.within("<>", |p| {
+            let mut bytes = Vec::new();
+            match p.peek() {
+                b'>' if count == 0 => {}
+                b'"' => return p.hex_elements(ty),
+                b'[' => p.nested_elements(ty, 0, &mut bytes)?,
+                b'(' if ty.element().parts().1 == 1 => p.paired_elements(ty, count, &mut bytes)?,
+                _ => p.element(ty.element(), &mut bytes)?,
+            }
+            Ok(p.rw.ir_mut().dense(ty, bytes, None))
         })?;
         self.scanner = after;
-        Ok(self.rw.ir_mut().dense(ty, bytes, None))
+        Ok(dense)
     }
 
     fn element(&mut self, element: Type, bytes: &mut Vec<u8>) -> Parsed {
-        let (part, parts) = parts_of(element);
+        let (part, parts) = element.parts();
         let mut scalar = |p: &mut Self| {
             bytes.extend_from_slice(
                 &p.scalar_bits(part)?.to_le_bytes()[..part.bytes().unwrap_or(0)],
@@ -144,57 +127,16 @@ impl<'a> Parser<'a, '_> {
         }
     }
 
-    /// MLIR packs booleans into bits, and gives other scalars as few whole bytes as they need.
-    fn hex_elements(&mut self, ty: Type, count: usize) -> Parsed<Vec<u8>> {
+    fn hex_elements(&mut self, ty: Type) -> Parsed<Attr> {
         let at = self.at();
         let raw = hex_bytes(at, self.raw_string()?)?;
-        let (part, parts) = parts_of(ty.element());
-        let (bits, held) = (part.bits().unwrap_or(0), part.bytes().unwrap_or(1));
-        let written = bits.div_ceil(8) as usize;
-        if ty.element().is_bool() {
-            match raw[..] {
-                [all @ (0 | 0xFF)] => return Ok(vec![all & 1]),
-                _ if raw.len() == count.div_ceil(8) => {
-                    return Ok((0..count).map(|at| raw[at / 8] >> (at % 8) & 1).collect());
-                }
-                // Later versions, whose importers make our input, give each a byte.
-                _ if raw.len() == count && raw.iter().all(|&byte| byte <= 1) => return Ok(raw),
-                _ => {}
-            }
-        } else if part.is_float() && bits > 64 {
-            return fail(at, format!("hexadecimal literals of '{part}' are not supported"));
-        } else if written > 0
-            && (raw.len() == written * parts
-                || Some(raw.len()) == count.checked_mul(written * parts))
-        {
-            if bits as usize == 8 * held {
-                return Ok(raw);
-            }
-            let widen = |scalar: &[u8]| {
-                let value =
-                    scalar.iter().rev().fold(0i128, |value, &byte| value << 8 | i128::from(byte));
-                let value = if part.is_float() || part.is_unsigned() {
-                    value
-                } else {
-                    value << (128 - bits) >> (128 - bits)
-                };
-                value.to_le_bytes().into_iter().take(held)
-            };
-            return Ok(raw.chunks(written).flat_map(widen).collect());
-        }
-        fail(
-            at,
-            format!(
-                "elements hex data size is invalid for provided type: {} bytes for '{ty}'",
-                raw.len()
-            ),
-        )
+        self.rw.ir_mut().dense_from_packed(ty, raw.into()).or_else(|reason| fail(at, reason))
     }
 
     pub(super) fn dense_resource(&mut self, known: Option<Type>) -> Parsed<Attr> {
         let at = self.at();
         let key = intern_str(&self.within("<>", |p| p.word_or_string("the name of a resource"))?);
-        let (ty, count) = self.elements_type(known)?;
+        let (ty, _) = self.elements_type(known)?;
         if self.resources.is_none() {
             self.resources = Some(self.resources_ahead());
         }
@@ -211,20 +153,12 @@ impl<'a> Parser<'a, '_> {
                 );
             };
             bytes.drain(..4);
-            self.rw.ir_mut().resource_alignments.insert(key, alignment);
+            self.rw.ir_mut().set_resource_alignment(key, alignment);
             *resource = Resource::Read(self.rw.ir_mut().dense(ty, bytes, Some(key)));
         }
         let Resource::Read(read) = *resource else { unreachable!("it has just been read") };
         let dense = read.as_dense().expect("a resource is read as dense elements");
-        let (found, needed) =
-            (dense.bytes().len(), count.saturating_mul(ty.element().bytes().unwrap_or(0)));
-        if found < needed {
-            return fail(
-                at,
-                format!("the resource '{key}' has {found} bytes, but '{ty}' needs {needed}"),
-            );
-        }
-        Ok(dense.reshaped(ty))
+        dense.resource_as(ty).or_else(|reason| fail(at, reason))
     }
 
     /// The blobs of the sections that follow. A malformed one is reported when the parser gets there.

@@ -1,8 +1,7 @@
-//! Reads `loc(...)`. A location is kept only to be printed again, as an attribute with its text.
+//! Reads `loc(...)`.
 
 use super::{Parsed, Parser, fail};
-use crate::syntax::print::quoted;
-use crate::{Attr, AttrKind, Loc, Op, Value};
+use crate::{Attr, LineColumn, Loc, Location, Op, Value};
 
 #[derive(Clone, Copy)]
 pub(super) enum Located {
@@ -15,11 +14,6 @@ pub(super) enum Located {
 pub(super) enum Trailing<'a> {
     Known(Attr),
     Alias(&'a str, usize),
-}
-
-/// Pieces of text, as strings, and the locations between them.
-fn location_of(pieces: Vec<Attr>) -> Attr {
-    Attr::new(AttrKind::Dialect { name: "loc", parameters: pieces })
 }
 
 impl<'a> Parser<'a, '_> {
@@ -39,7 +33,7 @@ impl<'a> Parser<'a, '_> {
                 self.rw.set_loc(op, Loc { written: Some(known), ..self.rw.loc(op) })
             }
             (Trailing::Known(known), Located::Argument(value)) => {
-                self.rw.ir_mut().argument_locations.insert(value, known);
+                self.rw.ir_mut().set_argument_location(value, known);
             }
         }
     }
@@ -59,7 +53,7 @@ impl<'a> Parser<'a, '_> {
 
     pub(super) fn location(&mut self) -> Parsed<Attr> {
         self.nested(|p| {
-            let (at, text) = (p.at(), Attr::string);
+            let at = p.at();
             if p.sees("#") {
                 let alias = p.attr()?;
                 return if alias.is_location() {
@@ -68,63 +62,46 @@ impl<'a> Parser<'a, '_> {
                     fail(at, format!("expected location, but found '{alias}'"))
                 };
             }
-            Ok(location_of(if p.eat("unknown") {
-                vec![text("unknown")]
-            } else if p.eat("callsite") {
-                p.within("()", |p| {
-                    let callee = p.location()?;
-                    p.expect("at")?;
-                    Ok(vec![text("callsite("), callee, text(" at "), p.location()?, text(")")])
-                })?
-            } else if p.eat("fused") {
-                let about = if p.sees("<") {
-                    format!("<{}>", p.within("<>", Self::attr)?)
-                } else {
-                    String::new()
-                };
-                let mut pieces: Vec<_> = p
-                    .list("[]", Self::location)?
-                    .into_iter()
-                    .flat_map(|part| [text(", "), part])
-                    .skip(1)
-                    .collect();
-                pieces.insert(0, text(&format!("fused{about}[")));
-                pieces.push(text("]"));
-                pieces
-            } else if p.sees("\"") {
-                p.named_location()?
-            } else {
-                return Err(p.expected("location instance"));
-            }))
+            p.spelled_location().map(Location::attr)
         })
     }
 
+    fn spelled_location(&mut self) -> Parsed<Location> {
+        if self.eat("unknown") {
+            Ok(Location::Unknown)
+        } else if self.eat("callsite") {
+            self.within("()", |p| {
+                let callee = p.location()?;
+                p.expect("at")?;
+                Ok(Location::CallSite { callee, caller: p.location()? })
+            })
+        } else if self.eat("fused") {
+            let metadata = self.sees("<").then(|| self.within("<>", Self::attr)).transpose()?;
+            Ok(Location::Fused { parts: self.list("[]", Self::location)?, metadata })
+        } else if self.sees("\"") {
+            self.named_location()
+        } else {
+            Err(self.expected("location instance"))
+        }
+    }
+
     /// `"name"`, `"name"(inner)`, `"file":1:2`, or a range such as `"file":1:2 to :9`.
-    fn named_location(&mut self) -> Parsed<Vec<Attr>> {
-        let mut text = quoted(&self.string()?);
+    fn named_location(&mut self) -> Parsed<Location> {
+        let name = Attr::byte_string(&self.string()?, None);
         if self.sees("(") {
-            return Ok(vec![
-                Attr::string(&(text + "(")),
-                self.within("()", Self::location)?,
-                Attr::string(")"),
-            ]);
+            return Ok(Location::Named { name, inner: self.within("()", Self::location)? });
         }
-        if self.eat(":") {
-            let line = self.decimal("a line number")?;
-            text += &format!(
-                ":{line}:{}",
-                self.after(":", |p| p.decimal("a column number"))?.unwrap_or(0)
-            );
-            if self.eat("to") {
-                let end_line = if self.sees(":") {
-                    String::new()
-                } else {
-                    self.decimal("a line number")?.to_string()
-                };
-                self.expect(":")?;
-                text += &format!(" to {end_line}:{}", self.decimal("a column number")?);
-            }
-        }
-        Ok(vec![Attr::string(&text)])
+        let line_number = |p: &mut Self| Ok(p.decimal("a line number")? as u64);
+        let column_number = |p: &mut Self| Ok(p.decimal("a column number")? as u64);
+        let Some(line) = self.after(":", line_number)? else {
+            return Ok(Location::Named { name, inner: Location::Unknown.attr() });
+        };
+        let start = LineColumn { line, column: self.after(":", column_number)?.unwrap_or(0) };
+        let end = self.after("to", |p| {
+            let line = if p.sees(":") { line } else { line_number(p)? };
+            p.expect(":")?;
+            Ok(LineColumn { line, column: column_number(p)? })
+        })?;
+        Ok(Location::File { name, start, end: end.unwrap_or(start) })
     }
 }

@@ -14,7 +14,6 @@ mod types;
 
 pub(crate) use affine::Variables;
 pub(crate) use formatted::Draft;
-pub(crate) use ops::add_attrs;
 pub(crate) use regions::Argument;
 pub use survey::{parse_aliased_type, survey_types};
 
@@ -52,28 +51,35 @@ pub fn parse_part(
 
 /// Reads one attribute. A number without a type of its own gets `ty`.
 pub fn parse_attr(ir: &mut Ir, text: &str, ty: Option<Type>) -> Result<Attr, Diagnostic> {
-    parse_fragment(ir, text, |p| p.attr_or_number_of(ty))
+    parse_fragment(ir, text, &ParseOptions::default(), |p| p.attr_or_number_of(ty))
 }
 
 pub fn parse_type(ir: &mut Ir, text: &str) -> Result<Type, Diagnostic> {
-    parse_fragment(ir, text, |p| p.ty())
+    parse_fragment(ir, text, &ParseOptions::default(), |p| p.ty())
+}
+
+/// Reads an attribute or a type that bytecode holds as text. The text is not kept, so an error has no place.
+pub fn parse_embedded_attr(
+    ir: &mut Ir,
+    text: &str,
+    options: &ParseOptions,
+) -> Result<Attr, Diagnostic> {
+    let sources = std::mem::take(&mut ir.sources);
+    let parsed = parse_fragment(ir, text, options, |p| p.attr());
+    ir.sources = sources;
+    parsed.map_err(|error| Diagnostic { loc: Loc::UNKNOWN, notes: Vec::new(), ..error })
 }
 
 fn parse_fragment<T>(
     ir: &mut Ir,
     text: &str,
+    options: &ParseOptions,
     read: impl FnOnce(&mut Parser) -> Parsed<T>,
 ) -> Result<T, Diagnostic> {
-    with_parser(
-        ir,
-        &Arc::new(Source::new("<text>", text)),
-        0..text.len(),
-        &ParseOptions::default(),
-        |p| {
-            let found = read(p)?;
-            if p.at_end() { Ok(found) } else { Err(p.expected("the end of the text")) }
-        },
-    )
+    with_parser(ir, &Arc::new(Source::new("<text>", text)), 0..text.len(), options, |p| {
+        let found = read(p)?;
+        if p.at_end() { Ok(found) } else { Err(p.expected("the end of the text")) }
+    })
 }
 
 fn with_parser<T>(

@@ -3,7 +3,7 @@
 use super::{Parsed, Parser, fail};
 use crate::dialects::transform::HandleType;
 use crate::limits::{MAX_INTEGER_BITS, MAX_RANK};
-use crate::{Attr, AttrKind, DYNAMIC, FloatKind, Signedness, Type, TypeKind};
+use crate::{Attr, DYNAMIC, FloatKind, Signedness, Type, TypeKind};
 
 /// How far to look for the end of a type that may have been read before.
 const CACHED_BYTES: usize = 64;
@@ -102,34 +102,21 @@ impl Parser<'_, '_> {
     }
 
     fn named_type(&mut self, word: &str) -> Parsed<Type> {
-        let read: fn(&mut Self) -> Parsed<Type> = match word {
+        let read: fn(&mut Self) -> Parsed<TypeKind> = match word {
             "tensor" => Self::tensor_type,
             "memref" => Self::memref_type,
             "vector" => Self::vector_type,
-            "complex" => |p| {
-                let part = p.element_type("complex", |ty| ty.is_int() || ty.is_float())?;
-                Ok(Type::new(TypeKind::Complex(part)))
-            },
-            "tuple" => |p| {
-                Ok(Type::new(TypeKind::Tuple(if p.sees(">") { Vec::new() } else { p.types()? })))
-            },
+            "complex" => |p| p.ty().map(TypeKind::Complex),
+            "tuple" => |p| Ok(TypeKind::Tuple(if p.sees(">") { Vec::new() } else { p.types()? })),
             _ => {
                 let kind = scalar_named(word).ok_or_else(|| self.expected("a type"))?;
                 self.advance(word.len());
                 return Ok(Type::new(kind));
             }
         };
+        let at = self.at();
         self.advance(word.len());
-        self.within("<>", read)
-    }
-
-    fn element_type(&mut self, container: &str, accepts: fn(Type) -> bool) -> Parsed<Type> {
-        let (at, ty) = (self.at(), self.ty()?);
-        if accepts(ty) {
-            Ok(ty)
-        } else {
-            fail(at, format!("invalid {container} element type '{ty}'"))
-        }
+        Type::checked(self.within("<>", read)?).or_else(|reason| fail(at, reason))
     }
 
     /// The `x` of a shape, which may be the first letter of a word.
@@ -163,94 +150,50 @@ impl Parser<'_, '_> {
         }
     }
 
-    fn tensor_type(&mut self) -> Parsed<Type> {
-        let shape = self.shape()?;
-        let element = self.element_type("tensor", is_element)?;
-        Ok(Type::new(match shape {
+    fn tensor_type(&mut self) -> Parsed<TypeKind> {
+        let (shape, element) = (self.shape()?, self.ty()?);
+        Ok(match shape {
             Some(shape) => {
                 TypeKind::Tensor { shape, element, encoding: self.after(",", Self::attr)? }
             }
             None => TypeKind::UnrankedTensor { element },
-        }))
+        })
     }
 
-    fn vector_type(&mut self) -> Parsed<Type> {
+    fn vector_type(&mut self) -> Parsed<TypeKind> {
         let (mut shape, mut scalable) = (Vec::new(), Vec::new());
         while self.sees("[") || self.peek().is_ascii_digit() {
-            let (at, is_scalable) = (self.at(), self.sees("["));
+            let is_scalable = self.sees("[");
             let extent = |p: &mut Self| p.decimal("a dimension");
             shape.push(if is_scalable { self.within("[]", extent)? } else { extent(self)? });
             scalable.push(is_scalable);
-            if shape.last() == Some(&0) {
-                return fail(at, "vector types must have positive constant sizes but got 0");
-            }
             self.check_rank(shape.len())?;
             self.times()?;
         }
-        let element = self.element_type("vector", |ty| {
-            ty.is_scalar() || matches!(ty.kind(), TypeKind::Opaque(_))
-        })?;
-        Ok(Type::new(TypeKind::Vector { shape, scalable, element }))
+        Ok(TypeKind::Vector { shape, scalable, element: self.ty()? })
     }
 
-    fn memref_type(&mut self) -> Parsed<Type> {
-        let shape = self.shape()?;
-        let element = self.element_type("memref", |ty| is_element(ty) || ty.is_memref())?;
+    fn memref_type(&mut self) -> Parsed<TypeKind> {
+        let (shape, element) = (self.shape()?, self.ty()?);
         let (mut layout, mut space) = (None, None);
         while self.eat(",") {
             let (at, attr) = (self.at(), self.attr()?);
-            let layout_rank = match attr.kind() {
-                AttrKind::Map(map) => Some(map.dims()),
-                AttrKind::Strided { strides, .. } => Some(strides.len()),
-                AttrKind::Tt { fields, .. } => fields.memref_rank(),
-                _ => None,
-            };
-            let is_space = matches!(
-                attr.kind(),
-                AttrKind::Int { .. }
-                    | AttrKind::String(_)
-                    | AttrKind::Dict(_)
-                    | AttrKind::Enum { .. }
-                    | AttrKind::Opaque { .. }
-            );
-            match (layout_rank, &shape) {
+            match attr.layout_rank() {
                 _ if space.is_some() => {
                     return fail(at, "expected memory space to be last in memref type");
                 }
-                (None, _) if is_space => space = Some(attr),
-                (None, _) => return fail(at, "unsupported memory space Attribute"),
-                (Some(_), None) => {
+                None => space = Some(attr),
+                Some(_) if shape.is_none() => {
                     return fail(at, "cannot have affine map for unranked memref type");
                 }
-                (Some(rank), Some(shape)) if rank == shape.len() => layout = Some(attr),
-                (Some(rank), Some(shape)) => {
-                    return fail(
-                        at,
-                        format!(
-                            "memref layout mismatch between rank and layout: {} != {rank}",
-                            shape.len()
-                        ),
-                    );
-                }
+                Some(_) => layout = Some(attr),
             }
         }
         Ok(match shape {
-            Some(shape) => Type::memref_in(&shape, element, layout, space),
-            None => Type::new(TypeKind::UnrankedMemRef {
-                element,
-                space: space.filter(|space| space.as_int() != Some(0)),
-            }),
+            Some(shape) => TypeKind::MemRef { shape, element, layout, space },
+            None => TypeKind::UnrankedMemRef { element, space },
         })
     }
-}
-
-fn is_element(ty: Type) -> bool {
-    ty.is_scalar()
-        || ty.is_vector()
-        || matches!(
-            ty.kind(),
-            TypeKind::Complex(_) | TypeKind::Opaque(_) | TypeKind::Dialect { .. }
-        )
 }
 
 fn scalar_named(word: &str) -> Option<TypeKind> {

@@ -7,15 +7,15 @@ use crate::dialects::tt;
 use crate::syntax::decimal::decimal;
 use crate::syntax::scanner::is_word;
 use crate::{
-    AffineExpr, AffineMap, Attr, AttrKind, DYNAMIC, EnumDef, EnumStorage, Signedness, Type,
-    TypeKind, Value,
+    AffineExpr, AffineMap, Attr, AttrKind, DYNAMIC, EnumDef, EnumStorage, Location, Signedness,
+    Type, TypeKind, Value,
 };
 
 /// The values that stand for dimensions and for symbols, in place of `d0` and `s0`.
 type Bound<'v> = Option<(&'v [Value], &'v [Value])>;
 
 /// A string literal.
-pub(crate) fn quoted(bytes: &[u8]) -> String {
+pub fn quoted(bytes: &[u8]) -> String {
     let mut text = String::from('"');
     for &byte in bytes {
         match byte {
@@ -184,9 +184,7 @@ impl Printer<'_> {
                 EnumStorage::Named(name) => self.put("#").put(name).case(def, *value),
                 EnumStorage::Integer(_) => self.show(value),
             },
-            AttrKind::Dialect { .. } if attr.is_location() => {
-                self.put("loc(").location(attr).put(")")
-            }
+            AttrKind::Location(_) => self.put("loc(").location(attr).put(")"),
             AttrKind::Dialect { name, parameters } => match parameters[..] {
                 [index] if *name == "transform.param_operand" => {
                     self.put("#").put(name).put("<index = ").attr(index).put(">")
@@ -205,16 +203,34 @@ impl Printer<'_> {
 
     /// What goes inside `loc(...)`.
     pub(super) fn location(&mut self, location: Attr) -> &mut Self {
-        if let AttrKind::Dialect { parameters, .. } = location.kind() {
-            for &piece in parameters {
-                if let Some(text) = piece.as_str() {
-                    self.put(text)
-                } else {
-                    self.location(piece)
-                };
+        match *location.as_location().unwrap_or(&Location::Unknown) {
+            Location::Unknown => self.put("unknown"),
+            Location::File { name, start, end } => {
+                self.untyped_attr(name).put(":").show(start.line).put(":").show(start.column);
+                match (end.line == start.line, end.column == start.column) {
+                    (true, true) => self,
+                    (true, false) => self.put(" to :").show(end.column),
+                    (false, _) => self.put(" to ").show(end.line).put(":").show(end.column),
+                }
+            }
+            Location::Named { name, inner } if inner.as_location() == Some(&Location::Unknown) => {
+                self.untyped_attr(name)
+            }
+            Location::Named { name, inner } => {
+                self.untyped_attr(name).put("(").location(inner).put(")")
+            }
+            Location::CallSite { callee, caller } => {
+                self.put("callsite(").location(callee).put(" at ").location(caller).put(")")
+            }
+            Location::Fused { ref parts, metadata } => {
+                self.put("fused");
+                if let Some(metadata) = metadata {
+                    // Locations are defined last, when it is too late for other aliases.
+                    self.put("<").show(metadata).put(">");
+                }
+                self.put("[").each(parts, |p, &part| p.location(part)).put("]")
             }
         }
-        self
     }
 
     /// An integer's value, or a float's bits.

@@ -10,14 +10,9 @@ const MAX_DECIMAL_ELEMENTS: i64 = 100;
 /// Encloses the number of a constant in the printer's text. No other text can hold this byte.
 const MARK: char = '\0';
 
-fn part_of(element: Type) -> Type {
-    if let TypeKind::Complex(part) = *element.kind() { part } else { element }
-}
-
 impl Printer<'_> {
     pub(super) fn dense(&mut self, dense: &'static Dense) -> &mut Self {
         let (ty, count) = (dense.ty(), dense.ty().element_count().unwrap_or(0));
-        let part = part_of(ty.element());
         if !dense.is_splat()
             && self.options.elide_constants_above.is_some_and(|most| count as u64 > most)
         {
@@ -30,7 +25,7 @@ impl Printer<'_> {
         self.put("dense<");
         if dense.is_splat() {
             self.elements(ty.element(), &[], &dense.bytes());
-        } else if count > MAX_DECIMAL_ELEMENTS && !(part.is_float() && part.bits() > Some(64)) {
+        } else if count > MAX_DECIMAL_ELEMENTS {
             let number = self.constants.len();
             self.constants.push(dense);
             self.show(format_args!("\"0x{MARK}{number}{MARK}\""));
@@ -63,7 +58,9 @@ impl Printer<'_> {
     pub(super) fn write_with_constants(&self, out: &mut dyn Write, text: &str) -> io::Result<()> {
         for (position, piece) in text.split(MARK).enumerate() {
             match piece.parse::<usize>() {
-                Ok(number) if position % 2 == 1 => write_packed(out, self.constants[number])?,
+                Ok(number) if position % 2 == 1 => {
+                    write_hex(out, &self.constants[number].packed())?
+                }
                 _ => out.write_all(piece.as_bytes())?,
             }
         }
@@ -88,28 +85,6 @@ impl Printer<'_> {
         }
         if seen.is_empty() { Ok(()) } else { out.write_all(b"\n    }\n  }\n#-}\n") }
     }
-}
-
-/// In MLIR's layout: booleans as bits, and other scalars in as few whole bytes as they need.
-fn write_packed(out: &mut dyn Write, dense: &Dense) -> io::Result<()> {
-    let (bytes, part) = (dense.bytes(), part_of(dense.ty().element()));
-    let (bits, held) = (part.bits().unwrap_or(8) as usize, part.bytes().unwrap_or(1));
-    if bits == 8 * held {
-        return write_hex(out, &bytes);
-    }
-    let packed: Vec<u8> = if dense.ty().element().is_bool() {
-        bytes
-            .chunks(8)
-            .map(|eight| eight.iter().rev().fold(0, |byte, bit| byte << 1 | bit & 1))
-            .collect()
-    } else {
-        let mask = |at: usize| (0xFFu16 >> (8 * at + 8).saturating_sub(bits)) as u8;
-        bytes
-            .chunks(held)
-            .flat_map(|scalar| (0..bits.div_ceil(8)).map(move |at| scalar[at] & mask(at)))
-            .collect()
-    };
-    write_hex(out, &packed)
 }
 
 fn write_hex(out: &mut dyn Write, bytes: &[u8]) -> io::Result<()> {

@@ -9,12 +9,12 @@ mod formatted;
 mod names;
 mod ops;
 
-pub(crate) use attrs::quoted;
+pub use attrs::quoted;
 pub(crate) use ops::RegionStyle;
 
 use super::Format;
 use crate::dialects::tt;
-use crate::{AffineExpr, AffineMap, Attr, AttrKind, Dense, Ir, Op, OpKind, Type};
+use crate::{AffineExpr, AffineMap, Attr, AttrKind, Dense, Ir, Locator, Op, OpKind, Type};
 use rustc_hash::FxHashMap;
 use std::collections::BTreeMap;
 use std::fmt::{self, Display, Write as _};
@@ -84,8 +84,7 @@ pub(crate) struct Printer<'a> {
     /// The constants that the text only marks, and the resources that it names.
     constants: Vec<&'static Dense>,
     resources: Vec<&'static Dense>,
-    /// For each source, by the position of its first byte: where its lines start.
-    line_starts: FxHashMap<u32, Vec<usize>>,
+    locator: Locator,
 }
 
 impl<'a> Printer<'a> {
@@ -102,7 +101,7 @@ impl<'a> Printer<'a> {
             formats: FxHashMap::default(),
             constants: Vec::new(),
             resources: Vec::new(),
-            line_starts: FxHashMap::default(),
+            locator: Locator::default(),
         }
     }
 

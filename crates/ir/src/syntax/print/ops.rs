@@ -1,10 +1,8 @@
 //! Writes ops, regions and blocks, and has the pieces that custom syntax is made of.
 
 use super::Printer;
-use super::attrs::quoted;
 use super::names::Stem;
-use crate::define::fields::{AttrType, I32Array};
-use crate::{Attr, AttrKind, Block, Loc, Op, Region, Trait, Value};
+use crate::{Attr, Block, Op, Region, Trait, Value};
 use rustc_hash::FxHashMap;
 
 /// Which parts of a region are written, besides its ordinary ops.
@@ -82,11 +80,7 @@ impl Printer<'_> {
     pub fn argument(&mut self, argument: Value, attrs: &[(&str, Attr)]) -> &mut Self {
         self.value(argument).put(": ").type_of(argument).optional_dict(" ", attrs);
         if self.options.locations {
-            let loc = Loc {
-                written: self.ir.argument_locations.get(&argument).copied(),
-                ..self.ir.value_loc(argument)
-            };
-            let location = self.location_attr(loc);
+            let location = self.locator.locate_argument(self.ir, argument);
             self.put(" ").attr(location);
         }
         self
@@ -128,7 +122,7 @@ impl Printer<'_> {
         );
         self.put(if heads.is_empty() { "" } else { " = " }).unnamed_op(op);
         if self.options.locations {
-            let location = self.location_attr(ir.loc(op));
+            let location = self.locator.locate(ir, ir.loc(op));
             self.put(" loc(");
             if !self.alias(location) {
                 self.location(location);
@@ -186,19 +180,7 @@ impl Printer<'_> {
             ir.properties(op)[0].map(|whole| self.put(" <").attr(whole).put(">"));
             return;
         }
-        let shown = |(field, value): (&crate::define::AttrField, &Option<Attr>)| {
-            Some((
-                field.name,
-                value.or_else(|| field.constraint.is_stored.then(|| field.default())?)?,
-            ))
-        };
-        let mut entries: Vec<_> =
-            kind.attrs.iter().zip(ir.properties(op)).filter_map(shown).collect();
-        if kind.has_segments() && !kind.traits.contains(&Trait::EqualGroups) {
-            let sizes: Vec<_> = ir.segments(op).iter().map(|&size| size.into()).collect();
-            entries.push(("operandSegmentSizes", I32Array::encode(&sizes)));
-        }
-        entries.sort_by_key(|entry| entry.0);
+        let entries = ir.stated_properties(op);
         if !entries.is_empty() {
             self.put(" <").dict(&entries).put(">");
         }
@@ -261,23 +243,5 @@ impl Printer<'_> {
                 .put(" preds: ")
                 .each(blocks, |p, &block| p.block_name(block)),
         }
-    }
-
-    /// The location that the text gave, or else the place in the text.
-    fn location_attr(&mut self, loc: Loc) -> Attr {
-        if let Some(written) = loc.written {
-            return written;
-        }
-        let text = self.ir.sources.find(loc).map_or("unknown".to_string(), |(source, offset)| {
-            let index = || {
-                [0].into_iter()
-                    .chain(source.text.match_indices('\n').map(|found| found.0 + 1))
-                    .collect()
-            };
-            let starts = self.line_starts.entry(loc.position - offset as u32).or_insert_with(index);
-            let line = starts.partition_point(|&start| start <= offset);
-            format!("{}:{line}:{}", quoted(source.name.as_bytes()), offset - starts[line - 1] + 1)
-        });
-        Attr::new(AttrKind::Dialect { name: "loc", parameters: vec![Attr::string(&text)] })
     }
 }

@@ -5,6 +5,7 @@ use std::fmt::Write;
 use std::path::PathBuf;
 
 use super::pipeline::{self, SCRIPT_PASSES};
+use tilewright_bytecode::NEWEST_VERSION;
 use tilewright_ir::{ParseOptions, PrintOptions, nearest_name};
 use tilewright_passes::{self as passes, Stage, parse_flag, parse_pipeline};
 
@@ -18,6 +19,8 @@ pub struct Flags {
     pub expectations: Option<Strictness>,
     pub parse: ParseOptions,
     pub print: PrintOptions,
+    pub emits_bytecode: bool,
+    pub bytecode_version: Option<u64>,
     pub stages: Vec<Stage>,
     pub skip_verification: bool,
     pub print_after_passes: bool,
@@ -45,6 +48,8 @@ use Takes::{MaybeValue, Switch, Value};
 #[rustfmt::skip]
 const FLAGS: &[(&str, &str, Takes)] = &[
     ("o", "Write to this file instead of standard output", Value(set_output)),
+    ("emit-bytecode", "Write MLIR's bytecode instead of text", Switch(|f, on| f.emits_bytecode = on)),
+    ("emit-bytecode-version", "Write this version of the bytecode, from 0 to 6", Value(set_bytecode_version)),
     ("split-input-file", "Treat the parts between `// -----` lines as separate files", MaybeValue(set_marker)),
     ("verify-diagnostics", "Compare diagnostics with the `expected-error` comments", MaybeValue(set_strictness)),
     ("allow-unregistered-dialect", "Accept the ops, types and attributes of other dialects", Switch(|f, on| f.parse.allow_unregistered = on)),
@@ -62,6 +67,14 @@ const FLAGS: &[(&str, &str, Takes)] = &[
 
 fn set_output(flags: &mut Flags, path: &str) -> Result<(), String> {
     flags.output = (path != "-").then(|| path.into());
+    Ok(())
+}
+
+fn set_bytecode_version(flags: &mut Flags, text: &str) -> Result<(), String> {
+    let version = text.parse().ok().filter(|&version| version <= NEWEST_VERSION);
+    let refusal =
+        || format!("the versions of the bytecode are 0 to {NEWEST_VERSION}, not '{text}'");
+    flags.bytecode_version = Some(version.ok_or_else(refusal)?);
     Ok(())
 }
 
@@ -141,6 +154,14 @@ impl Flags {
             [] | ["-"] => {}
             [path] => flags.input = Some(path.into()),
             _ => return Err(format!("expected one input file, but got {}", inputs.join(" and "))),
+        }
+        if flags.bytecode_version.is_some() && !flags.emits_bytecode {
+            return Err("'--emit-bytecode-version' needs '--emit-bytecode'".to_string());
+        }
+        if flags.emits_bytecode && flags.split_marker.is_some() {
+            return Err(
+                "bytecode holds one program, so it cannot follow '--split-input-file'".to_string()
+            );
         }
         pipeline::check(&flags.stages)?;
         Ok(flags)

@@ -11,6 +11,7 @@ use std::path::Path;
 use std::process::ExitCode;
 use std::sync::Arc;
 
+use tilewright_bytecode::{self as bytecode, Input};
 use tilewright_ir::{self as ir, Diagnostic, Ir, Loc, Op, Severity, Source, Sources};
 
 use expectations::Report;
@@ -30,8 +31,13 @@ pub fn main(arguments: Vec<OsString>) -> ExitCode {
     let written = if flags.help {
         io::stdout().write_all(flags::help().as_bytes()).map(|()| true)
     } else {
-        match Source::read(flags.input.as_deref().unwrap_or(Path::new("-"))) {
-            Ok(source) => write_output(&flags, |out| process(&flags, &Arc::new(source), out)),
+        match Input::read(flags.input.as_deref().unwrap_or(Path::new("-"))) {
+            Ok(input) => {
+                // The output may be a link to the input, which is then emptied before it is read.
+                let is_at_risk = flags.output.as_deref().is_some_and(is_written_through);
+                let input = if is_at_risk { input.in_memory() } else { input };
+                write_output(&flags, |out| process(&flags, input, out))
+            }
             Err(error) => {
                 eprint!("{}", error.render(&Sources::default()));
                 Ok(false)
@@ -63,6 +69,11 @@ pub fn run_pipeline(
     pipeline::run(&flags, ir, root, messages)
 }
 
+/// A device or a link is not replaced.
+fn is_written_through(path: &Path) -> bool {
+    path.symlink_metadata().is_ok_and(|found| !found.is_file())
+}
+
 /// A file takes its place only if `write` succeeds, so it is written whole or not at all.
 fn write_output(
     flags: &Flags,
@@ -73,8 +84,7 @@ fn write_output(
         write(&mut out).and_then(|succeeded| out.flush().map(|()| succeeded))
     };
     let Some(path) = &flags.output else { return buffered(&mut io::stdout().lock()) };
-    // A device or a link is written through, not replaced.
-    if path.symlink_metadata().is_ok_and(|found| !found.is_file()) {
+    if is_written_through(path) {
         return buffered(&mut std::fs::File::create(path)?);
     }
     let folder = path.parent().filter(|folder| *folder != Path::new("")).unwrap_or(Path::new("."));
@@ -102,12 +112,23 @@ fn parts(text: &str, marker: Option<&str>) -> Vec<Range<usize>> {
 }
 
 /// Whether every part succeeded.
-fn process(flags: &Flags, source: &Arc<Source>, out: &mut dyn Write) -> io::Result<bool> {
+fn process(flags: &Flags, input: Input, out: &mut dyn Write) -> io::Result<bool> {
+    // Bytecode is one part, and has no comments that expect anything.
+    let (source, binary) = match input {
+        Input::Text(source) => (source, None),
+        Input::Bytecode(binary) => (Source::new(&binary.name, ""), Some(binary)),
+    };
+    let source = &Arc::new(source);
     let (mut succeeded, mut lines_before) = (true, (0, 0));
     for (number, part) in parts(&source.text, flags.split_marker.as_deref()).into_iter().enumerate()
     {
         let (mut ir, mut messages) = (Ir::new(), Vec::new());
-        let module = transform(flags, &mut ir, source, part.clone(), &mut messages)
+        let parsed = match &binary {
+            Some(binary) => binary.parse(&mut ir, &flags.parse),
+            None => ir::parse_part(&mut ir, source, part.clone(), &flags.parse),
+        };
+        let module = parsed
+            .and_then(|module| transform(flags, &mut ir, module, &mut messages))
             .map_err(|error| messages.push(error));
         if let Some(strictness) = flags.expectations {
             lines_before = (
@@ -124,21 +145,34 @@ fn process(flags: &Flags, source: &Arc<Source>, out: &mut dyn Write) -> io::Resu
             writeln!(out, "{marker}")?;
         }
         if let Ok(module) = module {
-            ir::print_to(out, &ir, module, &flags.print)?;
-            out.write_all(if flags.print.local_scope { b"" } else { b"\n" })?;
+            succeeded &= emit(flags, &ir, module, out)?;
         }
     }
     Ok(succeeded)
 }
 
+/// Whether the module can be written in the form that is asked for.
+fn emit(flags: &Flags, ir: &Ir, module: Op, out: &mut dyn Write) -> io::Result<bool> {
+    if !flags.emits_bytecode {
+        ir::print_to(out, ir, module, &flags.print)?;
+        out.write_all(if flags.print.local_scope { b"" } else { b"\n" })?;
+        return Ok(true);
+    }
+    match bytecode::write(ir, module, flags.bytecode_version.unwrap_or(bytecode::NEWEST_VERSION)) {
+        Ok(written) => written.write_to(out).map(|()| true),
+        Err(error) => {
+            eprint!("{}", error.render(&ir.sources));
+            Ok(false)
+        }
+    }
+}
+
 fn transform(
     flags: &Flags,
     ir: &mut Ir,
-    source: &Arc<Source>,
-    part: Range<usize>,
+    module: Op,
     messages: &mut Vec<Diagnostic>,
 ) -> Result<Op, Diagnostic> {
-    let module = ir::parse_part(ir, source, part, &flags.parse)?;
     ir::verify(ir, module)?;
     // A file's `expected-*` lines are written for `mlir-opt`, which has no such warning.
     if flags.expectations.is_none() {

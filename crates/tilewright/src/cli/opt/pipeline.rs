@@ -3,7 +3,8 @@
 use std::path::{Path, PathBuf};
 
 use super::flags::Flags;
-use tilewright_ir::{self as ir, Attr, Diagnostic, Ir, Loc, Op, Rewriter, Source};
+use tilewright_bytecode::Input;
+use tilewright_ir::{self as ir, Attr, Diagnostic, Ir, Loc, Op, Rewriter};
 use tilewright_passes::{self as passes, Outcome, PassOptions, Stage};
 use tilewright_schedule as schedule;
 
@@ -133,18 +134,20 @@ fn preload(runner: &mut Runner, ir: &mut Ir, _: Op, options: &PassOptions) -> Ou
         .into_iter()
         .flat_map(|path| library_files(Path::new(path)))
     {
-        let library = ir::parse(ir, Source::read(&path)?, &runner.flags.parse)?;
+        let library = Input::read(&path)?.parse(ir, &runner.flags.parse)?;
         ir::verify(ir, library)?;
         runner.libraries.push(library);
     }
     Ok(())
 }
 
-/// The `.mlir` files of a folder, by name, or else the path itself.
+/// The `.mlir` and `.mlirbc` files of a folder, by name, or else the path itself.
 fn library_files(path: &Path) -> Vec<PathBuf> {
     let Ok(entries) = path.read_dir() else { return vec![path.to_path_buf()] };
     let mut files: Vec<_> = entries.flatten().map(|entry| entry.path()).collect();
-    files.retain(|file| file.extension().is_some_and(|extension| extension == "mlir"));
+    files.retain(|file| {
+        file.extension().is_some_and(|extension| extension == "mlir" || extension == "mlirbc")
+    });
     files.sort();
     files
 }

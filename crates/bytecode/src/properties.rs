@@ -1,0 +1,93 @@
+//! How an op's properties lie in bytecode.
+//!
+//! A file does not name them. They follow each other in an order that MLIR derives from the op's
+//! definition, and that is derived here from its row: the attributes by name, then those that MLIR
+//! does not hold as attributes, then the lengths of the operand groups.
+
+use crate::format::since;
+use tilewright_ir::define::{AttrField, Presence};
+use tilewright_ir::dialects::{affine, linalg, tt};
+use tilewright_ir::{OpKind, SEGMENT_SIZES, Trait};
+
+#[derive(Clone, Copy)]
+pub enum Property {
+    Required(&'static AttrField),
+    Optional(&'static AttrField),
+    /// One byte.
+    Flag(&'static AttrField),
+    /// The lengths of the operand groups, as an attribute.
+    SegmentsAttr,
+    /// The same, as a list of numbers.
+    Segments,
+}
+
+impl Property {
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Required(field) | Self::Optional(field) | Self::Flag(field) => field.name,
+            Self::SegmentsAttr | Self::Segments => SEGMENT_SIZES,
+        }
+    }
+
+    fn of(kind: OpKind, field: &'static AttrField) -> Self {
+        // A row cannot say these two things about MLIR's definition.
+        if kind.name == affine::LinearizeIndex::KIND.name && field.name == "disjoint" {
+            return Self::Flag(field);
+        }
+        let is_derived =
+            kind.name == linalg::Elementwise::KIND.name && field.name == "indexing_maps";
+        match field.presence {
+            Presence::Required if !is_derived => Self::Required(field),
+            _ => Self::Optional(field),
+        }
+    }
+}
+
+/// The properties of an op of the table, in order.
+pub fn layout(kind: OpKind, version: u64) -> Vec<Property> {
+    let mut all: Vec<_> = kind.0.attrs.iter().map(|field| Property::of(kind, field)).collect();
+    if kind.states_segments() {
+        all.push(if version >= since::INLINE_SEGMENTS {
+            Property::Segments
+        } else {
+            Property::SegmentsAttr
+        });
+    }
+    all.sort_by_key(|property| {
+        (
+            matches!(property, Property::Segments),
+            matches!(property, Property::Flag(_)),
+            property.name(),
+        )
+    });
+    all
+}
+
+/// How the properties of one kind of op are written.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Storage {
+    /// By [`layout`].
+    Laid,
+    /// Among the attributes, where every reader takes them by name. This is for the ops that
+    /// another reader may know by a definition that is not ours, or not know at all.
+    Named,
+    /// As one attribute, which is how MLIR holds those of an op that it does not know.
+    Whole,
+}
+
+/// The dialects that come with MLIR, and that the table lacks or has only in part.
+const OTHER_UPSTREAM_DIALECTS: &str = "acc amdgpu amx arm_neon arm_sme arm_sve async complex dlti emitc gpu irdl \
+    llvm ml_program mpi nvgpu nvvm omp pdl pdl_interp ptr quant rocdl shape shard smt sparse_tensor spirv tosa \
+    wasmssa x86vector xegpu xevm";
+
+pub fn storage(kind: OpKind, version: u64) -> Storage {
+    let is_foreign = tt::is_dialect(kind.dialect()) || kind.name.starts_with("transform.tw.");
+    if version < since::PROPERTIES || (is_foreign && kind != tt::ToLayout::KIND) {
+        return Storage::Named;
+    }
+    if !kind.traits.contains(&Trait::Unregistered) {
+        return Storage::Laid;
+    }
+    let is_upstream = OTHER_UPSTREAM_DIALECTS.split(' ').any(|dialect| dialect == kind.dialect());
+    if is_upstream { Storage::Named } else { Storage::Whole }
+}

@@ -1,0 +1,88 @@
+//! Gives an op's properties their names again.
+
+use super::cursor::{Cursor, Read, fault};
+use super::entries::Decoder;
+use crate::format::since;
+use crate::properties::{Property, layout};
+use tilewright_ir::define::fields::{AttrType, I32Array};
+use tilewright_ir::{Attr, OpKind, Trait};
+
+pub type Entries = Vec<(&'static str, Attr)>;
+
+/// The name of an unregistered op's one property, which stands for all.
+const WHOLE: &str = "";
+
+impl<'a> Decoder<'a, '_> {
+    pub(super) fn properties(
+        &mut self,
+        kind: OpKind,
+        was_registered: bool,
+        mut data: Cursor<'a>,
+    ) -> Read<Entries> {
+        let is_known = !kind.traits.contains(&Trait::Unregistered);
+        let entries = match (was_registered, is_known) {
+            (true, true) => self.laid_out(kind, data),
+            (true, false) => Err(fault(data.at(), "only its own dialect knows their layout")),
+            (false, true) => {
+                return self.attr_as(&mut data, "a dictionary", Attr::as_dict).map(<[_]>::to_vec);
+            }
+            (false, false) => return Ok(vec![(WHOLE, self.attr(&mut data)?)]),
+        };
+        entries.map_err(|mut error| {
+            error.message =
+                format!("cannot read the properties of '{}': {}", kind.name, error.message);
+            let version = since::PROPERTIES - 1;
+            error.help.get_or_insert(format!(
+                "text names an op's properties, and so does `--emit-bytecode-version={version}`"
+            ));
+            error
+        })
+    }
+
+    fn laid_out(&mut self, kind: OpKind, mut data: Cursor<'a>) -> Read<Entries> {
+        let mut entries = Vec::new();
+        for property in layout(kind, self.tables.version) {
+            let value = self.property(kind, property, &mut data)?;
+            entries.extend(value.map(|value| (property.name(), value)));
+        }
+        data.finish("those that it has in MLIR 22").map(|()| entries)
+    }
+
+    fn property(
+        &mut self,
+        kind: OpKind,
+        property: Property,
+        data: &mut Cursor<'a>,
+    ) -> Read<Option<Attr>> {
+        match property {
+            Property::Required(_) | Property::SegmentsAttr => self.attr(data).map(Some),
+            Property::Optional(_) => {
+                let (number, is_set) = data.flagged()?;
+                is_set.then(|| self.attr_numbered(data, number)).transpose()
+            }
+            Property::Flag(_) => Ok((data.byte()? != 0).then(Attr::unit)),
+            Property::Segments => Ok(Some(I32Array::encode(&segments(data, kind.operands.len())?))),
+        }
+    }
+}
+
+/// The lengths of `groups` groups: the first few in order, or those that are not zero with their positions.
+fn segments(data: &mut Cursor, groups: usize) -> Read<Vec<i64>> {
+    /// MLIR gives a position no more bits.
+    const MAX_POSITION_BITS: usize = 8;
+    let (count, is_sparse) = data.flagged()?;
+    let position_bits = if is_sparse && count > 0 {
+        data.index(MAX_POSITION_BITS + 1, "width of a position")?
+    } else {
+        0
+    };
+    let mut lengths = vec![0; groups];
+    for next in 0..count {
+        let both = data.number()?;
+        let position = if is_sparse { both % (1 << position_bits) } else { next };
+        let length = i32::try_from(both >> position_bits)
+            .map_err(|_| fault(data.at(), "an operand group is too long"))?;
+        lengths[data.within(position, groups, "operand group")?] = length.into();
+    }
+    Ok(lengths)
+}
