@@ -172,7 +172,7 @@ def test_builders_are_named_and_ordered_as_upstream(dialect):
         for name, op, positional in re.findall(form, text, re.DOTALL | re.MULTILINE):
             ours = getattr(importlib.import_module(f"tilewright.dialects.{_builders._module_of(op)}"), name)
             assert ours.OPERATION_NAME == op
-            if "__signature__" in vars(ours) and op not in ("transform.replicate", "linalg.reduce"):
+            if ours.__base__ is ir.OpView and not hasattr(ours.__init__, "__wrapped__") and op != "transform.replicate":
                 parameters = inspect.signature(ours).parameters.values()
                 names = [each.name.rstrip("_") for each in parameters if each.kind != each.KEYWORD_ONLY]
                 assert names == [each.rstrip("_") for each in positional.split(", ") if each], op

@@ -1,46 +1,87 @@
 """Diagnostics as exceptions and warnings."""
 
+import enum
 import os
 import re
 import sys
 import warnings
-from collections.abc import Iterable
-from dataclasses import dataclass, field
+from collections.abc import Iterable, Sequence
 from types import FrameType
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from .ir import Location
 
 _PACKAGE = os.path.dirname(__file__) + os.sep
 _HEADING = re.compile(r"^(?:(\S.*?):(\d+):(\d+): )?(error|warning|remark|note|help): (.*)$", re.MULTILINE)
 
 
-@dataclass
-class DiagnosticInfo:
+class DiagnosticSeverity(enum.Enum):
+    ERROR = 0
+    WARNING = 1
+    NOTE = 2
+    REMARK = 3
+
+
+class Diagnostic:
     """One message, with the place that it is about if it has one."""
 
-    severity: str
+    severity: DiagnosticSeverity
     message: str
-    filename: str | None
-    lineno: int | None
-    notes: list["DiagnosticInfo"] = field(default_factory=list)
+    location: "Location"
+    notes: list["Diagnostic"]
+
+    def __init__(self, severity: DiagnosticSeverity, message: str, location: "Location") -> None:
+        self.severity, self.message, self.location, self.notes = severity, message, location, []
+
+    @property
+    def filename(self) -> str | None:
+        return self.location.filename if self.location.is_a_file() else None
+
+    @property
+    def lineno(self) -> int | None:
+        return self.location.start_line if self.location.is_a_file() else None
 
     def __str__(self) -> str:
         return self.message
 
 
+class DiagnosticInfo(Diagnostic):
+    """A copy of a diagnostic."""
+
+    def __init__(self, diag: Diagnostic) -> None:
+        super().__init__(diag.severity, diag.message, diag.location)
+        self.notes = list(map(DiagnosticInfo, diag.notes))
+
+
+def diagnostics_in(text: str) -> list[Diagnostic]:
+    """Reads back what the compiler has printed."""
+    from .ir import Location
+
+    found: list[Diagnostic] = []
+    for filename, line, column, kind, message in _HEADING.findall(text):
+        severity = DiagnosticSeverity.NOTE if kind == "help" else DiagnosticSeverity[kind.upper()]
+        location = Location.file(filename, int(line), int(column)) if filename else Location.unknown()
+        is_note = found and severity == DiagnosticSeverity.NOTE
+        (found[-1].notes if is_note else found).append(Diagnostic(severity, message, location))
+    return found
+
+
 class Error(ValueError, RuntimeError):
     """A diagnostic, with the text that the command line would print. Scripts for MLIR catch either base."""
 
+    def __init__(self, message: str, error_diagnostics: Sequence[Diagnostic] | None = None) -> None:
+        super().__init__(message)
+        self._given = error_diagnostics
+
     @property
     def error_diagnostics(self) -> list[DiagnosticInfo]:
-        found: list[DiagnosticInfo] = []
-        for filename, line, _, severity, message in _HEADING.findall(str(self)):
-            entry = DiagnosticInfo(severity, message, filename or None, int(line) if line else None)
-            (found[-1].notes if found and severity in ("note", "help") else found).append(entry)
-        return found
+        return list(map(DiagnosticInfo, diagnostics_in(str(self)) if self._given is None else self._given))
 
     @property
     def message(self) -> str:
         """The first line, without its place."""
-        return next((entry.message for entry in self.error_diagnostics), str(self))
+        return next((entry.message for entry in diagnostics_in(str(self))), str(self))
 
 
 class ArgumentError(Error, TypeError):

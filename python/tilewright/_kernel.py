@@ -55,7 +55,7 @@ class Kernel(_core.Kernel):
         ]
         passed = []
         for at, (array, of, what) in enumerate(zip(arrays, types, labels, strict=True)):
-            shared = [n for n, other in enumerate(arrays) if written[at] and n != at and _overlap(array, other)]
+            shared = [n for n, other in enumerate(arrays) if written[at] and n != at and overlap(array, other)]
             for other in shared:
                 # A tensor is a value, so a copy changes nothing. Buffers would have to see each other's updates.
                 if written[other] or (
@@ -80,7 +80,7 @@ class Kernel(_core.Kernel):
         return None if not outputs else outputs[0] if len(outputs) == 1 else tuple(outputs)
 
 
-def _overlap(first: Array, second: Array) -> bool:
+def overlap(first: Array, second: Array) -> bool:
     if not np.may_share_memory(first, second):
         return False
     try:

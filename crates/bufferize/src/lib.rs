@@ -18,7 +18,9 @@ mod interface;
 mod ops;
 mod options;
 mod report;
+mod results;
 mod run;
+mod stack;
 mod to_allocation;
 
 use rustc_hash::FxHashMap;
@@ -37,7 +39,9 @@ pub use self::empties::eliminate_empty_tensors;
 use self::interface::Summary;
 pub use self::options::{CopyOp, Heuristic, Layout, Options};
 pub use self::report::Report;
+pub use self::results::{OutParameters, drop_equivalent_results, results_to_out_parameters};
 pub use self::run::{Bufferized, ResultPlace, bufferize_for_run};
+pub use self::stack::promote_to_stack;
 pub use self::to_allocation::{
     AllocationOptions, CopyInto, bufferize_to_allocation, empty_to_alloc_tensor, promote_tensor,
 };

@@ -118,7 +118,7 @@ fn prepare(rw: &mut Rewriter, op: Op) {
     }
 }
 
-/// Every tensor is passed dense, and the routines that a program may declare only read.
+/// Every tensor is passed dense, and the routines that print only read.
 fn state_convention(rw: &mut Rewriter, function: func::Func) {
     let inputs = function.function_type(rw).signature().unwrap_or_default().0;
     let is_declaration = rw.entry_block(function.body(rw)).is_none();
@@ -126,11 +126,12 @@ fn state_convention(rw: &mut Rewriter, function: func::Func) {
     if given.is_none() && !(is_declaration && inputs.iter().any(|ty| ty.is_tensor())) {
         return;
     }
+    let only_prints = is_declaration && function.sym_name(rw).contains("printMemref");
     let restated = |position: usize| {
         let own = given.and_then(|all| all.get(position)?.as_dict());
         let mut entries = own.unwrap_or_default().to_vec();
         entries.retain(|entry| entry.0 != LAYOUT);
-        if is_declaration && entries.iter().all(|entry| entry.0 != ACCESS) {
+        if only_prints && entries.iter().all(|entry| entry.0 != ACCESS) {
             entries.push((ACCESS, Attr::string("read")));
         }
         Attr::dict(entries)

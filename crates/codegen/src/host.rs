@@ -4,6 +4,7 @@
 
 #![allow(unsafe_code)]
 
+use crate::external::{self, External};
 use std::borrow::Cow;
 use std::sync::atomic::AtomicBool;
 use std::sync::{Mutex, MutexGuard, OnceLock, PoisonError};
@@ -27,6 +28,8 @@ declare double @tw_clock() nounwind
 
 /// Room on the stack for the functions in this file, and for what an interrupt runs.
 const HOST_STACK_BYTES: usize = 128 << 10;
+/// What a function of a C library may expect: the stack of a main thread.
+const C_STACK_BYTES: usize = 8 << 20;
 /// A further stack has this much to spare, so that a recursion seldom needs another.
 const SPARE_STACK_BYTES: usize = 16 << 20;
 
@@ -41,6 +44,7 @@ pub fn symbols() -> Vec<(String, usize)> {
         ("tw_print", print as *const ()),
         ("tw_clock", clock as *const ()),
         ("tw_relayout", relayout as *const ()),
+        ("tw_external", external::call as *const ()),
     ];
     table.map(|(name, function)| (name.to_owned(), function as usize)).into()
 }
@@ -77,13 +81,16 @@ pub struct Sites {
     pub prints: Vec<Printed>,
     pub first_print: Option<Loc>,
     pub relayouts: Vec<Relayout>,
+    pub externals: Vec<External>,
 }
 
 impl Sites {
     /// Something that only the JIT's runtime does, and its place.
     pub fn needs_host(&self) -> Option<(Loc, &'static str)> {
         let relayout = self.relayouts.first().map(|relayout| (relayout.loc, "`ttir.to_layout`"));
-        relayout.or(self.first_print.map(|loc| (loc, "printing")))
+        let external =
+            self.externals.first().map(|call| (call.loc, "a call to an external function"));
+        relayout.or(external).or(self.first_print.map(|loc| (loc, "printing")))
     }
 
     pub fn failure(&self, site: usize, [first, second]: [i64; 2]) -> Diagnostic {
@@ -110,7 +117,8 @@ pub struct Call<'a> {
 impl Call<'_> {
     /// Runs generated code on this thread: on its own stack if that has room, and else on a new one.
     pub fn with_enough_stack<T>(&self, code: impl FnOnce() -> T) -> T {
-        let needed = self.stack_bytes + HOST_STACK_BYTES;
+        let calls_c = !self.sites.externals.is_empty();
+        let needed = self.stack_bytes + if calls_c { C_STACK_BYTES } else { HOST_STACK_BYTES };
         stacker::maybe_grow(needed, needed + SPARE_STACK_BYTES, code)
     }
 }
@@ -125,7 +133,7 @@ pub struct Context<'a> {
 }
 
 impl Context<'_> {
-    fn scratch(&self) -> MutexGuard<'_, Scratch> {
+    pub fn scratch(&self) -> MutexGuard<'_, Scratch> {
         self.call.scratch[self.thread].lock().unwrap_or_else(PoisonError::into_inner)
     }
 }

@@ -7,6 +7,7 @@
 
 mod emit;
 mod executable;
+mod external;
 mod host;
 pub mod library;
 mod llvm;

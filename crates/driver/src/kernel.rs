@@ -7,10 +7,11 @@ use crate::{Borrowed, Error, Part, Results, Signature};
 use smallvec::SmallVec;
 use tilewright_ir::{Diagnostic, Ir, Op, Sources};
 use tilewright_runtime::Array;
+use tilewright_runtime::external::Externals;
 use tilewright_runtime::interrupt::Interrupt;
 
 pub(crate) enum Runner {
-    Interpreter(Box<Ir>, Op),
+    Interpreter(Box<Ir>, Op, Externals),
     Native(Box<Native>),
     Cuda(Box<OnGpu>),
 }
@@ -62,8 +63,8 @@ impl Kernel {
                 native.call(arguments, &self.signature.updated, results, self.threads, interrupt)
             }
             Runner::Cuda(gpu) => gpu.call(&self.signature, arguments, results),
-            Runner::Interpreter(ir, entry) => {
-                self.interpret(ir, *entry, arguments, results, interrupt)
+            Runner::Interpreter(ir, entry, externals) => {
+                self.interpret(ir, *entry, externals, arguments, results, interrupt)
             }
         });
         called.map_err(|failure| Error::render(&failure, &self.sources))
@@ -73,6 +74,7 @@ impl Kernel {
         &self,
         ir: &Ir,
         entry: Op,
+        externals: &Externals,
         arguments: &[Borrowed],
         results: &mut dyn Results,
         interrupt: &Interrupt,
@@ -80,7 +82,7 @@ impl Kernel {
         let error = |cause: String| Diagnostic::error(ir.loc(entry), cause);
         let copies: Result<Vec<_>, _> = arguments.iter().map(|array| array.to_array()).collect();
         let mut copies = copies.map_err(|cause| error(cause.to_string()))?;
-        let returned = tilewright_interp::call_until(ir, entry, &mut copies, interrupt)?;
+        let returned = tilewright_interp::call_until(ir, entry, &mut copies, externals, interrupt)?;
         for (position, found) in returned.iter().enumerate() {
             let mut place =
                 results.borrow(position, found.element(), found.shape()).map_err(error)?;

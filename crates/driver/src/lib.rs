@@ -7,6 +7,7 @@
 
 mod borrowed;
 mod error;
+mod externals;
 mod gpu;
 mod kernel;
 mod library;
@@ -31,4 +32,5 @@ pub use replay::{Replay, Stage};
 pub use scripts::ScriptWriter;
 pub use signature::Signature;
 pub use tilewright_autoschedule::{Choices, Decision, Machine};
+pub use tilewright_runtime::external::Libraries;
 pub use tilewright_schedule::{Entity, Step};

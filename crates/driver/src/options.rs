@@ -118,6 +118,8 @@ pub struct Options {
     pub stage: Stage,
     pub target: Option<String>,
     pub cpu: Option<String>,
+    /// Where the functions that the program only declares come from. With this, it can run any code.
+    pub libraries: Option<crate::Libraries>,
 }
 
 /// What a compilation is doing, for another thread to show. Clones share it.

@@ -4,7 +4,9 @@ use crate::kernel::Runner;
 use crate::native::Native;
 use crate::profile::SourceOps;
 use crate::scripts::{self, Automatic, Origin, ScriptWriter};
-use crate::{Emit, Engine, Error, Kernel, Options, Schedule, Signature, Text, gpu, weights};
+use crate::{
+    Emit, Engine, Error, Kernel, Options, Schedule, Signature, Text, externals, gpu, weights,
+};
 use tilewright_analysis::sizes;
 use tilewright_autoschedule::{self as autoschedule, Choices, Machine};
 use tilewright_codegen::{self as codegen, Executable};
@@ -298,8 +300,9 @@ impl<'a> Pipeline<'a> {
         signature: Signature,
     ) -> Result<Kernel, Diagnostic> {
         let mut parts = Vec::new();
+        let externals = externals::resolve(&self.ir, module, self.options.libraries.as_ref())?;
         let runner = match self.options.engine {
-            Engine::Interp => Runner::Interpreter(Box::new(self.ir.clone()), entry),
+            Engine::Interp => Runner::Interpreter(Box::new(self.ir.clone()), entry, externals),
             Engine::Cuda => Runner::Cuda(Box::new(self.for_gpu(module, entry, &signature).load()?)),
             Engine::Jit => {
                 let target = self.target()?;
@@ -307,7 +310,8 @@ impl<'a> Pipeline<'a> {
                 let lower::Lowered { results, stretches } =
                     self.lower(module, entry, &signature, &target)?;
                 parts = self.source_ops.parts(&stretches);
-                let program = codegen::emit(&self.ir, entry, &target)?;
+                let mut program = codegen::emit(&self.ir, entry, &target)?;
+                program.link(&externals)?;
                 // Each weight is then freed as soon as it has its final place.
                 self.ir.release_unused_constants(entry);
                 let executable = Executable::new(program, &target)?;

@@ -6,6 +6,7 @@
 
 mod boundary;
 mod data;
+mod external;
 mod fault;
 mod machine;
 mod nest;
@@ -21,6 +22,7 @@ use std::time::Duration;
 
 use tilewright_ir::{Diagnostic, Ir, Op};
 use tilewright_runtime::Array;
+use tilewright_runtime::external::Externals;
 use tilewright_runtime::interrupt::Interrupt;
 
 pub use data::element_of;
@@ -71,19 +73,21 @@ pub struct Watched {
     pub iterations: (u64, u64),
 }
 
-/// As [`call`], but fails once `interrupt` is confirmed.
+/// As [`call`], but may call `externals`, and fails once `interrupt` is confirmed.
 pub fn call_until(
     ir: &Ir,
     function: Op,
     arguments: &mut [Array],
+    externals: &Externals,
     interrupt: &Interrupt,
 ) -> Result<Vec<Array>, Diagnostic> {
-    run(ir, function, arguments, Watch::default(), interrupt).outcome.map(|outcome| outcome.results)
+    let watched = run(ir, function, arguments, Watch::default(), externals, interrupt);
+    watched.outcome.map(|outcome| outcome.results)
 }
 
 /// As [`call`], and does what `watch` asks for.
 pub fn call_and_watch(ir: &Ir, function: Op, arguments: &mut [Array], watch: Watch) -> Watched {
-    run(ir, function, arguments, watch, &Interrupt::never())
+    run(ir, function, arguments, watch, &Externals::default(), &Interrupt::never())
 }
 
 fn run(
@@ -91,12 +95,13 @@ fn run(
     function: Op,
     arguments: &mut [Array],
     watch: Watch,
+    externals: &Externals,
     interrupt: &Interrupt,
 ) -> Watched {
     let (running, ended) = mpsc::channel::<()>();
     let run = || {
         let _running = running;
-        let mut machine = machine::Machine::new(ir, watch, interrupt);
+        let mut machine = machine::Machine::new(ir, watch, externals, interrupt);
         let outcome = boundary::call(&mut machine, function, arguments);
         let watcher = machine.watcher;
         Watched {

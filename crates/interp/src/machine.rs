@@ -9,7 +9,9 @@ use std::rc::Rc;
 use rustc_hash::FxHashMap;
 use tilewright_ir::dialects::{builtin, func, scf};
 use tilewright_ir::{Block, Ir, Mixed, Op, Region, Trait, Value};
+use tilewright_runtime::external::Externals;
 use tilewright_runtime::interrupt::{self, Interrupt};
+use tilewright_runtime::print::Routine;
 
 use crate::MAX_DEPTH;
 use crate::data::{Data, element};
@@ -45,11 +47,17 @@ pub(crate) struct Machine<'ir> {
     pub unfreed: BTreeMap<Op, usize>,
     pub watcher: Watcher,
     pub gpu: team::Context,
+    pub externals: &'ir Externals,
     interrupt: &'ir Interrupt<'ir>,
 }
 
 impl<'ir> Machine<'ir> {
-    pub fn new(ir: &'ir Ir, watch: Watch, interrupt: &'ir Interrupt<'ir>) -> Self {
+    pub fn new(
+        ir: &'ir Ir,
+        watch: Watch,
+        externals: &'ir Externals,
+        interrupt: &'ir Interrupt<'ir>,
+    ) -> Self {
         Self {
             ir,
             values: vec![Data::Absent; ir.value_count()],
@@ -63,6 +71,7 @@ impl<'ir> Machine<'ir> {
             unfreed: BTreeMap::new(),
             watcher: Watcher::new(watch),
             gpu: team::Context::default(),
+            externals,
             interrupt,
         }
     }
@@ -200,7 +209,10 @@ impl<'ir> Machine<'ir> {
         let body =
             ir.view::<func::Func>(function).ok_or_else(|| fault!("this is not a function"))?;
         if ir.blocks(body.body(ir)).is_empty() {
-            return ops::call_external(ir, body, arguments);
+            return match Routine::named(body.sym_name(ir)) {
+                Some(routine) => ops::call_routine(ir, body, routine, arguments),
+                None => crate::external::call(self, function, arguments),
+            };
         }
         // There is one slot for each name, so a function that is entered again sets its own aside.
         let mut saved = Vec::new();

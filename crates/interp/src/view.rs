@@ -155,6 +155,11 @@ impl View {
         element_count(&self.sizes).unwrap_or(usize::MAX)
     }
 
+    /// For a C function, which may write there while nothing else uses the storage.
+    pub fn writable_address(&self) -> usize {
+        self.storage.array.borrow_mut().bytes_mut().as_mut_ptr().expose_provenance() + self.base
+    }
+
     pub fn address(&self) -> usize {
         // Empty buffers have no bytes, yet programs must be able to tell them apart.
         match self.storage.array.borrow().bytes() {

@@ -53,14 +53,14 @@ pub use intern::intern_str;
 pub use location::{LineColumn, Location, Locator};
 pub use misspelt::misspelt_attributes;
 pub use mixed::Mixed;
-pub use patterns::{Pattern, Rewritten, apply_patterns, is_dead};
+pub use patterns::{Pattern, Rewritten, Unfinished, apply_patterns, is_dead};
 pub use rewriter::{InsertPoint, NewOp, Rewriter};
 pub use source::{Loc, Source, Sources};
 pub use storage::{Block, Erasure, Ir, Op, Region, Use, Value, ValueDef};
 pub use suggest::nearest_name;
 pub use syntax::{
-    ParseOptions, PrintOptions, parse, parse_aliased_type, parse_attr, parse_embedded_attr,
-    parse_part, parse_type, print, print_to, quoted, survey_types,
+    ParseOptions, PrintOptions, parse, parse_aliased_type, parse_attr, parse_attr_with,
+    parse_embedded_attr, parse_part, parse_type, print, print_to, quoted, survey_types, value_name,
 };
 pub use types::{DYNAMIC, FloatKind, Signedness, Type, TypeKind};
 pub use verify::{verify, verify_fields};

@@ -367,6 +367,11 @@ impl Ir {
         &self.value_pool[self.blocks[block.index()].arguments.range()]
     }
 
+    /// The `loc(...)` that a block's argument was given.
+    pub fn argument_location(&self, argument: Value) -> Option<Attr> {
+        self.argument_locations.get(&argument).copied()
+    }
+
     /// What the text called a function's parameter, without the `%`.
     pub fn parameter_name(&self, parameter: Value) -> Option<&str> {
         self.parameter_names.get(&parameter).map(|name| &**name)

@@ -1,8 +1,9 @@
 //! Decides which parallel loops get the threads, and makes the others ordinary loops.
 
+use tilewright_analysis::calls::reachable_functions;
 use tilewright_ir::dialects::{func, scf, vector};
-use tilewright_ir::interfaces::{Loop, trip_count};
-use tilewright_ir::{Ir, Mixed, Op, Rewriter, Type};
+use tilewright_ir::interfaces::{Loop, resolve_symbol, trip_count};
+use tilewright_ir::{Attr, Ir, Mixed, Op, Rewriter, Type};
 use tilewright_transforms::emit::{self, Range};
 
 pub fn is_parallel(ir: &Ir, op: Op) -> bool {
@@ -26,9 +27,20 @@ pub fn serialize_inner(rw: &mut Rewriter, op: Op, inside_parallel: bool) {
     }
 }
 
+/// A function that is only declared may print, and need not be safe to call from two threads.
 fn may_print(ir: &Ir, op: Op) -> bool {
-    let is_routine = |call: func::Call| call.callee(ir).contains("print");
-    ir.is::<vector::Print>(op) || ir.view(op).is_some_and(is_routine)
+    let prints_or_is_declared = |function: Op| {
+        let prints = |inner| ir.is::<vector::Print>(inner);
+        ir.children(function).next().is_none() || ir.preorder(function).into_iter().any(prints)
+    };
+    let reaches_one = |call: func::Call| {
+        let callee = resolve_symbol(ir, op, Attr::symbol(call.callee(ir)));
+        let module = callee.and_then(|callee| ir.parent_op(callee));
+        let reached =
+            callee.zip(module).map(|(callee, module)| reachable_functions(ir, module, callee));
+        reached.into_iter().flatten().any(prints_or_is_declared)
+    };
+    ir.is::<vector::Print>(op) || ir.view(op).is_some_and(reaches_one)
 }
 
 fn serialize(rw: &mut Rewriter, op: Op, ranges: &[[Mixed; 3]]) {

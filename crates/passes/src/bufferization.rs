@@ -7,6 +7,9 @@ use crate::{Outcome, Pass, PassOptions};
 use tilewright_bufferize::{self as bufferize, Heuristic, Layout, Options};
 use tilewright_transforms::simplify;
 
+/// MLIR's default.
+const MAX_STACK_BYTES: i64 = 1024;
+
 pub static PASSES: &[Pass] = &[
     Pass {
         name: "one-shot-bufferize",
@@ -59,6 +62,23 @@ pub static PASSES: &[Pass] = &[
         summary: "Move allocations out of sequential loops",
         options: &[],
         run: |rw, root, _| done(bufferize::hoist_from_loops(rw, root)),
+    },
+    Pass {
+        name: "promote-buffers-to-stack",
+        summary: "Put small buffers that nothing frees on the stack",
+        options: &["max-alloc-size-in-bytes", "max-rank-of-allocated-memref"],
+        run: |rw, root, options| {
+            let max_bytes = options.integer("max-alloc-size-in-bytes")?.unwrap_or(MAX_STACK_BYTES);
+            let max_rank = options.integer("max-rank-of-allocated-memref")?.unwrap_or(1);
+            bufferize::promote_to_stack(rw, root, max_bytes, max_rank.max(0) as usize);
+            Ok(())
+        },
+    },
+    Pass {
+        name: "ownership-based-buffer-deallocation",
+        summary: "Free every buffer, and simplify nothing afterwards",
+        options: &[],
+        run: |rw, root, _| bufferize::deallocate(rw, root).map(drop),
     },
     Pass {
         name: "buffer-deallocation-pipeline",

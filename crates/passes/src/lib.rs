@@ -1,6 +1,8 @@
 //! The table of passes, which `opt` and `transform.apply_registered_pass` share.
 
 mod bufferization;
+mod functions;
+mod left_to_run;
 mod pipeline;
 mod table;
 mod tt;
@@ -23,7 +25,17 @@ pub struct Pass {
 }
 
 pub fn all() -> impl Iterator<Item = &'static Pass> {
-    table::PASSES.iter().chain(bufferization::PASSES).chain(tt::PASSES)
+    let rewrites = [table::PASSES, functions::PASSES, bufferization::PASSES, tt::PASSES];
+    rewrites
+        .into_iter()
+        .flatten()
+        .chain([&left_to_run::REQUEST_C_WRAPPERS])
+        .chain(left_to_run::PASSES)
+}
+
+/// Whether `name` is one of the passes toward the LLVM dialect, which change no op.
+pub fn is_left_to_run(name: &str) -> bool {
+    left_to_run::PASSES.iter().any(|pass| pass.name == name)
 }
 
 /// The pass called `name`, if it takes all of `options`.

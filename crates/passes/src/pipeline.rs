@@ -110,6 +110,14 @@ impl PassOptions {
         })
     }
 
+    pub fn integers(&self, name: &str) -> Result<Vec<i64>, Diagnostic> {
+        let read = |item: &str| {
+            let message = || format!("'{name}' takes integers, not '{item}'");
+            item.trim().parse().map_err(|_| Diagnostic::error(Loc::UNKNOWN, message()))
+        };
+        self.list(name).into_iter().map(read).collect()
+    }
+
     /// The value of an option that takes one of some words.
     pub fn choice<T: Copy>(
         &self,

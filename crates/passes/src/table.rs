@@ -1,10 +1,12 @@
 //! The rows of the table of passes.
 
-use super::{Outcome, Pass};
+use super::{Outcome, Pass, PassOptions};
+use tilewright_ir::dialects::scf;
 use tilewright_ir::interfaces::Structured;
-use tilewright_ir::{Diagnostic, Op, Pattern, Rewriter, Rewritten};
+use tilewright_ir::{Diagnostic, Loc, Mixed, Op, Pattern, Rewriter, Rewritten};
 use tilewright_transforms::convert::{self, LoopKind};
-use tilewright_transforms::{pattern_sets as sets, refusal, simplify, structured};
+use tilewright_transforms::structured::{BlockPacking, MatmulPacking, Transposed};
+use tilewright_transforms::{loops, pattern_sets as sets, refusal, simplify, structured};
 
 /// A row for a pass without options that cannot fail.
 macro_rules! plain {
@@ -124,12 +126,74 @@ pub(super) static PASSES: &[Pass] = &[
         sets::EXPAND_STRIDED_METADATA
     ),
     plain!("lower-affine", "Turn affine ops into scf, memref and arith ops", lower_affine),
+    plain!("scf-forall-to-for", "Turn scf.forall into nests of scf.for", |rw, root| {
+        each_forall(rw, root, |rw, op| loops::make_sequential(rw, op).map(drop))
+    }),
+    plain!("scf-forall-to-parallel", "Turn scf.forall on buffers into scf.parallel", |rw, root| {
+        each_forall(rw, root, |rw, op| loops::forall_to_parallel(rw, op).map(drop))
+    }),
+    patterns!(
+        "math-uplift-to-fma",
+        "Fuse products and sums that have the flag `contract`",
+        sets::UPLIFT_TO_FMA
+    ),
+    Pass {
+        name: "linalg-block-pack-matmul",
+        summary: "Pack the operands of matrix products into blocks",
+        options: &[
+            "block-factors",
+            "allow-padding",
+            "mnk-padded-multiples",
+            "mnk-order",
+            "lhs-transpose-outer-blocks",
+            "lhs-transpose-inner-blocks",
+            "rhs-transpose-outer-blocks",
+            "rhs-transpose-inner-blocks",
+        ],
+        run: block_pack_matmuls,
+    },
 ];
 
+/// A loop that `rewrite` refuses stays as it is.
+fn each_forall(rw: &mut Rewriter, root: Op, rewrite: fn(&mut Rewriter, Op) -> refusal::Refusable) {
+    for op in rw.postorder(root) {
+        if op != root && rw.is::<scf::Forall>(op) {
+            rewrite(rw, op).ok();
+        }
+    }
+}
+
+fn block_pack_matmuls(rw: &mut Rewriter, root: Op, options: &PassOptions) -> Outcome {
+    let (factors, mut order) = (options.integers("block-factors")?, options.integers("mnk-order")?);
+    if factors.len() != 3 || factors.iter().any(|&factor| factor < 1) {
+        let message = "'block-factors' takes three positive sizes, for m, n and k";
+        return Err(Diagnostic::error(Loc::UNKNOWN, message));
+    }
+    if order.is_empty() {
+        order = vec![0, 1, 2];
+    }
+    let transposed = |side: &str, default| -> Result<_, Diagnostic> {
+        let flag = |level| options.flag(&format!("{side}-transpose-{level}-blocks"));
+        Ok(Transposed {
+            outer: flag("outer")?.unwrap_or(default),
+            inner: flag("inner")?.unwrap_or(default),
+        })
+    };
+    let (sizes, multiples) =
+        (Mixed::join(&factors, &[]), options.integers("mnk-padded-multiples")?);
+    let packing = BlockPacking {
+        blocks: MatmulPacking { sizes: &sizes, multiples: &multiples, order: &order },
+        allows_padding: options.flag("allow-padding")?.unwrap_or(true),
+        transposed: [transposed("lhs", false)?, transposed("rhs", true)?],
+    };
+    for op in rw.postorder(root).into_iter().filter(|&op| op != root) {
+        structured::block_pack_matmul(rw, op, &packing)?;
+    }
+    apply(rw, root, &[])
+}
+
 fn converged(outcome: Rewritten, rw: &Rewriter, root: Op) -> Outcome {
-    let error =
-        || Diagnostic::error(rw.loc(root), "the rewrites did not settle within their budget");
-    outcome.converged.then_some(()).ok_or_else(error)
+    outcome.unfinished.map_or(Ok(()), |why| Err(why.error(rw.loc(root))))
 }
 
 fn apply(rw: &mut Rewriter, root: Op, patterns: &[Pattern]) -> Outcome {

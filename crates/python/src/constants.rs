@@ -5,8 +5,9 @@ use pyo3::IntoPyObjectExt;
 use pyo3::prelude::*;
 use pyo3::types::PyBytes;
 use std::sync::Arc;
+use tilewright_ir::affine::ExprKind;
 use tilewright_ir::limits::MAX_NESTING;
-use tilewright_ir::{self as ir, AttrKind, Ir, Signedness, TypeKind};
+use tilewright_ir::{self as ir, AttrKind, Ir, Location, Signedness, TypeKind};
 
 #[pyclass(frozen, eq, hash, from_py_object, module = "tilewright._core")]
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
@@ -23,7 +24,13 @@ fn attributes(all: &[ir::Attr]) -> Vec<Attribute> {
 #[pymethods]
 impl Type {
     #[new]
-    fn parse(text: &str) -> PyResult<Self> {
+    #[pyo3(signature = (text, allow_unregistered=false))]
+    fn parse(text: &str, allow_unregistered: bool) -> PyResult<Self> {
+        if allow_unregistered
+            && let Some(ty) = Attribute::parse(text, true).ok().and_then(|read| read.attr.as_type())
+        {
+            return Ok(Self(ty));
+        }
         let mut ir = Ir::new();
         let parsed =
             on_deep_stack(|| ir::parse_aliased_type(&mut ir, ir::Source::new("<text>", text)));
@@ -73,8 +80,16 @@ impl Type {
             TypeKind::Dialect { name, parameters } => {
                 (name, attributes(parameters)).into_bound_py_any(py)
             }
-            _ => ("opaque",).into_bound_py_any(py),
+            TypeKind::Opaque(text) => ("foreign", text).into_bound_py_any(py),
         }
+    }
+
+    /// For a memref with strides, the type of a view of it. A dynamic entry is the least integer.
+    fn subview(&self, offsets: Vec<i64>, sizes: Vec<i64>, steps: Vec<i64>) -> Option<Self> {
+        let [offsets, sizes, steps] = [offsets, sizes, steps]
+            .map(|list| list.into_iter().map(ir::Mixed::Const).collect::<Vec<_>>());
+        let has_rank = [&offsets, &sizes, &steps].iter().all(|list| list.len() == self.0.rank());
+        has_rank.then(|| ir::interfaces::subview_type(self.0, &offsets, &sizes, &steps))?.map(Self)
     }
 }
 
@@ -128,12 +143,30 @@ impl Attribute {
     }
 }
 
+fn location_parts<'py>(py: Python<'py>, location: &Location) -> PyResult<Bound<'py, PyAny>> {
+    match location {
+        Location::Unknown => ("loc.unknown",).into_bound_py_any(py),
+        Location::File { name, start, end } => {
+            ("loc.file", name.as_str(), start.line, start.column, end.line, end.column)
+                .into_bound_py_any(py)
+        }
+        Location::Named { name, inner } => {
+            ("loc.name", name.as_str(), Attribute::of(*inner)).into_bound_py_any(py)
+        }
+        Location::CallSite { callee, caller } => {
+            ("loc.callsite", Attribute::of(*callee), Attribute::of(*caller)).into_bound_py_any(py)
+        }
+        Location::Fused { parts, .. } => ("loc.fused", attributes(parts)).into_bound_py_any(py),
+    }
+}
+
 #[pymethods]
 impl Attribute {
     #[new]
-    fn parse(text: &str) -> PyResult<Self> {
-        let mut ir = Ir::new();
-        let parsed = on_deep_stack(|| ir::parse_attr(&mut ir, text, None));
+    #[pyo3(signature = (text, allow_unregistered=false))]
+    fn parse(text: &str, allow_unregistered: bool) -> PyResult<Self> {
+        let (mut ir, options) = (Ir::new(), ir::ParseOptions { allow_unregistered });
+        let parsed = on_deep_stack(|| ir::parse_attr_with(&mut ir, text, &options));
         parsed.map(Self::of).map_err(|fault| rendered(&fault, &ir.sources))
     }
 
@@ -161,19 +194,21 @@ impl Attribute {
         Self::nested(ir::Attr::dict(entries.iter().map(entry).collect()))
     }
 
-    /// `bytes` holds all elements, or one for all.
+    /// `bytes` holds all elements or, unless they are a resource, one for all.
     #[staticmethod]
-    fn dense(ty: Type, bytes: &[u8]) -> PyResult<Self> {
+    #[pyo3(signature = (ty, bytes, resource=None))]
+    fn dense(ty: Type, bytes: &[u8], resource: Option<&str>) -> PyResult<Self> {
         let (Type(ty), given) = (ty, bytes.len());
         let width = ty.element().bytes().filter(|_| ty.is_tensor() || ty.is_vector());
         let fits = |(width, count): (usize, i64)| {
-            given == width || Some(given) == width.checked_mul(count as usize)
+            (given == width && resource.is_none())
+                || Some(given) == width.checked_mul(count as usize)
         };
         if !width.zip(ty.element_count()).is_some_and(fits) {
             return Err(error(format!("{given} bytes are not the elements of a `{ty}`")));
         }
         let mut owner = Ir::new();
-        Ok(Self::of(owner.dense(ty, bytes.to_vec(), None)))
+        Ok(Self::of(owner.dense(ty, bytes.to_vec(), resource.map(ir::intern_str))))
     }
 
     fn __str__(&self) -> String {
@@ -209,6 +244,15 @@ impl Attribute {
                 let is_projection = map.is_projected_permutation();
                 ("map", map.dims(), map.symbols(), results, is_projection).into_bound_py_any(py)
             }
+            AttrKind::Set(set) => {
+                let constraints = Self::of(ir::Attr::map(set.constraints));
+                ("set", constraints, &set.is_equality).into_bound_py_any(py)
+            }
+            AttrKind::Location(location) => location_parts(py, location),
+            AttrKind::Opaque { text, .. } => ("foreign", text).into_bound_py_any(py),
+            AttrKind::Dense(dense) if dense.resource().is_some() => {
+                ("resource", false).into_bound_py_any(py)
+            }
             AttrKind::DenseArray { element, values } => {
                 let kind = format!("array<{element}>");
                 match element.float_kind() {
@@ -232,6 +276,18 @@ impl Attribute {
             AttrKind::Tt { name, .. } => (name,).into_bound_py_any(py),
             _ => ("opaque",).into_bound_py_any(py),
         }
+    }
+
+    /// For a map, the same with its results in their simplest form.
+    fn simplified(&self) -> Option<Self> {
+        Some(Self::of(ir::Attr::map(on_deep_stack(|| self.attr.as_map().map(|m| m.simplify()))?)))
+    }
+
+    /// For a map whose first result has an operator: that, and the text of its two sides.
+    fn sides(&self) -> Option<(String, String, String)> {
+        let first = self.attr.as_map()?.results().first()?;
+        let ExprKind::Binary(operator, lhs, rhs) = first.kind() else { return None };
+        Some(on_deep_stack(|| (format!("{operator:?}"), lhs.to_string(), rhs.to_string())))
     }
 
     /// The stored elements of a constant.

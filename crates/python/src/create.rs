@@ -6,6 +6,7 @@ use crate::handles::{Block, Place, Value};
 use crate::store::{Contents, Handle, Store};
 use pyo3::prelude::*;
 use tilewright_ir::define::Arity;
+use tilewright_ir::dialects::linalg::{ElementwiseKind, ScalarBuilder, TypeFn};
 use tilewright_ir::{self as ir, Diagnostic, InsertPoint, Ir, Loc, NewOp, Rewriter, dialects};
 
 #[derive(FromPyObject)]
@@ -99,4 +100,32 @@ fn infer_results(ir: &Ir, new: &NewOp) -> Option<Vec<ir::Type>> {
     };
     let single = (0..kind.results.len()).filter(|&at| kind.results[at].arity == Arity::One);
     single.map(|at| kind.implied_type(at, type_of)).collect()
+}
+
+/// Builds one of `linalg`'s scalar functions, or with `to` one of its casts, at the end of `block`.
+#[pyfunction]
+pub fn build_scalar(
+    block: Block,
+    function: &str,
+    operands: Vec<Value>,
+    to: Option<Type>,
+    position: u32,
+) -> PyResult<Value> {
+    block.edit(|contents, id| {
+        let rw = &mut Rewriter::new(&mut contents.ir);
+        let operands = operands.iter().map(|value| value.within(&block.0, rw));
+        let operands = operands.collect::<PyResult<Vec<_>>>()?;
+        rw.at_end(id).loc = Loc::at(position);
+        let mut builder = ScalarBuilder { rw, cast: TypeFn::CastSigned };
+        let built = match (ElementwiseKind::from_name(function), TypeFn::from_name(function), to) {
+            (Some(kind), ..) if kind.arity() as usize == operands.len() => {
+                builder.apply(kind, &operands)
+            }
+            (_, Some(how), Some(to)) if operands.len() == 1 => builder.cast(operands[0], to.0, how),
+            _ => Err(format!("there is no function '{function}' of {} values", operands.len())),
+        };
+        let refuse =
+            |why| rendered(&Diagnostic::error(Loc::at(position), why), &contents.ir.sources);
+        built.map(|value| Value(block.0.clone(), value)).map_err(refuse)
+    })
 }

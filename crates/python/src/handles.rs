@@ -1,7 +1,7 @@
 //! Values, blocks and regions, and the places where ops can go.
 
-use crate::constants::Type;
-use crate::guard::error;
+use crate::constants::{Attribute, Type};
+use crate::guard::{attempt, error, on_deep_stack};
 use crate::op::Op;
 use crate::store::{Handle, Store};
 use pyo3::prelude::*;
@@ -74,11 +74,20 @@ impl Place {
             }
         };
         let depth = ir.block_owner(block).map_or(0, |owner| ir.ancestors(owner).count());
-        if depth + height > MAX_NESTING {
-            return Err(error(format!("ops would nest more than {MAX_NESTING} deep, the limit")));
-        }
-        Ok(point)
+        check_nesting(depth + height).map(|()| point)
     }
+}
+
+fn check_nesting(depth: usize) -> PyResult<()> {
+    if depth > MAX_NESTING {
+        return Err(error(format!("ops would nest more than {MAX_NESTING} deep, the limit")));
+    }
+    Ok(())
+}
+
+/// How many levels of ops `op` holds, itself included.
+pub fn height(ir: &Ir, op: ir::Op) -> usize {
+    1 + ir.children(op).map(|child| height(ir, child)).max().unwrap_or(0)
 }
 
 #[pymethods]
@@ -123,6 +132,47 @@ impl Block {
         self.read(|ir, block| (ir.first_op(block).map(handle), ir.last_op(block).map(handle)))
     }
 
+    fn erase_argument(&self, position: usize) -> PyResult<()> {
+        self.edit(|contents, block| {
+            let mut rw = Rewriter::new(&mut contents.ir);
+            match rw.arguments(block).get(position) {
+                None => return Err(error(format!("the block has no argument {position}"))),
+                Some(&argument) if rw.is_used(argument) => {
+                    return Err(error("cannot erase an argument that is still used"));
+                }
+                Some(_) => rw.erase_arguments(block, |at| at == position),
+            }
+            Ok(())
+        })
+    }
+
+    /// Moves it to the end of `region`.
+    fn move_to(&self, region: Region) -> PyResult<()> {
+        self.edit(|contents, block| {
+            let rw = &mut Rewriter::new(&mut contents.ir);
+            let to = region.within(&self.0, rw)?;
+            let around: Vec<_> =
+                rw.region_owner(to).iter().flat_map(|&op| rw.ancestors(op)).collect();
+            if around.iter().any(|&op| rw.parent_block(op) == Some(block)) {
+                return Err(error("cannot move a block into itself"));
+            }
+            let height = on_deep_stack(|| rw.ops(block).map(|op| height(rw, op)).max());
+            check_nesting(around.len() + height.unwrap_or(0))?;
+            let others = |ir: &Ir, region| {
+                ir.blocks(region)
+                    .iter()
+                    .copied()
+                    .filter(|&other| other != block)
+                    .collect::<Vec<_>>()
+            };
+            if let Some(from) = rw.parent_region(block) {
+                rw.set_blocks(from, &others(rw, from));
+            }
+            rw.set_blocks(to, &[others(rw, to), vec![block]].concat());
+            Ok(())
+        })
+    }
+
     fn add_argument(&self, ty: Type) -> PyResult<Value> {
         self.edit(|contents, block| {
             Ok(Value(self.0.clone(), Rewriter::new(&mut contents.ir).add_argument(block, ty.0)))
@@ -139,6 +189,26 @@ impl Value {
     fn set_type(&self, ty: Type) -> PyResult<()> {
         self.edit(|contents, value| {
             Rewriter::new(&mut contents.ir).set_type(value, ty.0);
+            Ok(())
+        })
+    }
+
+    #[pyo3(signature = (names_from_locations=false))]
+    fn name(&self, names_from_locations: bool) -> PyResult<String> {
+        let options = ir::PrintOptions { names_from_locations, ..Default::default() };
+        let name = self
+            .read(|ir, value| on_deep_stack(|| attempt(|| ir::value_name(ir, value, &options))));
+        name?.ok_or_else(|| error("the value has no name, since an op around it is not valid"))
+    }
+
+    /// For a block's argument, the location that it was given.
+    fn location(&self) -> PyResult<Option<Attribute>> {
+        self.read(|ir, value| ir.argument_location(value).map(Attribute::of))
+    }
+
+    fn set_location(&self, location: Attribute) -> PyResult<()> {
+        self.edit(|contents, value| {
+            contents.ir.set_argument_location(value, location.attr);
             Ok(())
         })
     }

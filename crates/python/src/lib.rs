@@ -39,13 +39,14 @@ mod _core {
     #[pymodule_export]
     use super::{
         constants::{Attribute, Type},
+        create::build_scalar,
         guard::{after_fork, before_fork},
         handles::{Block, Region, Value},
         inspect::{Contest, Explanation, Judge, Search, check},
         kernel::Kernel,
         layout::{Layout, Transfer, check_layouts, metal_layout},
         look_for_llvm_in, main,
-        op::Op,
+        op::{Op, check_passes},
         request::{Program, Request},
         signals::set_main_thread,
         store::Store,

@@ -2,18 +2,21 @@
 
 use crate::constants::Attribute;
 use crate::guard::{attempt, error, on_deep_stack, rendered, without_gil};
-use crate::handles::{Block, Place, Region, Value, handle};
+use crate::handles::{Block, Place, Region, Value, handle, height};
 use crate::request::Program;
 use crate::store::{Handle, Store};
 use pyo3::prelude::*;
 use pyo3::types::PyBytes;
 use std::sync::Arc;
+use tilewright::cli::Passes;
 use tilewright_driver::{Built, Text};
 use tilewright_ir::dialects::{builtin, linalg};
+use tilewright_ir::interfaces::Structured;
 use tilewright_ir::{
     self as ir, Diagnostic, InsertPoint, Ir, Mapping, PrintOptions, Rewriter, Trait,
 };
 use tilewright_schedule as schedule;
+use tilewright_transforms::simplify::fold_patterns;
 
 handle!(Op, "operation", |ir, op| ir.is_erased(op).then_some(op));
 
@@ -30,10 +33,6 @@ fn verify(ir: &Ir, op: ir::Op) -> Result<(), Diagnostic> {
             Err(Diagnostic::error(ir.loc(op), "this op relies on one that is not valid"))
         })
     })
-}
-
-fn height(ir: &Ir, op: ir::Op) -> usize {
-    1 + ir.children(op).map(|child| height(ir, child)).max().unwrap_or(0)
 }
 
 impl Op {
@@ -157,6 +156,57 @@ impl Op {
         })
     }
 
+    fn set_successor(&self, position: usize, block: Block) -> PyResult<()> {
+        self.edit(|contents, op| {
+            let block = block.within(&self.0, &contents.ir)?;
+            if position >= contents.ir.successors(op).len() {
+                return Err(error(format!("the op has no successor {position}")));
+            }
+            Rewriter::new(&mut contents.ir).set_successor(op, position, block);
+            Ok(())
+        })
+    }
+
+    fn is_before(&self, other: Self) -> PyResult<bool> {
+        self.edit(|contents, op| {
+            let (ir, other) = (&contents.ir, other.within(&self.0, &contents.ir)?);
+            if ir.parent_block(op).is_none() || ir.parent_block(op) != ir.parent_block(other) {
+                return Err(error("the ops are not in one block"));
+            }
+            Ok(ir.is_before(op, other))
+        })
+    }
+
+    fn is_symbol_table(&self) -> PyResult<bool> {
+        self.read(|ir, op| ir.has_trait(op, Trait::SymbolTable))
+    }
+
+    fn is_dead(&self) -> PyResult<bool> {
+        self.read(|ir, op| on_deep_stack(|| attempt(|| ir::is_dead(ir, op))) == Some(true))
+    }
+
+    /// For a structured op, its indexing maps and which of its loops are reductions.
+    fn indexing(&self) -> PyResult<Option<(Vec<Attribute>, Vec<bool>)>> {
+        self.edit(|contents, op| {
+            let ir = &contents.ir;
+            let Some(structured) = Structured::of(ir, op) else { return Ok(None) };
+            verify(ir, op).map_err(|fault| rendered(&fault, &ir.sources))?;
+            let maps = structured.maps(ir).into_iter().map(|map| Attribute::of(ir::Attr::map(map)));
+            let reduces = |iterator| iterator == linalg::IteratorType::Reduction;
+            Ok(Some((maps.collect(), structured.iterators(ir).into_iter().map(reduces).collect())))
+        })
+    }
+
+    /// Folds the ops within it, and says whether that changed any.
+    fn fold(&self, py: Python) -> PyResult<bool> {
+        let mut changed = false;
+        self.rewrite(py, |ir, op, _| {
+            changed = ir::apply_patterns(&mut Rewriter::new(ir), op, &fold_patterns()).changed;
+            Ok(Ok(()))
+        })?;
+        Ok(changed)
+    }
+
     /// The location that it was given, and the file, line and column that it came from.
     #[expect(clippy::type_complexity)]
     fn location(&self) -> PyResult<(Option<Attribute>, Option<(String, usize, usize)>)> {
@@ -179,11 +229,18 @@ impl Op {
         generic: bool,
         local_scope: bool,
         locations: bool,
+        names_from_locations: bool,
         skip_regions: bool,
         elide_constants_above: Option<u64>,
     ) -> PyResult<String> {
-        let options =
-            PrintOptions { generic, local_scope, locations, skip_regions, elide_constants_above };
+        let options = PrintOptions {
+            generic,
+            local_scope,
+            locations,
+            names_from_locations,
+            skip_regions,
+            elide_constants_above,
+        };
         let printed = self.read(|ir, op| {
             let print =
                 |generic| attempt(|| ir::print(ir, op, &PrintOptions { generic, ..options }));
@@ -314,9 +371,16 @@ impl Op {
         })
     }
 
-    fn run_passes(&self, py: Python, pipeline: &str) -> PyResult<Vec<String>> {
+    /// `flags` are those of `opt`.
+    fn run_passes(&self, py: Python, flags: Vec<String>) -> PyResult<Vec<String>> {
         self.rewrite(py, |ir, op, messages| {
-            Ok(tilewright::cli::run_pipeline(ir, op, pipeline, messages))
+            Ok(Passes::parse(&flags).map_err(error)?.run(ir, op, messages))
         })
     }
+}
+
+/// Raises unless `opt` would take these flags.
+#[pyfunction]
+pub fn check_passes(flags: Vec<String>) -> PyResult<()> {
+    on_deep_stack(|| Passes::parse(&flags).map(drop)).map_err(error)
 }

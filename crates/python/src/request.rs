@@ -5,8 +5,9 @@ use pyo3::IntoPyObjectExt;
 use pyo3::prelude::*;
 use pyo3::pybacked::PyBackedBytes;
 use pyo3::types::PyBytes;
+use std::path::PathBuf;
 use tilewright_bytecode::Input;
-use tilewright_driver::{Engine, Options, Schedule, Text};
+use tilewright_driver::{Engine, Libraries, Options, Schedule, Text};
 use tilewright_ir::Source;
 
 /// Text, or what a file holds: bytecode, or text in any encoding that the command line reads.
@@ -68,8 +69,9 @@ impl Request {
     #[new]
     #[pyo3(signature = (
         program, schedule, *, entry=None, engine="jit", threads=None, unchecked=false,
-        strict_float=false, cpu=None
+        strict_float=false, cpu=None, libraries=None
     ))]
+    #[expect(clippy::type_complexity)]
     fn new(
         program: Program,
         schedule: Option<GivenSchedule>,
@@ -79,6 +81,7 @@ impl Request {
         unchecked: bool,
         strict_float: bool,
         cpu: Option<String>,
+        libraries: Option<(Vec<PathBuf>, Vec<(String, usize)>)>,
     ) -> PyResult<Self> {
         let schedule = match schedule {
             None => Schedule::Default,
@@ -108,6 +111,7 @@ impl Request {
             unchecked,
             strict_float,
             cpu,
+            libraries: libraries.map(|(paths, symbols)| Libraries { paths, symbols }),
             ..Options::default()
         };
         Ok(Self { program: program.0, options })

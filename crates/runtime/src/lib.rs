@@ -7,6 +7,7 @@ mod compare;
 pub mod cuda;
 mod element;
 mod error;
+pub mod external;
 mod files;
 pub mod interrupt;
 pub mod jobs;

@@ -4,6 +4,7 @@
 //! build it here and hand it to [`emit`].
 
 use std::io::{self, Write};
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::sync::{Mutex, PoisonError};
 use std::time::{SystemTime, UNIX_EPOCH};
 
@@ -80,8 +81,30 @@ fn element_named(suffix: &str) -> Option<Element> {
 /// The first failure to write to standard output that [`finish`] has not reported.
 static LOST_OUTPUT: Mutex<Option<io::Error>> = Mutex::new(None);
 
+/// Whether a C function has run since the last output, so that C's buffer may hold text.
+static C_MAY_HAVE_PRINTED: AtomicBool = AtomicBool::new(false);
+
+/// To be called before a C function, so that its output keeps its place among ours.
+pub(crate) fn hand_over_to_c() {
+    if !C_MAY_HAVE_PRINTED.swap(true, Relaxed) {
+        let _ = io::stdout().flush();
+    }
+}
+
+#[allow(unsafe_code)]
+fn take_over_from_c() {
+    unsafe extern "C" {
+        fn fflush(stream: *mut std::ffi::c_void) -> std::ffi::c_int;
+    }
+    if C_MAY_HAVE_PRINTED.swap(false, Relaxed) {
+        // SAFETY: a null pointer stands for all streams.
+        unsafe { fflush(std::ptr::null_mut()) };
+    }
+}
+
 /// Writes to standard output. A failure does not stop the program, and is kept for [`finish`].
 pub fn emit(text: impl AsRef<[u8]>) {
+    take_over_from_c();
     if let Err(failure) = io::stdout().write_all(text.as_ref()) {
         LOST_OUTPUT.lock().unwrap_or_else(PoisonError::into_inner).get_or_insert(failure);
     }
@@ -90,6 +113,7 @@ pub fn emit(text: impl AsRef<[u8]>) {
 /// Flushes standard output, and fails if any of it was lost. A closed pipe is no loss: a reader
 /// such as `head` has seen enough.
 pub fn finish() -> Result<(), crate::Error> {
+    take_over_from_c();
     let flushed = io::stdout().flush();
     let lost = LOST_OUTPUT.lock().unwrap_or_else(PoisonError::into_inner).take();
     match lost.or(flushed.err()) {

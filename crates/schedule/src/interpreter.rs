@@ -8,6 +8,7 @@ use crate::handles::{self, Entity, Handles, Lost};
 use crate::{Observer, Options, Step, script, steps};
 use rustc_hash::{FxHashMap, FxHashSet};
 use tilewright_extensions::graph::Layout;
+use tilewright_ir::dialects::transform::HandleType;
 use tilewright_ir::dialects::transform::{self, Failures};
 use tilewright_ir::interfaces;
 use tilewright_ir::{Attr, Block, DYNAMIC, Diagnostic, Ir, Mixed, Op, Rewriter, Type, Value};
@@ -86,19 +87,42 @@ impl<'a> Interpreter<'a> {
         }
     }
 
-    pub(crate) fn run_script(&mut self, entry: Op) -> Outcome {
+    pub(crate) fn run_script(&mut self, entry: Op, trailing: &[Vec<Entity>]) -> Outcome {
         if !self.is::<transform::NamedSequence>(entry) {
             return self.run_step(entry);
         }
         let body = self.body(entry);
-        let outcome = match self.arguments(body).len() {
-            1 => self.run_block(body, vec![vec![self.root.into()]], Failures::Propagate).map(drop),
-            count => Err(Failure::definite(format!(
-                "the entry point takes {count} arguments, but is given only the payload's root"
-            ))
-            .help("take one argument, and find other ops with `transform.structured.match`")),
-        };
+        let arguments = [&[vec![self.root.into()]], trailing].concat();
+        let outcome = self
+            .check_entry(body, &arguments)
+            .and_then(|()| self.run_block(body, arguments, Failures::Propagate).map(drop));
         outcome.map_err(|failure| failure.at_step(self, entry))
+    }
+
+    fn check_entry(&self, body: Block, arguments: &[Vec<Entity>]) -> Outcome {
+        let count = self.arguments(body).len();
+        for (&parameter, entities) in self.arguments(body).iter().zip(arguments).skip(1) {
+            let fits = |entity: &Entity| match HandleType::of(self.ty(parameter)) {
+                Some(HandleType::Ops(_)) => matches!(entity, Entity::Op(_)),
+                Some(HandleType::Values) => matches!(entity, Entity::Value(_)),
+                _ => matches!(entity, Entity::Param(_)),
+            };
+            if !entities.iter().all(fits) {
+                let message =
+                    format!("an argument of type {} is given the wrong kind", self.ty(parameter));
+                return Err(Failure::definite(message)
+                    .help("`name` gives ops, `^name` their results, and `#1;2` parameters"));
+            }
+        }
+        let given = match arguments.len() {
+            given if given == count => return Ok(()),
+            1 => "only the payload's root".to_owned(),
+            given => given.to_string(),
+        };
+        let failure = Failure::definite(format!(
+            "the entry point takes {count} arguments, but is given {given}"
+        ));
+        Err(failure.help("take one argument, or give the others with `debug-bind-trailing-args`"))
     }
 
     /// Runs the steps of `block` with these arguments, and returns what it yields.

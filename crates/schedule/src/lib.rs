@@ -23,6 +23,8 @@ use tilewright_ir::{Diagnostic, Ir, Op};
 pub struct Options {
     /// The named sequence to start from, in place of `@__transform_main`.
     pub entry_point: Option<String>,
+    /// What its arguments after the payload's root stand for.
+    pub trailing_arguments: Vec<Vec<Entity>>,
     /// Applies even the steps that are known to change results.
     pub unchecked: bool,
     /// Lets a step that cuts a sum of 16-bit floats into parts widen it first, so that the parts
@@ -68,7 +70,7 @@ pub fn run(
 ) -> Result<(), Diagnostic> {
     script::check_format(ir, entry)?;
     let mut interpreter = Interpreter::new(ir, payload, libraries, options, observer);
-    let outcome = interpreter.run_script(entry);
+    let outcome = interpreter.run_script(entry, &options.trailing_arguments);
     messages.append(&mut interpreter.messages);
     ir.step = None;
     outcome.map_err(|failure| *failure.diagnostic)?;

@@ -6,6 +6,7 @@
 pub mod checks;
 pub mod convert;
 pub mod emit;
+pub mod functions;
 pub mod gpu;
 pub mod loops;
 pub mod pads;

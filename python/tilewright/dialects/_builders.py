@@ -7,7 +7,9 @@ lists the ops for which MLIR has another class name or order. A step of a schedu
 
 import difflib
 import enum
+import functools
 import importlib
+import inspect
 import re
 from collections.abc import Callable, Sequence
 from importlib.resources import files
@@ -17,7 +19,7 @@ from typing import Any
 from .. import _core, ir
 from ..ir import OpView, Type
 from ..ir._context import ROWS
-from ..ir._views import build, python_name
+from ..ir._views import build, python_name, register_view
 
 _LINES = files(__package__).joinpath("_upstream_names.txt").read_text().splitlines()
 _UPSTREAM = {name: rest for name, *rest in (line.split() for line in _LINES if not line.startswith("#"))}
@@ -33,6 +35,11 @@ _EXTENSIONS = {
     "pdl_match": "pdl",
     "with_pdl_patterns": "pdl",
 }
+# MLIR has these in another module than their names say.
+_ELSEWHERE = {
+    "transform.apply_patterns.tensor.fold_into_pack_and_unpack": "transform.structured",
+    "transform.type_conversion.tensor.cast_shape_dynamic_dims": "transform.tensor",
+}
 
 
 class Case(enum.IntEnum):
@@ -47,8 +54,17 @@ class LowerCase(enum.IntEnum):
         return self.name.lower()
 
 
+class Flags(enum.IntFlag):
+    """A set that prints as the names of its members."""
+
+    def __str__(self) -> str:
+        return ",".join(str(flag.name) for flag in self) or "none"
+
+
 def _module_of(name: str) -> str:
     dialect, *words = name.split(".")
+    if name in _ELSEWHERE:
+        return _ELSEWHERE[name]
     if dialect != "transform":
         return dialect
     word = words[1] if words[0] in ("apply_patterns", "apply_conversion_patterns", "match") and words[1:] else words[0]
@@ -113,14 +129,58 @@ class Builder:
         return build(self._row, results, fields, given.get("loc"), given.get("ip"))
 
 
-def _class_for(row: _core.Row, module: str) -> type[OpView]:
+def _as_method(signature: Signature) -> Signature:
+    return signature.replace(parameters=[Parameter("self", Parameter.POSITIONAL_ONLY), *signature.parameters.values()])
+
+
+def _class_for(row: _core.Row, module: str, bases: tuple[type, ...] = (OpView,)) -> type[OpView]:
     builder = Builder(row, str)
 
     def __init__(self: OpView, /, *arguments: Any, **keywords: Any) -> None:
         OpView.__init__(self, builder(arguments, keywords))
 
-    members = {"OPERATION_NAME": row.name, "__init__": __init__, "__signature__": builder.signature}
-    return type(_class_name(row.name), (OpView,), {**members, "__doc__": row.doc, "__module__": module})
+    vars(__init__)["__signature__"] = _as_method(builder.signature)
+    members = {"OPERATION_NAME": row.name, "__init__": __init__, "__doc__": row.doc, "__module__": module}
+    return type(_class_name(row.name), bases, members)
+
+
+def class_of(name: str, module: str) -> type[OpView]:
+    """The class that takes the fields of an op's row."""
+    return _class_for(ROWS[name], module)
+
+
+def _derive_from_row(written: Any, row: _core.Row) -> None:
+    """As in MLIR, the base of a class that is written out takes the fields of the row as they are."""
+    written.__init__ = written.__init__
+    written.__bases__ = (_class_for(row, written.__module__, written.__bases__),)
+    register_view(written)
+
+
+def renamed(function: Any, names: Sequence[str]) -> Any:
+    """`function`, whose first parameters also have these names. One at their end may be `None`, for left out."""
+
+    @functools.wraps(function)
+    def call(*arguments: Any, **keywords: Any) -> Any:
+        given = list(arguments)
+        while len(given) < len(names) and names[len(given)] in keywords:
+            given.append(keywords.pop(names[len(given)]))
+        while 0 < len(given) <= len(names) and given[-1] is None:
+            given.pop()
+        return function(*given, **{key: value for key, value in keywords.items() if value is not None})
+
+    own = [each for each in inspect.signature(function).parameters.values() if each.name not in names]
+    leading = list(inspect.signature(function).parameters)[: len(names)]
+    rest = [
+        each
+        for each in own
+        if each.kind == Parameter.KEYWORD_ONLY
+        or (each.name not in leading and each.kind == Parameter.POSITIONAL_OR_KEYWORD)
+    ]
+    new = [Parameter(name, Parameter.POSITIONAL_OR_KEYWORD, default=None) for name in names]
+    vars(call)["__signature__"] = Signature(
+        new + [each.replace(default=None) if each.default is each.empty else each for each in rest]
+    )
+    return call
 
 
 def result_or_op(op: Any) -> Any:
@@ -140,6 +200,16 @@ def _function_for(row: _core.Row, name: str) -> Callable[..., Any]:
     return function
 
 
+def function_of(cls: type[OpView]) -> Callable[..., Any]:
+    """A builder function that takes what a class takes."""
+
+    def function(*arguments: Any, **keywords: Any) -> Any:
+        return result_or_op(cls(*arguments, **keywords))
+
+    vars(function)["__signature__"], function.__doc__ = inspect.signature(cls), cls.__doc__
+    return function
+
+
 def rows_of(module: str) -> list[_core.Row]:
     return [row for name, row in ROWS.items() if f"{__package__}.{_module_of(name)}" == module]
 
@@ -148,18 +218,29 @@ def function_name(row: _core.Row) -> str:
     return python_name("_".join(row.name.split(".")[1:]))
 
 
-def add_builders(namespace: dict[str, Any]) -> Callable[[str], Any]:
-    """Adds what a dialect's module has not defined itself, and gives that module's `__getattr__`."""
+def add_builders(namespace: dict[str, Any], **upstream_parameters: str) -> Callable[[str], Any]:
+    """Adds what a dialect's module has not defined itself, and gives that module's `__getattr__`.
+
+    `upstream_parameters` has, for a class or a function, what MLIR calls its first parameters.
+    """
     module = namespace["__name__"]
     for row in rows_of(module):
-        if _class_name(row.name) not in namespace:
+        if (written := namespace.get(_class_name(row.name))) is None:
             namespace[_class_name(row.name)] = _class_for(row, module)
+        else:
+            _derive_from_row(written, row)
         namespace.setdefault(function_name(row), _function_for(row, function_name(row)))
+    for name, parameters in upstream_parameters.items():
+        if isinstance(builder := namespace[name], type):
+            builder.__init__ = renamed(builder.__init__, ["self", *parameters.split()])  # type: ignore[misc]
+        else:
+            namespace[name] = renamed(builder, parameters.split())
 
     def missing(name: str) -> Any:
         # MLIR's dialect modules pass these on.
-        if name in ir.__all__:
-            return getattr(ir, name)
+        for other in (ir, *namespace.get("_PASSED_ON", ())):
+            if name in other.__all__:
+                return getattr(other, name)
         near = difflib.get_close_matches(name, [known for known in namespace if not known.startswith("_")], 1)
         raise AttributeError(f"module '{module}' has no attribute '{name}'" + "".join(f"; try '{n}'" for n in near))
 

@@ -1,12 +1,18 @@
-"""The lists of sizes that builders take, under the names that MLIR's signatures use."""
+"""What builders share, under the names that MLIR's own and its generated classes use."""
 
 import numbers
 from collections.abc import Sequence
+from types import SimpleNamespace
 from typing import Any, TypeAlias
 
+from .. import ir
 from ..ir import ArrayAttr, BoolAttr, IntegerAttr, Operation, OpView, Value
+from ..ir._context import current_context
+from ..ir._dialects import register_dialect
 from ..ir._fields import value_of, values_of
 from ..ir._types import DYNAMIC
+from ..ir._views import register_operation
+from ._builders import result_or_op
 
 ValueLike: TypeAlias = Operation | OpView | Value
 StaticIntLike: TypeAlias = int | IntegerAttr
@@ -19,6 +25,26 @@ DynamicIndexList: TypeAlias = Sequence[MixedInt | Sequence[MixedInt]]
 
 get_op_result_or_value = value_of
 get_op_results_or_values = values_of
+get_op_result_or_op_results = result_or_op
+_cext = SimpleNamespace(ir=ir, register_dialect=register_dialect, register_operation=register_operation)
+
+
+def get_default_loc_context(location: ir.Location | None = None) -> ir.Context:
+    return current_context(location.context if location else None)
+
+
+def segmented_accessor(elements: Sequence[Any], raw_segments: ir.Attribute, idx: int) -> Sequence[Any]:
+    """One group of the operands or results, by the attribute that has the groups' lengths."""
+    lengths = list(ir.DenseI32ArrayAttr(raw_segments))
+    return elements[sum(lengths[:idx]) : sum(lengths[: idx + 1])]
+
+
+def equally_sized_accessor(
+    elements: Sequence[Any], n_simple: int, n_variadic: int, n_preceding_simple: int, n_preceding_variadic: int
+) -> tuple[int, int]:
+    """Where a group starts, and how long each list is, if all lists are equally long."""
+    length = (len(elements) - n_simple) // n_variadic
+    return n_preceding_simple + n_preceding_variadic * length, length
 
 
 def split_mixed(sizes: Any) -> tuple[list[int], list[Value]]:

@@ -1,6 +1,5 @@
 """The `arith` dialect."""
 
-import enum
 from typing import Any
 
 import numpy as np
@@ -48,7 +47,7 @@ class CmpFPredicate(_builders.Case):
         return self.name.lower().removeprefix("always")
 
 
-class FastMathFlags(enum.IntFlag):
+class FastMathFlags(_builders.Flags):
     """What an op may assume about floats."""
 
     none = 0
@@ -62,12 +61,43 @@ class FastMathFlags(enum.IntFlag):
     fast = 127
 
 
-class IntegerOverflowFlags(enum.IntFlag):
+class IntegerOverflowFlags(_builders.Flags):
     """Which kinds of overflow do not happen."""
 
     none = 0
     nsw = 1
     nuw = 2
+
+
+class RoundingMode(_builders.Case):
+    """How a float is made narrower."""
+
+    to_nearest_even = 0
+    downward = 1
+    upward = 2
+    toward_zero = 3
+    to_nearest_away = 4
+
+
+class AtomicRMWKind(_builders.Case):
+    """How an atomic update combines two elements."""
+
+    addf = 0
+    addi = 1
+    andi = 2
+    assign = 3
+    maximumf = 4
+    maxnumf = 5
+    maxs = 6
+    maxu = 7
+    minimumf = 8
+    minnumf = 9
+    mins = 10
+    minu = 11
+    mulf = 12
+    muli = 13
+    ori = 14
+    xori = 15
 
 
 def _constant_of(of: ir.Type, value: Any) -> ir.Attribute:

@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from .. import ir
+from ..extras.meta import region_op
 from . import _builders
 
 
@@ -21,12 +22,14 @@ class ModuleOp(ir.OpView):
         return self.regions[0].blocks[0]
 
 
-def module(*, attrs: Mapping[str, ir.Attribute] | None = None, **keywords: Any) -> Any:
+def _module_op(*, attrs: Mapping[str, ir.Attribute] | None = None, **keywords: Any) -> ModuleOp:
     """A decorator for a function that builds the module's contents."""
     op = ModuleOp(**keywords)
     for name, value in (attrs or {}).items():
         op.attributes[name] = value
-    return _builders.filling(op, op.body)
+    return op
 
+
+module = region_op(_module_op)
 
 __getattr__ = _builders.add_builders(globals())

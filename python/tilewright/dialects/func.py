@@ -4,8 +4,10 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 from .. import ir
-from ..ir._fields import values_of
+from ..ir._fields import usual_attribute, values_of
 from . import _builders
+
+ARGUMENT_ATTRIBUTE_NAME, RESULT_ATTRIBUTE_NAME = "arg_attrs", "res_attrs"
 
 
 class FuncOp(ir.OpView):
@@ -53,10 +55,28 @@ class FuncOp(ir.OpView):
     def arguments(self) -> Sequence[ir.BlockArgument]:
         return self.entry_block.arguments
 
-    def add_entry_block(self) -> ir.Block:
+    @property
+    def arg_attrs(self) -> Any:
+        """A dictionary for each argument, also if all are empty."""
+        empty = ir.ArrayAttr.get([ir.DictAttr.get()] * len(self.type.inputs))
+        return self.attributes.get(ARGUMENT_ATTRIBUTE_NAME, empty)
+
+    @arg_attrs.setter
+    def arg_attrs(self, dictionaries: Any) -> None:
+        self.attributes[ARGUMENT_ATTRIBUTE_NAME] = ir.ArrayAttr.get(map(usual_attribute, dictionaries))
+
+    @property
+    def result_attrs(self) -> Any:
+        return self.attributes[RESULT_ATTRIBUTE_NAME]
+
+    @result_attrs.setter
+    def result_attrs(self, dictionaries: Any) -> None:
+        self.res_attrs = dictionaries
+
+    def add_entry_block(self, arg_locs: Sequence[ir.Location] | None = None) -> ir.Block:
         if not self.is_external:
             raise IndexError("the function already has an entry block")
-        return self.regions[0].blocks.append(*self.type.inputs)
+        return self.regions[0].blocks.append(*self.type.inputs, arg_locs=arg_locs)
 
     @classmethod
     def from_py_func(
@@ -105,6 +125,19 @@ class CallOp(ir.OpView):
             self._build(calleeOrResults, loc, ip, callee=argumentsOrCallee, operands=arguments)
 
 
+class ConstantOp(ir.OpView):
+    """A function as a value."""
+
+    OPERATION_NAME = "func.constant"
+
+    def __init__(self, result: ir.Type, value: Any, *, loc: Any = None, ip: Any = None) -> None:
+        self._build([result], loc, ip, value=value)
+
+    @property
+    def type(self) -> ir.Type:
+        return self.result.type
+
+
 class ReturnOp(ir.OpView):
     """Leaves the function with the given values."""
 
@@ -116,4 +149,4 @@ class ReturnOp(ir.OpView):
 
 func = FuncOp.from_py_func
 
-__getattr__ = _builders.add_builders(globals())
+__getattr__ = _builders.add_builders(globals(), call="result")

@@ -28,8 +28,7 @@ class EmptyOp(ir.OpView):
         self._build([ir.RankedTensorType.get(shape, element_type, encoding)], loc, ip, dynamicSizes=dynamic)
 
 
-def empty(sizes: Sequence[MixedInt], element_type: ir.Type, **keywords: Any) -> ir.Value:
-    return EmptyOp(sizes, element_type, **keywords).result
+empty = _builders.function_of(EmptyOp)
 
 
 def generate(result: ir.RankedTensorType, dynamic_extents: Any, *, loc: Any = None, ip: Any = None) -> Any:

@@ -23,4 +23,17 @@ class CombiningKind(_builders.LowerCase):
     MAXIMUMF = 12
 
 
+class PrintPunctuation(_builders.Case):
+    """What follows a printed value."""
+
+    NoPunctuation = 0
+    NewLine = 1
+    Comma = 2
+    Open = 3
+    Close = 4
+
+    def __str__(self) -> str:
+        return "no_punctuation" if self == 0 else self.name.lower()
+
+
 __getattr__ = _builders.add_builders(globals())

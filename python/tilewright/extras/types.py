@@ -12,10 +12,32 @@ i, si, ui = ir.IntegerType.get_signless, ir.IntegerType.get_signed, ir.IntegerTy
 bool, i8, i16, i32, i64 = (partial(i, width) for width in (1, 8, 16, 32, 64))
 si8, si16, si32, si64 = (partial(si, width) for width in (8, 16, 32, 64))
 ui8, ui16, ui32, ui64 = (partial(ui, width) for width in (8, 16, 32, 64))
-complex = ir.ComplexType.get
+tf32, f8E5M2, f8E4M3 = ir.FloatTF32Type.get, ir.Float8E5M2Type.get, ir.Float8E4M3Type.get
+f8E4M3FN, f8E4M3B11FNUZ, f8E3M4 = ir.Float8E4M3FNType.get, ir.Float8E4M3B11FNUZType.get, ir.Float8E3M4Type.get
+f4E2M1FN, f6E2M3FN, f6E3M2FN = ir.Float4E2M1FNType.get, ir.Float6E2M3FNType.get, ir.Float6E3M2FNType.get
+f8E8M0FNU = ir.Float8E8M0FNUType.get
 
 
-def _split(shape: Sequence[Any], element_type: ir.Type | None) -> tuple[Sequence[Any], ir.Type]:
+def __getattr__(name: str) -> Any:
+    # MLIR's module passes these on.
+    if name not in ir.__all__:
+        raise AttributeError(f"module '{__name__}' has no attribute '{name}'")
+    return getattr(ir, name)
+
+
+def complex(type: ir.Type) -> ir.ComplexType:
+    return ir.ComplexType.get(type)
+
+
+def opaque(dialect_namespace: str, type_data: str) -> ir.OpaqueType:
+    return ir.OpaqueType.get(dialect_namespace, type_data)
+
+
+def tuple(*elements: ir.Type) -> ir.TupleType:
+    return ir.TupleType.get_tuple(elements)
+
+
+def _split(shape: Sequence[Any], element_type: ir.Type | None) -> Any:
     """The element's type is either given by keyword or follows the sizes."""
     *sizes, last = shape if element_type is None else (*shape, element_type)
     return sizes, ir.Type(last)
@@ -41,8 +63,11 @@ def memref(
     return ir.MemRefType.get(sizes, element, layout, space) if sizes else ir.UnrankedMemRefType.get(element, space)
 
 
-def vector(*shape: Any, element_type: ir.Type | None = None, **scalable: Any) -> ir.VectorType:
-    return ir.VectorType.get(*_split(shape, element_type), **scalable)
+def vector(
+    *shape: Any, element_type: ir.Type | None = None, scalable: Any = None, scalable_dims: Any = None
+) -> ir.VectorType:
+    sizes, element = _split(shape, element_type)
+    return ir.VectorType.get(sizes, element, scalable=scalable, scalable_dims=scalable_dims)
 
 
 def function(*, inputs: Sequence[ir.Type], results: Sequence[ir.Type]) -> ir.FunctionType:

@@ -1,26 +1,55 @@
 """Attributes."""
 
+import itertools
 import math
 import operator
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from typing import Any, ClassVar, NamedTuple, Self, TypeVar
+from typing import Any, ClassVar, NamedTuple, Self
 
 import numpy as np
 
 from .. import _core
 from .._errors import misuse
-from ._affine import AffineMap
-from ._context import Context, Location, quoted
+from ._affine import AffineMap, IntegerSet
+from ._context import ClassProperty, Context, current_context, quoted
 from ._interned import Interned
-from ._types import DYNAMIC, F32Type, F64Type, FloatType, IntegerType, NoneType, RankedTensorType, Type, listed
+from ._locations import Location
+from ._types import (
+    DYNAMIC,
+    F32Type,
+    F64Type,
+    FloatType,
+    Foreign,
+    IntegerType,
+    NoneType,
+    RankedTensorType,
+    Type,
+    foreign_text,
+    listed,
+    unchecked,
+)
 
-Builder = TypeVar("Builder", bound=Callable[..., "Attribute"])
+_BUILTIN_NAMES = {
+    "bool": "integer",
+    "foreign": "opaque",
+    "map": "affine_map",
+    "resource": "dense_resource_elements",
+    "set": "integer_set",
+    "strided": "strided_layout",
+    "symbol": "symbol_ref",
+    "symbols": "symbol_ref",
+}
 
 
 class Attribute(Interned):
     _NATIVE = _core.Attribute
     _CLASSES: ClassVar[dict[str, Any]] = {}
     _raw: _core.Attribute
+
+    attr_name = ClassProperty(lambda cls: f"builtin.{_BUILTIN_NAMES.get(cls._KIND, cls._KIND)}")
+
+    def __init__(self, cast_from_attr: "Attribute") -> None:
+        self._cast_from(cast_from_attr)
 
     @property
     def type(self) -> Type:
@@ -80,6 +109,8 @@ class FloatAttr(Attribute, kind="float"):
     def get(cls, type: Type, value: float, loc: Location | None = None) -> Self:
         return cls._of(_core.Attribute.float(value, Type(type)._raw))
 
+    get_unchecked = unchecked(get)
+
     @classmethod
     def get_f32(cls, value: float, context: Context | None = None) -> Self:
         return cls.get(F32Type.get(), value)
@@ -98,8 +129,12 @@ class FloatAttr(Attribute, kind="float"):
 
 class StringAttr(Attribute, kind="string"):
     @classmethod
-    def get(cls, value: str, context: Context | None = None) -> Self:
-        return cls._of(_core.Attribute.string(value))
+    def get(cls, value: str | bytes, context: Context | None = None) -> Self:
+        return cls._of(_core.Attribute.string(value.decode() if isinstance(value, bytes) else value))
+
+    @property
+    def value_bytes(self) -> bytes:
+        return self.value.encode()
 
     @property
     def value(self) -> str:
@@ -146,7 +181,32 @@ class AffineMapAttr(Attribute, kind="map"):
         return AffineMap(self._raw)
 
 
+class IntegerSetAttr(Attribute, kind="set"):
+    @classmethod
+    def get(cls, integer_set: IntegerSet) -> Self:
+        return cls._of(integer_set._raw)
+
+    @property
+    def value(self) -> IntegerSet:
+        return IntegerSet(self._raw)
+
+
+class OpaqueAttr(Attribute, Foreign, kind="foreign"):
+    @classmethod
+    def get(cls, dialect_namespace: str, buffer: bytes, type: Type, context: Context | None = None) -> Self:
+        typed = "" if isinstance(type, NoneType) else f" : {type}"
+        return cls._of(_core.Attribute(f"#{foreign_text(dialect_namespace, bytes(buffer).decode())}{typed}", True))
+
+    @property
+    def data(self) -> bytes:
+        return self._data.encode()
+
+
 class StridedLayoutAttr(Attribute, kind="strided"):
+    @classmethod
+    def get_fully_dynamic(cls, rank: int, context: Context | None = None) -> Self:
+        return cls.get(DYNAMIC, [DYNAMIC] * rank)
+
     @classmethod
     def get(cls, offset: int, strides: Iterable[int], context: Context | None = None) -> Self:
         start, *steps = ("?" if number == DYNAMIC else f"{number:d}" for number in (offset, *strides))
@@ -202,9 +262,10 @@ class DictAttr(_List, kind="dictionary"):
 class _DenseArray(_List):
     _ELEMENT: ClassVar[str]
 
-    def __init_subclass__(cls, element: str) -> None:
-        super().__init_subclass__(f"array<{element}>")
-        cls._ELEMENT = element
+    def __init_subclass__(cls, element: str = "") -> None:
+        if element:
+            super().__init_subclass__(f"array<{element}>")
+            cls._ELEMENT = element
 
     @classmethod
     def get(cls, values: Iterable[Any], context: Context | None = None) -> Self:
@@ -252,21 +313,26 @@ def element_for(dtype: np.dtype[Any], signless: bool) -> Type:
 class DenseElementsAttr(_List):
     @staticmethod
     def get(
-        array: Any,
-        signless: bool = True,
+        array: Any = None,
+        signless: bool | Type = True,
         type: Type | None = None,
         shape: Sequence[int] | None = None,
         context: Context | None = None,
+        *,
+        attrs: list[Attribute] | None = None,
     ) -> "DenseElementsAttr":
         """Copies an array, whose bits are read as `type` if that is given, or takes a list of attributes."""
+        array = attrs if array is None else array
         if isinstance(array, list) and array and isinstance(array[0], Attribute):
+            # This form has no `signless`, so its type comes second.
+            type = signless if isinstance(signless, Type) else type
             pieces = [DenseElementsAttr.get_splat(RankedTensorType.get([], item.type), item) for item in array]
             data = b"".join(piece._raw.bytes() for piece in pieces)
             type, own_shape = type or array[0].type, [len(array)]
         else:
             array = np.asarray(array)
             data = array.astype(array.dtype.newbyteorder("<"), copy=False).tobytes()
-            type, own_shape = type or element_for(array.dtype, signless), array.shape
+            type, own_shape = type or element_for(array.dtype, bool(signless)), array.shape
         shaped = type if hasattr(type, "shape") else RankedTensorType.get(own_shape if shape is None else shape, type)
         return DenseElementsAttr._of(_core.Attribute.dense(shaped._raw, data))
 
@@ -308,32 +374,26 @@ class DenseIntElementsAttr(DenseElementsAttr, kind="integers"): ...
 class DenseFPElementsAttr(DenseElementsAttr, kind="floats"): ...
 
 
-class AttrBuilder:
-    """Functions `(value, context)` that make attributes, by the name of their definition in MLIR."""
-
-    _known: ClassVar[dict[str, Callable[..., Attribute]]] = {}
+class DenseResourceElementsAttr(DenseElementsAttr, kind="resource"):
+    """Elements that are printed apart from the program, under a name."""
 
     @classmethod
-    def contains(cls, attribute_kind: str) -> bool:
-        return attribute_kind in cls._known
-
-    @classmethod
-    def get(cls, attribute_kind: str) -> Callable[..., Attribute]:
-        return cls._known[attribute_kind]
-
-    @classmethod
-    def insert(cls, attribute_kind: str, attr_builder: Callable[..., Attribute], replace: bool = False) -> None:
-        if cls.contains(attribute_kind) and not replace:
-            raise RuntimeError(f"a builder for '{attribute_kind}' is already registered")
-        cls._known[attribute_kind] = attr_builder
-
-
-def register_attribute_builder(kind: str, replace: bool = False) -> Callable[[Builder], Builder]:
-    def register(builder: Builder) -> Builder:
-        AttrBuilder.insert(kind, builder, replace)
-        return builder
-
-    return register
+    def get_from_buffer(
+        cls,
+        array: Any,
+        name: str,
+        type: Type,
+        alignment: int | None = None,
+        is_mutable: bool = False,
+        context: Context | None = None,
+    ) -> Self:
+        """Copies the bytes. A name that the context has given out already gets a number."""
+        taken = current_context(context)._resource_names
+        numbered = (f"{name}_{number}" for number in itertools.count(1))
+        free = next(each for each in itertools.chain([name], numbered) if each not in taken)
+        made = cls._of(_core.Attribute.dense(Type(type)._raw, memoryview(array).tobytes(), free))
+        taken.add(free)
+        return made
 
 
 def integer(value: int, width: int = 64) -> IntegerAttr:

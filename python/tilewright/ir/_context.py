@@ -1,13 +1,17 @@
-"""Contexts and locations, and the `with` blocks that make them current."""
+"""Contexts, the `with` blocks that make things current, and the handlers of diagnostics."""
 
+import contextlib
 import itertools
 import linecache
+import sys
 import threading
-from collections.abc import Callable, Sequence
+import traceback
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any, Generic, Self, TypeVar
 
 from .. import _core
-from .._errors import caller
+from .._errors import Diagnostic, DiagnosticSeverity, Error, caller, diagnostics_in, report
+from ._dialects import DialectDescriptor, DialectRegistry, Dialects
 
 T = TypeVar("T")
 
@@ -52,13 +56,51 @@ def current_context(given: "Context | None" = None) -> "Context":
     return given or (_entered.stack[-1].context if _entered.stack else _default)
 
 
+class DiagnosticHandler:
+    """Calls a function with each diagnostic, until it is detached. If that gives true, no earlier one is called."""
+
+    had_error: bool
+
+    def __init__(self, handlers: list["DiagnosticHandler"], callback: Callable[[Diagnostic], object]) -> None:
+        self._handlers, self._callback, self.had_error = handlers, callback, False
+        handlers.append(self)
+
+    @property
+    def attached(self) -> bool:
+        return self in self._handlers
+
+    def detach(self) -> None:
+        if self.attached:
+            self._handlers.remove(self)
+
+    def _takes(self, diagnostic: Diagnostic) -> bool:
+        try:
+            return bool(self._callback(diagnostic))
+        except Exception:  # noqa: BLE001 - as in MLIR, the work that gave the diagnostic goes on.
+            self.had_error = True
+            traceback.print_exc()
+            return False
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *failure: object) -> None:
+        self.detach()
+
+
 class Context(Scope):
     """Owns ops, and frees them when it is no longer used. All dialects are loaded."""
 
     current = ClassProperty(lambda _: _entered.stack[-1].context if _entered.stack else None)
 
-    def __init__(self) -> None:
-        self.allow_unregistered_dialects = False
+    dialects = d = Dialects()
+    allow_unregistered_dialects = False
+    # Whether the handlers also get the errors that are raised.
+    emit_error_diagnostics = False
+
+    def __init__(self, load_on_create_dialects: Sequence[str] | None = None, thread_pool: None = None) -> None:
+        self._handlers: list[DiagnosticHandler] = []
+        self._resource_names: set[str] = set()
         self._store = _core.Store()
         # For each Python file that has built ops: its lines, and the position of each in the store.
         self._files: dict[str, tuple[list[str], list[int]]] = {}
@@ -72,6 +114,47 @@ class Context(Scope):
 
     def load_all_available_dialects(self) -> None:
         """Has no effect."""
+
+    def append_dialect_registry(self, registry: DialectRegistry) -> None:
+        """Has no effect."""
+
+    def get_num_threads(self) -> int:
+        return 1
+
+    def get_dialect_descriptor(self, dialect_name: str) -> DialectDescriptor:
+        return DialectDescriptor(dialect_name)
+
+    def attach_diagnostic_handler(self, callback: Callable[[Diagnostic], object]) -> DiagnosticHandler:
+        return DiagnosticHandler(self._handlers, callback)
+
+    def _offer(self, diagnostic: Diagnostic) -> bool:
+        """Whether a handler has taken it."""
+        return any(handler._takes(diagnostic) for handler in self._handlers[::-1])
+
+    def _emit(self, diagnostic: Diagnostic) -> None:
+        if not self._offer(diagnostic):
+            print(f"{diagnostic.location}: {diagnostic.severity.name.lower()}: {diagnostic}", file=sys.stderr)
+
+    def _report(self, messages: Iterable[str]) -> None:
+        """Warns of all but the remarks that a handler takes.
+
+        Warnings are advice that MLIR does not give, so a handler that was written for it takes them for failures.
+        """
+
+        def is_taken(text: str) -> bool:
+            remarks = (each for each in diagnostics_in(text) if each.severity == DiagnosticSeverity.REMARK)
+            return any(map(self._offer, remarks))
+
+        report(text for text in messages if not (self._handlers and is_taken(text)))
+
+    @contextlib.contextmanager
+    def _sharing_errors(self) -> Iterator[None]:
+        try:
+            yield
+        except Error as failure:
+            for diagnostic in diagnostics_in(str(failure)) if self.emit_error_diagnostics else ():
+                self._offer(diagnostic)
+            raise
 
     def is_registered_operation(self, operation_name: str) -> bool:
         return operation_name in ROWS
@@ -100,53 +183,3 @@ _default = Context()
 
 def quoted(text: str) -> str:
     return str(_core.Attribute.string(text))
-
-
-class Location(Scope):
-    """Where an op says that it came from. Diagnostics point at the Python line that built it in any case."""
-
-    current = ClassProperty(lambda cls: cls._innermost())
-
-    def __init__(self, raw: _core.Attribute, context: Context | None = None) -> None:
-        self._raw, self.context = raw, current_context(context)
-
-    @staticmethod
-    def _parse(text: str, context: Context | None) -> "Location":
-        return Location(_core.Attribute(f"loc({text})"), context)
-
-    @property
-    def _inner(self) -> str:
-        return str(self)[len("loc(") : -1]
-
-    @staticmethod
-    def unknown(context: Context | None = None) -> "Location":
-        return Location._parse("unknown", context)
-
-    @staticmethod
-    def file(filename: str, line: int, col: int, context: Context | None = None) -> "Location":
-        return Location._parse(f"{quoted(filename)}:{line:d}:{col:d}", context)
-
-    @staticmethod
-    def name(name: str, childLoc: "Location | None" = None, context: Context | None = None) -> "Location":
-        return Location._parse(quoted(name) + (f"({childLoc._inner})" if childLoc else ""), context)
-
-    @staticmethod
-    def callsite(callee: "Location", frames: "Sequence[Location]", context: Context | None = None) -> "Location":
-        *inner, text = [location._inner for location in (callee, *frames)]
-        for location in reversed(inner):
-            text = f"callsite({location} at {text})"
-        return Location._parse(text, context)
-
-    @staticmethod
-    def fused(locations: "Sequence[Location]", metadata: object = None, context: Context | None = None) -> "Location":
-        about = "" if metadata is None else f"<{metadata}>"
-        return Location._parse(f"fused{about}[{', '.join(location._inner for location in locations)}]", context)
-
-    def __eq__(self, other: object) -> bool:
-        return isinstance(other, Location) and self._raw == other._raw
-
-    def __hash__(self) -> int:
-        return hash(self._raw)
-
-    def __repr__(self) -> str:
-        return str(self._raw)

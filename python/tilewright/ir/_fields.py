@@ -9,22 +9,22 @@ import numpy as np
 from .. import _core
 from .._errors import misuse
 from . import _attributes as attrs
-from ._affine import AffineMap
+from ._affine import AffineMap, IntegerSet
 from ._attributes import Attribute
 from ._operation import OperationBase
 from ._structure import Live, Value
 from ._types import IndexType, Type
 
 
-def value_of(given: Any) -> Value:
+def value_of(arg: Any) -> Value:
     """A value, or the only one of an op or a list of results."""
-    if isinstance(given, OperationBase):
-        return given.operation.result
-    if isinstance(given, Live) and len(given) == 1:
-        given = given[0]
-    if not isinstance(given, Value):
-        raise misuse(f"expected a Value or an op with one result, not {given!r}")
-    return given
+    if isinstance(arg, OperationBase):
+        return arg.operation.result
+    if isinstance(arg, Live) and len(arg) == 1:
+        arg = arg[0]
+    if not isinstance(arg, Value):
+        raise misuse(f"expected a Value or an op with one result, not {arg!r}")
+    return arg
 
 
 def values_of(given: Any) -> list[Value]:
@@ -61,6 +61,8 @@ def _readings(value: Any) -> Iterator[Attribute]:
         yield attrs.TypeAttr.get(value)
     elif isinstance(value, AffineMap):
         yield attrs.AffineMapAttr.get(value)
+    elif isinstance(value, IntegerSet):
+        yield attrs.IntegerSetAttr.get(value)
     elif isinstance(value, Mapping):
         yield attrs.DictAttr.get({name: usual_attribute(item) for name, item in value.items()})
     elif isinstance(value, Iterable):
@@ -89,6 +91,8 @@ def attribute_for(row: _core.Row, name: str, value: Any) -> Attribute | None:
         return None
     if (name, "!") in row.attributes and not isinstance(value, attrs.UnitAttr):
         return attrs.UnitAttr.get() if value else None
+    # A function of OpDSL stands for the case of its name.
+    value = getattr(value, "fn_name", value)
     is_case = isinstance(value, str) or (isinstance(value, int) and 0 <= value < 1 << 64)
     if is_case and (case := row.case(name, value)):
         return Attribute._of(case)

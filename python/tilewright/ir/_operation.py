@@ -10,9 +10,10 @@ from typing import IO, TYPE_CHECKING, Any, Literal
 
 from .. import _core
 from .._errors import misuse
-from ._attributes import Attribute, NamedAttribute, StringAttr, native
-from ._context import ROWS, Context, Location, current_context
-from ._structure import Block, Handle, InsertionPoint, Live, OpResult, Region, Value, view
+from ._attributes import Attribute, NamedAttribute, native
+from ._context import ROWS, Context, current_context
+from ._locations import Location, default_location
+from ._structure import AsmState, Block, Handle, InsertionPoint, Live, OpResult, OpResultList, Region, Value, view
 from ._types import Type
 
 if TYPE_CHECKING:
@@ -39,6 +40,15 @@ class OpOperandList(Live[Value]):
 
     def __setitem__(self, index: int, value: Value) -> None:
         self._op.set_operand(range(len(self))[index], Value(value)._raw)
+
+
+class OpSuccessors(Live[Block]):
+    def __init__(self, op: "OperationBase") -> None:
+        super().__init__(op._raw.successors, Block._of, op.context)
+        self._op = op._raw
+
+    def __setitem__(self, index: int, block: Block) -> None:
+        self._op.set_successor(range(len(self))[index], block._raw)
 
 
 class OpAttributeMap:
@@ -102,8 +112,8 @@ class OperationBase(Handle):
         return OpOperandList(self)
 
     @property
-    def results(self) -> Live[OpResult]:
-        return Live(self._raw.results, Value._of, self.context)
+    def results(self) -> OpResultList:
+        return OpResultList(self, self._raw.results)
 
     @property
     def result(self) -> OpResult:
@@ -116,8 +126,8 @@ class OperationBase(Handle):
         return Live(self._raw.regions, Region._of, self.context)
 
     @property
-    def successors(self) -> Live[Block]:
-        return Live(self._raw.successors, Block._of, self.context)
+    def successors(self) -> OpSuccessors:
+        return OpSuccessors(self)
 
     @property
     def attributes(self) -> OpAttributeMap:
@@ -147,7 +157,8 @@ class OperationBase(Handle):
 
     def verify(self) -> bool:
         """Gives `True`, or raises `MLIRError`."""
-        self._raw.verify()
+        with self.context._sharing_errors():
+            self._raw.verify()
         return True
 
     def get_asm(
@@ -165,13 +176,47 @@ class OperationBase(Handle):
     ) -> Any:
         """The op's text. One that does not verify is in the generic form."""
         text = self._raw.print(
-            print_generic_op_form, use_local_scope, enable_debug_info, skip_regions, large_elements_limit
+            print_generic_op_form,
+            use_local_scope,
+            enable_debug_info,
+            use_name_loc_as_prefix,
+            skip_regions,
+            large_elements_limit,
         )
         text = text.removesuffix("\n") if self.attached or use_local_scope else text
         return text.encode() if binary else text
 
-    def print(self, *, file: IO[Any] | None = None, **options: Any) -> None:
-        (file or sys.stdout).write(self.get_asm(**options))
+    def print(
+        self,
+        large_elements_limit: int | AsmState | None = None,
+        large_resource_limit: Any = None,
+        enable_debug_info: bool = False,
+        pretty_debug_info: bool = False,
+        print_generic_op_form: bool = False,
+        use_local_scope: bool = False,
+        use_name_loc_as_prefix: bool = False,
+        assume_verified: bool = False,
+        file: IO[Any] | None = None,
+        binary: bool = False,
+        skip_regions: bool = False,
+        *,
+        state: AsmState | None = None,
+    ) -> None:
+        """Writes what `get_asm` gives. Its other form is `print(state, file, binary)`."""
+        if isinstance(large_elements_limit, AsmState):
+            return self.print(
+                state=large_elements_limit, file=file or large_resource_limit, binary=binary or enable_debug_info
+            )
+        text = self.get_asm(
+            binary,
+            large_elements_limit,
+            enable_debug_info=enable_debug_info,
+            print_generic_op_form=print_generic_op_form,
+            use_local_scope=state._use_local_scope if state else use_local_scope,
+            use_name_loc_as_prefix=use_name_loc_as_prefix,
+            skip_regions=skip_regions,
+        )
+        (file or sys.stdout).write(text)
 
     def __str__(self) -> str:
         return str(self.get_asm())
@@ -202,11 +247,19 @@ class OperationBase(Handle):
         self._raw.erase()
 
     def clone(self, ip: InsertionPoint | Literal[False] | None = None) -> "OpView":
-        point = InsertionPoint.current if ip is None else ip
+        point = InsertionPoint._innermost() if ip is None else ip
         return view(self._raw.put(point._anchor._raw if point else None, True), self.context)
 
     def detach_from_parent(self) -> "OpView":
         return view(self._raw.put(None, False), self.context)
+
+    def is_before_in_block(self, other: "OperationBase") -> bool:
+        return self._raw.is_before(other._raw)
+
+    def replace_uses_of_with(self, of: Value, with_: Value) -> None:
+        for position, operand in enumerate(self._raw.operands()):
+            if operand == of._raw:
+                self.operands[position] = with_
 
     def move_before(self, other: "OperationBase") -> None:
         self._raw.put(other._raw, False)
@@ -244,8 +297,8 @@ def create(
     """Creates an op from one list of operands for each field of its row. Without `results`, they are inferred."""
     if not isinstance(loc, Location | None) or not (ip is False or isinstance(ip, InsertionPoint | None)):
         raise misuse(f"`loc` must be a Location and `ip` an InsertionPoint, not {loc!r} and {ip!r}")
-    point, loc = InsertionPoint.current if ip is None else ip, loc or Location.current
-    anchor = point or next((Value(value) for group in groups for value in group), loc)
+    point, loc = InsertionPoint._innermost() if ip is None else ip, loc or default_location()
+    anchor: Any = point or next((Value(value) for group in groups for value in group), loc)
     context = current_context(anchor.context if anchor else None)
     draft = _Draft(
         name,
@@ -303,6 +356,9 @@ class Operation(OperationBase):
 class Module:
     """A `builtin.module` that is in no block."""
 
+    operation: Operation
+    context: Context
+
     def __init__(self, operation: Operation) -> None:
         self.operation, self.context = operation, operation.context
 
@@ -315,7 +371,9 @@ class Module:
     @staticmethod
     def _parse(name: str, text: str | bytes, context: Context | None) -> "Module":
         context = current_context(context)
-        return Module(Operation._of(context._store.parse(name, text, context.allow_unregistered_dialects), context))
+        with context._sharing_errors():
+            raw = context._store.parse(name, text, context.allow_unregistered_dialects)
+        return Module(Operation._of(raw, context))
 
     @staticmethod
     def parse(asm: str | bytes, context: Context | None = None) -> "Module":
@@ -340,27 +398,3 @@ class Module:
 
     def __str__(self) -> str:
         return str(self.operation)
-
-
-class SymbolTable:
-    """The ops directly within a module, by their names."""
-
-    def __init__(self, operation: OperationBase) -> None:
-        self._block = operation.regions[0].blocks[0]
-
-    def _find(self, name: str) -> "OpView | None":
-        return next((op for op in self._block if op.attributes.get("sym_name") == StringAttr.get(name)), None)
-
-    def __contains__(self, name: str) -> bool:
-        return self._find(name) is not None
-
-    def __getitem__(self, name: str) -> "OpView":
-        if (found := self._find(name)) is None:
-            raise KeyError(name)
-        return found
-
-    def __delitem__(self, name: str) -> None:
-        self[name].erase()
-
-    def erase(self, operation: OperationBase) -> None:
-        operation.erase()

@@ -1,12 +1,17 @@
 """Values, blocks, regions and insertion points. Each wraps a native handle, which raises once it is erased."""
 
+import copy
+import itertools
 import sys
+import textwrap
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import TYPE_CHECKING, Any, Generic, Self, TypeVar, overload
 
 from .. import _core
 from .._errors import misuse
-from ._context import ClassProperty, Context, Location, Scope
+from ._context import ClassProperty, Context, Scope
+from ._interned import caster_registry
+from ._locations import Location
 from ._types import Type
 
 if TYPE_CHECKING:
@@ -14,6 +19,8 @@ if TYPE_CHECKING:
     from ._views import OpView
 
 T = TypeVar("T")
+
+_casters, register_value_caster = caster_registry()
 
 
 def view(raw: _core.Op, context: Context) -> "OpView":
@@ -57,8 +64,9 @@ class Live(Sequence[T], Generic[T]):
     def __getitem__(self, index: slice) -> "Live[T]": ...
     def __getitem__(self, index: int | slice) -> "T | Live[T]":
         if isinstance(index, slice):
-            picked = self._read()[index]
-            return Live(lambda: picked, self._wrap, self._context)
+            picked, part = self._read()[index], copy.copy(self)
+            part._read = lambda: picked
+            return part
         return self._wrap(self._read()[index], self._context)
 
     def __iter__(self) -> Iterator[T]:
@@ -84,19 +92,65 @@ class Live(Sequence[T], Generic[T]):
         return [value.type for value in self]
 
 
+class BlockArgumentList(Live["BlockArgument"]): ...
+
+
+class OpResultList(Live["OpResult"]):
+    def __init__(self, op: "OperationBase", read: Callable[[], Sequence[_core.Value]]) -> None:
+        super().__init__(read, Value._of, op.context)
+        self._op = op
+
+    @property
+    def owner(self) -> "OpView":
+        return self._op.opview
+
+
+class AsmState:
+    """How values are named: as the op around them is printed now."""
+
+    def __init__(self, value: Any = None, use_local_scope: bool = False, *, op: Any = None) -> None:
+        self._use_local_scope = use_local_scope
+
+
 class Value(Handle):
     _raw: _core.Value
 
-    def __new__(cls, value: "Value") -> Self:
-        if not isinstance(value, cls):
-            raise misuse(f"cannot cast {value!r} to {cls.__name__}")
-        return value
+    def __init__(self, value: "Value") -> None:
+        if not type(self).isinstance(value):
+            raise misuse(f"cannot cast {value!r} to {type(self).__name__}")
+        self._raw, self.context = value._raw, value.context
+
+    def __class_getitem__(cls, of: object) -> type[Self]:
+        """For annotations such as `Value[IntegerType]`."""
+        return cls
+
+    @classmethod
+    def isinstance(cls, other_value: object) -> bool:
+        if not isinstance(other_value, Value):
+            return False
+        if not issubclass(cls, OpResult | BlockArgument):
+            return True
+        return issubclass(cls, OpResult) == (other_value._raw.definition()[0] is not None)
 
     @classmethod
     def _of(cls, raw: _core.Value, context: Context) -> Any:
         made = object.__new__(OpResult if raw.definition()[0] else BlockArgument)
         made._raw, made.context = raw, context
-        return made
+        caster = _casters.get(made.type.typeid) if _casters else None
+        return caster(made) if caster else made
+
+    def get_name(
+        self, use_local_scope: bool | AsmState = False, use_name_loc_as_prefix: bool = False, *, state: Any = None
+    ) -> str:
+        """What the printed program calls it, such as `%arg0`."""
+        return self._raw.name(use_name_loc_as_prefix)
+
+    @property
+    def location(self) -> Location:
+        if self._raw.definition()[0]:
+            return self.owner.location  # type: ignore[no-any-return]
+        given = self._raw.location()
+        return Location(given, self.context) if given else self.owner.owner.location
 
     @property
     def type(self) -> Type:
@@ -123,12 +177,13 @@ class Value(Handle):
             if use.owner not in spared:
                 use.owner._raw.set_operand(use.operand_number, Value(with_)._raw)
 
-    def maybe_downcast(self) -> Self:
-        return self
+    def maybe_downcast(self) -> Any:
+        return Value._of(self._raw, self.context)
 
     def __repr__(self) -> str:
         op, _, position = self._raw.definition()
-        return f"Value({self.owner})" if op else f"Value(<block argument> of type '{self.type}' at index: {position})"
+        definition = self.owner if op else f"<block argument> of type '{self.type}' at index: {position}"
+        return f"{type(self).__name__}({definition})"
 
 
 class OpResult(Value):
@@ -142,8 +197,14 @@ class BlockArgument(Value):
     def arg_number(self) -> int:
         return self._raw.definition()[2]
 
+    def set_location(self, loc: Location) -> None:
+        self._raw.set_location(loc._raw)
+
 
 class OpOperand:
+    owner: "OpView"
+    operand_number: int
+
     def __init__(self, owner: "OpView", operand_number: int) -> None:
         self.owner, self.operand_number = owner, operand_number
 
@@ -162,8 +223,15 @@ class Region(Handle):
     def __iter__(self) -> Iterator["Block"]:
         return iter(self.blocks)
 
-    def _insert(self, position: int, types: Iterable[Type]) -> "Block":
-        return Block._of(self._raw.insert_block(position, [Type(each)._raw for each in types]), self.context)
+    def _insert(self, position: int, types: Iterable[Type], locations: Sequence[Location] | None) -> "Block":
+        raw_types = [Type(each)._raw for each in types]
+        if locations is not None and len(locations) != len(raw_types):
+            raise misuse(f"expected {len(raw_types)} locations, not {len(locations)}")
+        block = self._raw.insert_block(position, raw_types)
+        for argument, location in zip(block.arguments(), locations or itertools.repeat(Location.current), strict=False):
+            if location:
+                argument.set_location(location._raw)
+        return Block._of(block, self.context)
 
 
 class BlockList(Live["Block"]):
@@ -172,7 +240,7 @@ class BlockList(Live["Block"]):
         self._region = region
 
     def append(self, *args: Type, arg_locs: Sequence[Location] | None = None) -> "Block":
-        return self._region._insert(len(self), args)
+        return self._region._insert(len(self), args, arg_locs)
 
 
 class OperationList(Live["OpView"]):
@@ -194,13 +262,13 @@ class Block(Handle):
     def create_at_start(
         parent: Region, arg_types: Iterable[Type] = (), arg_locs: Sequence[Location] | None = None
     ) -> "Block":
-        return parent._insert(0, arg_types)
+        return parent._insert(0, arg_types, arg_locs)
 
     def create_before(self, *args: Type, arg_locs: Sequence[Location] | None = None) -> "Block":
-        return self.region._insert(self.region.blocks.index(self), args)
+        return self.region._insert(self.region.blocks.index(self), args, arg_locs)
 
     def create_after(self, *args: Type, arg_locs: Sequence[Location] | None = None) -> "Block":
-        return self.region._insert(self.region.blocks.index(self) + 1, args)
+        return self.region._insert(self.region.blocks.index(self) + 1, args, arg_locs)
 
     @property
     def region(self) -> Region:
@@ -211,11 +279,37 @@ class Block(Handle):
         return self.region.owner
 
     @property
-    def arguments(self) -> Live[BlockArgument]:
-        return Live(self._raw.arguments, Value._of, self.context)
+    def arguments(self) -> BlockArgumentList:
+        return BlockArgumentList(self._raw.arguments, Value._of, self.context)
 
     def add_argument(self, type: Type, loc: Location | None = None) -> BlockArgument:
-        return BlockArgument(Value._of(self._raw.add_argument(Type(type)._raw), self.context))
+        raw = self._raw.add_argument(Type(type)._raw)
+        if loc:
+            raw.set_location(loc._raw)
+        return Value._of(raw, self.context)  # type: ignore[no-any-return]
+
+    def erase_argument(self, index: int) -> None:
+        self._raw.erase_argument(index)
+
+    def append_to(self, region: Region) -> None:
+        self._raw.move_to(region._raw)
+
+    def _targets(self) -> list[_core.Block]:
+        last = self._raw.ends()[1]
+        return last.successors() if last else []
+
+    @property
+    def successors(self) -> "Live[Block]":
+        return Live(self._targets, Block._of, self.context)
+
+    @property
+    def predecessors(self) -> "Live[Block]":
+        """One entry for each branch to it. As in MLIR, the latest comes first."""
+
+        def sources() -> list[_core.Block]:
+            return [b._raw for b in reversed(self.region.blocks) for target in b._targets() if target == self._raw]
+
+        return Live(sources, Block._of, self.context)
 
     @property
     def operations(self) -> "Live[OpView]":
@@ -228,18 +322,29 @@ class Block(Handle):
         return iter(self.operations)
 
     def __str__(self) -> str:
-        return "".join(f"{op}\n" for op in self)
+        arguments = ", ".join(f"{each._raw.name()}: {each.type}" for each in self.arguments)
+        label = f"^bb{self.region.blocks.index(self)}{f'({arguments})' if arguments else ''}:\n"
+        return label + "".join(f"{textwrap.indent(str(op), '  ')}\n" for op in self)
 
 
 class InsertionPoint(Scope):
     """New ops go before an op, or to the end of a block."""
 
-    current = ClassProperty(lambda cls: cls._innermost())
+    current = ClassProperty(lambda cls: cls._required())
 
-    def __init__(self, block: "Block | OperationBase") -> None:
+    @classmethod
+    def _required(cls) -> Self:
+        if (found := cls._innermost()) is None:
+            raise ValueError("there is no current InsertionPoint")
+        return found
+
+    def __init__(self, block: Any = None, *, beforeOperation: "OperationBase | None" = None) -> None:
+        """Takes a block or an op."""
+        block = beforeOperation if block is None else block
         if not isinstance(getattr(block, "_raw", None), _core.Block | _core.Op):
             raise misuse(f"an insertion point is in a Block or before an op, not at {block!r}")
-        self._anchor, self.context = block, block.context
+        self._anchor: Block | OperationBase = block
+        self.context = block.context
 
     @staticmethod
     def at_block_begin(block: Block) -> "InsertionPoint":

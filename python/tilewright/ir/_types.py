@@ -1,16 +1,23 @@
 """Types. Each is made by parsing its text, so an invalid one raises the parser's diagnostic."""
 
+import enum
+import inspect
+import itertools
+import re
 from collections.abc import Iterable, Sequence
 from typing import TYPE_CHECKING, Any, ClassVar, Self
 
 from .. import _core
-from ._context import Context, Location
+from ._context import ClassProperty, Context
 from ._interned import Interned
+from ._locations import Location
 
 if TYPE_CHECKING:
+    from ._affine import AffineMap
     from ._attributes import Attribute
 
 DYNAMIC = -(1 << 63)
+_BUILTIN_NAMES = {"tensor*": "unranked_tensor", "memref*": "unranked_memref", "foreign": "opaque"}
 
 
 def _attribute(raw: _core.Attribute | None) -> "Attribute | None":
@@ -32,6 +39,13 @@ class Type(Interned):
     _CLASSES: ClassVar[dict[str, Any]] = {}
     _raw: _core.Type
 
+    type_name = ClassProperty(
+        lambda cls: cls._KIND if "." in cls._KIND else f"builtin.{_BUILTIN_NAMES.get(cls._KIND, cls._KIND)}"
+    )
+
+    def __init__(self, cast_from_type: "Type") -> None:
+        self._cast_from(cast_from_type)
+
 
 Type._CLASSES["opaque"] = Type
 
@@ -43,7 +57,8 @@ class Singleton(Type):
 
     def __init_subclass__(cls, kind: str = "") -> None:
         super().__init_subclass__(kind or None)
-        cls._TEXT = f"!{kind}" if "." in kind else kind
+        if kind:
+            cls._TEXT = f"!{kind}" if "." in kind else kind
 
     @classmethod
     def get(cls, context: Context | None = None) -> Self:
@@ -80,7 +95,81 @@ class Float8E4M3FNType(FloatType, kind="f8E4M3FN"): ...
 class Float8E5M2Type(FloatType, kind="f8E5M2"): ...
 
 
+class FloatTF32Type(FloatType, kind="tf32"): ...
+
+
+class Float4E2M1FNType(FloatType, kind="f4E2M1FN"): ...
+
+
+class Float6E2M3FNType(FloatType, kind="f6E2M3FN"): ...
+
+
+class Float6E3M2FNType(FloatType, kind="f6E3M2FN"): ...
+
+
+class Float8E3M4Type(FloatType, kind="f8E3M4"): ...
+
+
+class Float8E4M3Type(FloatType, kind="f8E4M3"): ...
+
+
+class Float8E4M3FNUZType(FloatType, kind="f8E4M3FNUZ"): ...
+
+
+class Float8E4M3B11FNUZType(FloatType, kind="f8E4M3B11FNUZ"): ...
+
+
+class Float8E5M2FNUZType(FloatType, kind="f8E5M2FNUZ"): ...
+
+
+class Float8E8M0FNUType(FloatType, kind="f8E8M0FNU"): ...
+
+
+def foreign_text(dialect: str, data: str) -> str:
+    """How a type or an attribute of an unknown dialect is written after its `!` or `#`."""
+    return f"{dialect}.{data}" if re.fullmatch(r"[A-Za-z][\w.]*(<.*>)?", data) else f"{dialect}<{data}>"
+
+
+class Foreign(Interned):
+    """A type or an attribute of an unknown dialect."""
+
+    @property
+    def dialect_namespace(self) -> str:
+        return re.split(r"[.<]", self._fields[0])[0]
+
+    @property
+    def _data(self) -> str:
+        rest: str = self._fields[0].removeprefix(self.dialect_namespace)
+        return rest[1:] if rest.startswith(".") else rest[1:-1]
+
+
+class OpaqueType(Type, Foreign, kind="foreign"):
+    @classmethod
+    def get(cls, dialect_namespace: str, buffer: str, context: Context | None = None) -> Self:
+        return cls._of(_core.Type(f"!{foreign_text(dialect_namespace, buffer)}", True))
+
+    @property
+    def data(self) -> str:
+        return self._data
+
+
 class IntegerType(Type, kind="integer"):
+    class Signedness(enum.Enum):
+        SIGNLESS = 0
+        SIGNED = 1
+        UNSIGNED = 2
+
+    SIGNLESS, SIGNED, UNSIGNED = Signedness
+    _PREFIXES = ("", "s", "u")
+
+    @classmethod
+    def get(cls, width: int, signedness: Signedness = SIGNLESS, context: Context | None = None) -> Self:
+        return cls.parse(f"{cls._PREFIXES[signedness.value]}i{width:d}")
+
+    @property
+    def signedness(self) -> Signedness:
+        return self.Signedness(self._PREFIXES.index(self._fields[1]))
+
     @classmethod
     def get_signless(cls, width: int, context: Context | None = None) -> Self:
         return cls.parse(f"i{width:d}")
@@ -147,6 +236,17 @@ class FunctionType(Type, kind="function"):
         return list(map(Type._of, self._fields[1]))
 
 
+def unchecked(get: Any) -> Any:
+    """`get_unchecked`, which takes a context where `get` takes a location. It checks all the same."""
+    *leading, last = inspect.signature(get.__func__).parameters.values()
+
+    def get_unchecked(cls: Any, *arguments: Any, context: Context | None = None, **keywords: Any) -> Any:
+        return cls.get(*arguments[: len(leading) - 1], **keywords)
+
+    vars(get_unchecked)["__signature__"] = inspect.Signature([*leading, last.replace(name="context")])
+    return classmethod(get_unchecked)
+
+
 class ShapedType(Type):
     has_rank: ClassVar[bool] = True
 
@@ -191,6 +291,7 @@ class ShapedType(Type):
 
     get_dynamic_stride_or_offset = get_dynamic_size
     is_dynamic_stride_or_offset = is_dynamic_size
+    is_static_stride_or_offset = is_static_size
 
 
 class RankedTensorType(ShapedType, kind="tensor"):
@@ -199,6 +300,8 @@ class RankedTensorType(ShapedType, kind="tensor"):
         cls, shape: Iterable[int], element_type: Type, encoding: "Attribute | None" = None, loc: Location | None = None
     ) -> Self:
         return cls.parse(f"tensor<{_sizes(shape)}{listed([element_type, encoding])}>")
+
+    get_unchecked = unchecked(get)
 
     @property
     def encoding(self) -> "Attribute | None":
@@ -211,6 +314,8 @@ class UnrankedTensorType(ShapedType, kind="tensor*"):
     @classmethod
     def get(cls, element_type: Type, loc: Location | None = None) -> Self:
         return cls.parse(f"tensor<*x{element_type}>")
+
+    get_unchecked = unchecked(get)
 
 
 class MemRefType(ShapedType, kind="memref"):
@@ -225,6 +330,8 @@ class MemRefType(ShapedType, kind="memref"):
     ) -> Self:
         return cls.parse(f"memref<{_sizes(shape)}{listed([element_type, layout, memory_space])}>")
 
+    get_unchecked = unchecked(get)
+
     @property
     def layout(self) -> "Attribute | None":
         dims = listed(f"d{dim}" for dim in range(self.rank))
@@ -233,6 +340,20 @@ class MemRefType(ShapedType, kind="memref"):
     @property
     def memory_space(self) -> "Attribute | None":
         return _attribute(self._fields[3])
+
+    @property
+    def affine_map(self) -> "AffineMap":
+        """From indices to positions. Each dynamic stride or offset is a symbol."""
+        from ._affine import AffineExpr, AffineMap
+        from ._attributes import AffineMapAttr
+
+        if isinstance(layout := self.layout, AffineMapAttr):
+            return layout.value
+        strides, offset = self.get_strides_and_offset()
+        symbols = map(AffineExpr.get_symbol, itertools.count())
+        start, *steps = (next(symbols) if n == DYNAMIC else AffineExpr.get_constant(n) for n in (offset, *strides))
+        position = sum((AffineExpr.get_dim(dim) * step for dim, step in enumerate(steps)), start)
+        return AffineMap.get(self.rank, [offset, *strides].count(DYNAMIC), [position])
 
     def get_strides_and_offset(self) -> tuple[list[int], int]:
         if self._fields[4] is None:
@@ -246,6 +367,8 @@ class UnrankedMemRefType(ShapedType, kind="memref*"):
     @classmethod
     def get(cls, element_type: Type, memory_space: "Attribute | None" = None, loc: Location | None = None) -> Self:
         return cls.parse(f"memref<*x{listed([element_type, memory_space])}>")
+
+    get_unchecked = unchecked(get)
 
     @property
     def memory_space(self) -> "Attribute | None":
@@ -266,6 +389,8 @@ class VectorType(ShapedType, kind="vector"):
         flags = scalable or [dim in (scalable_dims or ()) for dim in range(len(shape))]
         sizes = "".join(f"[{size:d}]x" if flag else f"{size:d}x" for size, flag in zip(shape, flags, strict=True))
         return cls.parse(f"vector<{sizes}{element_type}>")
+
+    get_unchecked = unchecked(get)
 
     @property
     def scalable_dims(self) -> list[bool]:

@@ -2,14 +2,17 @@
 
 import keyword
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from typing import TYPE_CHECKING, Any, ClassVar, Literal
+from typing import TYPE_CHECKING, Any, ClassVar, Literal, Self, TypeVar
 
 from .. import _core
-from ._attributes import Attribute
-from ._context import ROWS, Context, Location
+from .._errors import misuse
+from ._attributes import Attribute, DenseI32ArrayAttr
+from ._context import ROWS, Context
 from ._fields import attribute_for, value_of, values_of
-from ._operation import OperationBase, create
-from ._structure import Block, InsertionPoint, Live, Value
+from ._interned import is_ours
+from ._locations import Location
+from ._operation import Operation, OperationBase, create
+from ._structure import Block, InsertionPoint, Live, OpResultList, Value
 from ._types import Type
 
 # A field with one of these names gets a `_` after it.
@@ -26,8 +29,12 @@ def _by_arity(items: Sequence[Any], sign: str) -> Any:
     return items if sign == "*" else items[0] if len(items) else None
 
 
-def _values(read: Callable[[_core.Op, int], list[_core.Value]], group: int, sign: str) -> property:
-    return property(lambda op: _by_arity(Live(lambda: read(op._raw, group), Value._of, op.context), sign))
+def _operands(group: int, sign: str) -> property:
+    return property(lambda op: _by_arity(Live(lambda: op._raw.operands(group), Value._of, op.context), sign))
+
+
+def _results(group: int, sign: str) -> property:
+    return property(lambda op: _by_arity(OpResultList(op, lambda: op._raw.results(group)), sign))
 
 
 def _others(plural: str, at: int, sign: str) -> property:
@@ -48,8 +55,8 @@ def _attribute(row: _core.Row, name: str, sign: str) -> property:
 
 def _accessors(row: _core.Row) -> dict[str, property]:
     found = {name: _attribute(row, name, sign) for name, sign in row.attributes}
-    for read, fields in [(_core.Op.operands, row.operands), (_core.Op.results, row.results)]:
-        found |= {name: _values(read, group, sign) for group, (name, sign) in enumerate(fields)}
+    for accessor, fields in [(_operands, row.operands), (_results, row.results)]:
+        found |= {name: accessor(group, sign) for group, (name, sign) in enumerate(fields)}
     for plural in ("regions", "successors"):
         found |= {name: _others(plural, at, sign) for at, (name, sign) in enumerate(getattr(row, plural))}
     return found
@@ -76,17 +83,102 @@ def build(
     return create(row.name, results, groups, present, successors, regions, loc, ip)
 
 
+def _listed(group: Any) -> list[Any]:
+    return [] if group is None else list(group) if isinstance(group, Sequence) else [group]
+
+
+def create_generic(
+    name: str,
+    opRegionSpec: tuple[int, bool] = (0, True),
+    operandSegmentSpecObj: Sequence[int] | None = None,
+    resultSegmentSpecObj: Sequence[int] | None = None,
+    results: Sequence[Any] | None = None,
+    operands: Sequence[Any] | None = None,
+    attributes: Mapping[str, Attribute] | None = None,
+    successors: Sequence[Block] | None = None,
+    regions: int | None = None,
+    loc: Location | None = None,
+    ip: InsertionPoint | Literal[False] | None = None,
+) -> Operation:
+    """Creates an op as MLIR's generated classes do. An operand or a result may be a list, or `None` for none."""
+    row, named = ROWS.get(name), dict(attributes or {})
+    groups = [values_of(group) for group in operands or ()]
+    types = [_listed(group) for group in results or ()]
+    if row is None:
+        for key, spec, given in [("operand", operandSegmentSpecObj, groups), ("result", resultSegmentSpecObj, types)]:
+            if spec is not None:
+                named[f"{key}SegmentSizes"] = DenseI32ArrayAttr.get([len(group) for group in given])
+    if row is None or sum(sign != "1" for _, sign in row.operands) < 2:
+        groups = [[value for group in groups for value in group]]
+    least = opRegionSpec[0] if row is None else sum(sign == "1" for _, sign in row.regions)
+    if regions is not None and regions < least:
+        raise misuse(f"'{name}' op needs at least {least} regions, not {regions}")
+    is_inferred = results is None and row is not None and row.infers_results
+    flat = None if is_inferred else [each for group in types for each in group]
+    return create(name, flat, groups, named, successors or (), least if regions is None else regions, loc, ip)
+
+
+ViewClass = TypeVar("ViewClass", bound="type[OpView]")
+
+
+def register_view(cls: "type[OpView]") -> None:
+    """A user's class is not displaced by ours, which may be imported later."""
+    if is_ours(_classes.get(cls.OPERATION_NAME, OpView)):
+        _classes[cls.OPERATION_NAME] = cls
+
+
+def register_operation(dialect_class: type | None = None, *, replace: bool = False) -> Callable[[ViewClass], ViewClass]:
+    """A decorator for the class that ops of its `OPERATION_NAME` shall have."""
+
+    def register(cls: ViewClass) -> ViewClass:
+        _classes[cls.OPERATION_NAME] = cls
+        return cls
+
+    return register
+
+
 class OpView(OperationBase):
     OPERATION_NAME: ClassVar[str]
+    # What a generated class says about an op that the table lacks.
+    _ODS_REGIONS: ClassVar[tuple[int, bool]] = (0, True)
+    _ODS_OPERAND_SEGMENTS: ClassVar[Sequence[int] | None] = None
+    _ODS_RESULT_SEGMENTS: ClassVar[Sequence[int] | None] = None
 
-    def __init__(self, operation: OperationBase) -> None:
+    def __init__(self, operation: Any = None, *arguments: Any, **keywords: Any) -> None:
+        """Takes an op, or what `create_generic` takes."""
+        if not isinstance(operation, OperationBase):
+            operation = create_generic(operation or keywords.pop("name", ""), *arguments, **keywords)
         self._raw, self.context = operation._raw, operation.context
+
+    @classmethod
+    def build_generic(
+        cls,
+        results: Sequence[Any] | None = None,
+        operands: Sequence[Any] | None = None,
+        attributes: Mapping[str, Attribute] | None = None,
+        successors: Sequence[Block] | None = None,
+        regions: int | None = None,
+        loc: Location | None = None,
+        ip: InsertionPoint | Literal[False] | None = None,
+    ) -> Operation:
+        specs = cls._ODS_REGIONS, cls._ODS_OPERAND_SEGMENTS, cls._ODS_RESULT_SEGMENTS
+        return create_generic(cls.OPERATION_NAME, *specs, results, operands, attributes, successors, regions, loc, ip)
+
+    @classmethod
+    def parse(cls, source: str, *, source_name: str = "", context: Context | None = None) -> Self:
+        """The one op of `source`, which must be of this class."""
+        op = Operation.parse(source, source_name=source_name, context=context).operation
+        if op.name != cls.OPERATION_NAME:
+            raise misuse(f"expected a '{cls.OPERATION_NAME}' op, but got '{op.name}'")
+        made = object.__new__(cls)
+        OpView.__init__(made, op)
+        return made
 
     def __init_subclass__(cls) -> None:
         name = vars(cls).get("OPERATION_NAME")
         if name is None:
             return
-        _classes[name] = cls
+        register_view(cls)
         for field, accessor in _accessors(ROWS[name]).items() if name in ROWS else ():
             if not any(python_name(field) in vars(base) for base in cls.__mro__[: cls.__mro__.index(OpView)]):
                 setattr(cls, python_name(field), accessor)

@@ -91,9 +91,7 @@ impl Function<'_, '_> {
 
     fn call_routine(&mut self, op: Op, name: &str) -> Emitted {
         let ir = self.ir;
-        let routine = Routine::named(name).ok_or_else(|| {
-            self.error(format!("`@{name}` is declared but not defined, so it cannot be called"))
-        })?;
+        let Some(routine) = Routine::named(name) else { return self.call_external(op, name) };
         let element = |value: Value| element_of(ir.ty(value).element());
         let is = |value: Value, wanted| !ir.ty(value).is_shaped() && element(value) == Some(wanted);
         match (routine, ir.operands(op), ir.results(op)) {

@@ -10,6 +10,7 @@ mod calls;
 mod control;
 mod conversions;
 mod entries;
+mod external;
 mod function;
 mod fused;
 pub mod gpu;

@@ -244,14 +244,13 @@ fn while_loop(m: &mut Machine, op: scf::While) -> Result<Vec<Data>> {
 }
 
 /// Calls a function that has no body, which must be one of the runtime's.
-pub(crate) fn call_external(
+pub(crate) fn call_routine(
     ir: &Ir,
     function: func::Func,
+    routine: Routine,
     mut arguments: Vec<Data>,
 ) -> Result<Vec<Data>> {
     let (name, ty) = (function.sym_name(ir), function.function_type(ir));
-    let routine = Routine::named(name)
-        .ok_or_else(|| fault!("`@{name}` has no body, and is not a function of the runtime"))?;
     let (inputs, results) = ty.signature().unwrap_or_default();
     match (routine, inputs, results, arguments.pop()) {
         (Routine::Clock, [], [result], _) if element(*result)? == Element::F64 => {

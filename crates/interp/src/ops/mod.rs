@@ -30,7 +30,7 @@ use tilewright_ir::interfaces::Structured;
 use tilewright_ir::{Ir, Op};
 
 pub(crate) use self::buffers::new_buffer;
-pub(crate) use self::control::{Steps, branch, call_external};
+pub(crate) use self::control::{Steps, branch, call_routine};
 use crate::data::Data;
 use crate::fault::{Result, fault};
 use crate::machine::Machine;

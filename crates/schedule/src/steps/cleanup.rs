@@ -5,7 +5,7 @@ use crate::failure::{Failure, Outcome};
 use crate::interpreter::Interpreter;
 use tilewright_ir::dialects::transform::{self, patterns::Canonicalization};
 use tilewright_ir::interfaces::Loop;
-use tilewright_ir::{Attr, AttrKind, Diagnostic, Op, Rewriter};
+use tilewright_ir::{Attr, AttrKind, Diagnostic, Op, Rewriter, Unfinished};
 use tilewright_passes as passes;
 use tilewright_transforms::simplify;
 
@@ -42,15 +42,14 @@ fn apply_patterns(cx: &mut Interpreter, step: transform::ApplyPatterns) -> Outco
         for _ in 0..MAX_ROUNDS {
             let rewritten = tilewright_ir::apply_patterns(&mut cx.rw, target, &patterns);
             changed |= rewritten.changed;
-            if !rewritten.converged {
-                break;
+            if let Some(why) = rewritten.unfinished {
+                return Err(why.error(cx.loc(target)).into());
             }
             if !step.apply_cse(cx) || !simplify::cse(&mut cx.rw, target) {
                 return Ok(Vec::new());
             }
         }
-        let refusal = Diagnostic::error(cx.loc(target), "the patterns keep undoing each other");
-        Err(refusal.help("apply the sets in separate steps").into())
+        Err(Unfinished::Circling.error(cx.loc(target)).into())
     })?;
     // Canonicalizing just in case is good practice, and no mistake.
     let has_purpose = sets.iter().any(|&set| !cx.is::<Canonicalization>(set));

@@ -2,9 +2,10 @@
 
 use super::{arrays, progress};
 use clap::{Args, ValueEnum};
+use std::ffi::OsString;
 use std::path::PathBuf;
 use std::time::{Duration, Instant};
-use tilewright_driver::{self as driver, Error, Options, Schedule, Text};
+use tilewright_driver::{self as driver, Error, Libraries, Options, Schedule, Text};
 use tilewright_inspect::Runner;
 
 #[derive(Clone, Copy, ValueEnum)]
@@ -35,14 +36,14 @@ enum Remarks {
 
 #[derive(Args)]
 pub struct Compilation {
-    /// The program, as MLIR text.
-    file: PathBuf,
+    /// The program, as MLIR text, or `-` for standard input.
+    pub file: PathBuf,
     /// A transform script, `auto`, or `none` for plain loops [default: the script in FILE, or auto]
     #[arg(long, value_name = "FILE|auto|none")]
-    schedule: Option<PathBuf>,
+    pub schedule: Option<PathBuf>,
     /// The function to run [default: main, or the only public one]
     #[arg(long, value_name = "NAME")]
-    entry: Option<String>,
+    pub entry: Option<String>,
     /// What runs the code.
     #[arg(long, default_value = "jit")]
     engine: Engine,
@@ -96,7 +97,10 @@ impl Compilation {
 #[derive(Args)]
 pub struct Execution {
     #[command(flatten)]
-    compilation: Compilation,
+    pub compilation: Compilation,
+    /// Libraries that define the functions which the program only declares, besides the C library.
+    #[arg(long, value_name = "A.so,B.so", value_delimiter = ',')]
+    shared_libs: Vec<OsString>,
     /// An argument: a .npy, .npz or .safetensors file, or a number. Repeat it in the order of the
     /// parameters. An archive's arrays go to the parameters of their names [default: seeded random data]
     #[arg(long, value_name = "X.npy", allow_hyphen_values = true)]
@@ -112,7 +116,10 @@ impl Execution {
         if profile && self.compilation.options().engine != driver::Engine::Jit {
             return Err(Error::new("only native code can be profiled"));
         }
-        let (options, start) = (Options { profile, ..self.compilation.options() }, Instant::now());
+        let paths = self.shared_libs.iter().filter(|path| !path.is_empty()).map(PathBuf::from);
+        let libraries = Some(Libraries { paths: paths.collect(), symbols: Vec::new() });
+        let options = Options { profile, libraries, ..self.compilation.options() };
+        let start = Instant::now();
         let program = self.compilation.program();
         let kernel =
             progress::during(&options, |report| driver::compile(program, &options, report))?;

@@ -12,9 +12,10 @@ mod opt;
 mod profile;
 mod progress;
 mod run;
+mod runner;
 mod tune;
 
-pub use opt::run_pipeline;
+pub use opt::Passes;
 
 use clap::Parser;
 use std::ffi::OsString;
@@ -57,7 +58,10 @@ pub fn main(arguments: Vec<OsString>) -> ExitCode {
     })
 }
 
-fn execute(arguments: Vec<OsString>) -> ExitCode {
+fn execute(mut arguments: Vec<OsString>) -> ExitCode {
+    if arguments.get(1).is_some_and(|command| command == "run") {
+        arguments = arguments.into_iter().map(runner::respell).collect();
+    }
     let command = match Command::try_parse_from(arguments) {
         Ok(command) => command,
         Err(misuse) if misuse.use_stderr() => misuse.exit(),

@@ -3,6 +3,7 @@
 mod aliases;
 mod constants;
 mod elementwise;
+mod fma;
 mod metadata;
 mod operands;
 mod relayout;
@@ -12,6 +13,7 @@ mod unit_dims;
 
 pub use aliases::{EXTRACT_ADDRESSES, FOLD_MEMREF_ALIASES};
 pub use constants::rewrite_as_constant;
+pub use fma::UPLIFT_TO_FMA;
 pub use metadata::{EXPAND_OPS, EXPAND_STRIDED_METADATA};
 pub use operands::{ERASE_UNNECESSARY_INPUTS, FOLD_ADD_INTO_DEST};
 pub use relayout::{DECOMPOSE_CONCAT, DECOMPOSE_PACKS, DECOMPOSE_PAD, FOLD_INTO_PACKS};

@@ -81,7 +81,7 @@ pub fn canonical_patterns() -> &'static [Pattern] {
 pub fn canonicalize(rw: &mut Rewriter, root: Op) -> Rewritten {
     let mut outcome = apply_patterns(rw, root, canonical_patterns());
     for _ in 0..MAX_ROUNDS {
-        if !outcome.converged || !rw.scoped(|rw| branches::tidy_blocks(rw, root)) {
+        if outcome.unfinished.is_some() || !rw.scoped(|rw| branches::tidy_blocks(rw, root)) {
             break;
         }
         outcome = Rewritten { changed: true, ..apply_patterns(rw, root, canonical_patterns()) };

@@ -38,7 +38,8 @@ pub use iterators::{flatten_elementwise, generalize, interchange};
 pub use named::specialize;
 pub use order::{check_in_place, check_reordering};
 pub use packing::{
-    LoweredPack, MatmulPacking, lower_pack, lower_unpack, pack, pack_matmul, transpose_packing,
+    BlockPacking, LoweredPack, MatmulPacking, Transposed, block_pack_matmul, lower_pack,
+    lower_unpack, pack, pack_matmul, transpose_packing,
 };
 pub use padding::{CopyBack, Padded, Padding, build_packing_nest, hoist_pad, pad, pad_loops};
 pub use promote::{Promotion, promote};

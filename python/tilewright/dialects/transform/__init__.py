@@ -65,7 +65,7 @@ class ParamType(ir.Type, kind="transform.param"):
         return ir.TypeAttr._of(self._fields[0][0]).value
 
 
-any_op_t = AnyOpType.get
+AnyOpTypeT, any_op_t = AnyOpType, AnyOpType.get
 
 
 class _WithBody(ir.OpView):
@@ -224,10 +224,15 @@ class ApplyRegisteredPassOp(ir.OpView):
         self._build([result], loc, ip, target=target, pass_name=pass_name, options=given, dynamic_options=parameters)
 
 
-def apply_registered_pass(*arguments: Any, **keywords: Any) -> ir.Value:
-    return ApplyRegisteredPassOp(*arguments, **keywords).result
-
-
+apply_registered_pass = _builders.function_of(ApplyRegisteredPassOp)
 sequence, named_sequence, foreach, apply_patterns = SequenceOp, NamedSequenceOp, ForeachOp, ApplyPatternsOp
 
-__getattr__ = _builders.add_builders(globals())
+__getattr__ = _builders.add_builders(
+    globals(),
+    CastOp="result_type target",
+    cast="result_type target",
+    GetParentOp="result_type",
+    get_parent_op="result_type",
+    yield_="operands",
+)
+verify_ = globals()["verify"]

@@ -11,4 +11,8 @@ class LayoutMapOption(_builders.Case):
     FullyDynamicLayoutMap = 2
 
 
-__getattr__ = _builders.add_builders(globals())
+__getattr__ = _builders.add_builders(
+    globals(),
+    EmptyTensorToAllocTensorOp="transformed_type_or_target target_or_none",
+    OneShotBufferizeOp="transformed_type_or_target target_or_none",
+)

@@ -35,12 +35,13 @@ class Handle(ir.Value):
     parent: "Handle | None"
     children: list["Handle"]
 
-    def __new__(cls, v: ir.Value, *, parent: "Handle | None" = None) -> Self:
-        handle = object.__new__(cls)
-        handle._raw, handle.context, handle.parent, handle.children = v._raw, v.context, parent, []
+    def __init__(
+        self, v: ir.Value, *, parent: "Handle | None" = None, children: Sequence["Handle"] | None = None
+    ) -> None:
+        super().__init__(v)
+        self.parent, self.children = parent, list(children or ())
         if parent is not None:
-            parent.children.append(handle)
-        return handle
+            parent.children.append(self)
 
 
 class ParamHandle(Handle): ...

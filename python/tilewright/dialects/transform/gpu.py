@@ -2,4 +2,8 @@
 
 from .. import _builders
 
-__getattr__ = _builders.add_builders(globals())
+__getattr__ = _builders.add_builders(
+    globals(),
+    MapForallToBlocks="result_type_or_target target_or_none",
+    MapNestedForallToThreads="result_type_or_target target_or_none",
+)

@@ -3,7 +3,7 @@
 import sys
 
 from ... import ir
-from ..._errors import misuse, report
+from ..._errors import misuse
 
 _Op = ir.Module | ir.Operation | ir.OpView
 
@@ -27,7 +27,10 @@ def apply_named_sequence(
         raise misuse(f"the script must be a sequence with a body, not this '{name}' op")
     # `transform.print` writes past Python's buffer.
     sys.stdout.flush()
-    report(payload_root.operation._raw.apply(transform_root.operation._raw, transform_module.operation._raw))
+    payload = payload_root.operation
+    with payload.context._sharing_errors():
+        messages = payload._raw.apply(transform_root.operation._raw, transform_module.operation._raw)
+    payload.context._report(messages)
 
 
 def copy_symbols_and_merge_into(target: _Op, other: _Op) -> None:

@@ -2,4 +2,9 @@
 
 from .. import _builders
 
-__getattr__ = _builders.add_builders(globals())
+__getattr__ = _builders.add_builders(
+    globals(),
+    LoopOutlineOp="function_type call_type",
+    LoopPeelOp="main_loop_type remainder_loop_type",
+    LoopPipelineOp="result_type",
+)

@@ -19,4 +19,4 @@ class WithPDLPatternsOp(_WithBody):
         self.regions[0].blocks.append(target if isinstance(target, ir.Type) else value_of(target).type)
 
 
-__getattr__ = _builders.add_builders(globals())
+__getattr__ = _builders.add_builders(globals(), PDLMatchOp="result_type target")

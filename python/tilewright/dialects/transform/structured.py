@@ -330,8 +330,18 @@ class MatchOp(OpView):
         loc: Any = None,
         ip: Any = None,
     ) -> Self: ...
-    @classmethod
-    def match_op_names(cls, *given: Any, loc: Any = None, ip: Any = None, **named: Any) -> Self:
+    @classmethod  # type: ignore[misc]
+    def match_op_names(
+        cls,
+        result_type_or_target: Any = None,
+        target_or_names: Any = None,
+        names_or_none: Any = None,
+        *,
+        loc: Any = None,
+        ip: Any = None,
+        **named: Any,
+    ) -> Self:
+        given = [each for each in (result_type_or_target, target_or_names, names_or_none) if each is not None]
         result_type, target, names = _bind(given, named, ["result_type"], ["target", "names"])
         return cls(result_type, target, ops=[names] if isinstance(names, str) else names, loc=loc, ip=ip)
 
@@ -561,4 +571,12 @@ class VectorizeChildrenAndApplyPatternsOp(OpView):
         )
 
 
-__getattr__ = _builders.add_builders(globals())
+__getattr__ = _builders.add_builders(
+    globals(),
+    FuseIntoContainingOp="fused_op_type_or_producer_op new_containing_op_type_or_containing_op "
+    "producer_op_or_none containing_op_or_none",
+    FuseOp="loop_types_or_target target_or_none",
+    MapCopyToThreadsOp="forall_op_type_or_target tiled_op_type_or_none target_or_none",
+    TileUsingForOp="loop_types_or_target target_or_none",
+    TileUsingForallOp="loops_type_or_target tiled_op_type_or_none target_or_none",
+)

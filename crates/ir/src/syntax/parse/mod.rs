@@ -58,6 +58,15 @@ pub fn parse_type(ir: &mut Ir, text: &str) -> Result<Type, Diagnostic> {
     parse_fragment(ir, text, &ParseOptions::default(), |p| p.ty())
 }
 
+/// Reads one attribute, which may also be a type.
+pub fn parse_attr_with(
+    ir: &mut Ir,
+    text: &str,
+    options: &ParseOptions,
+) -> Result<Attr, Diagnostic> {
+    parse_fragment(ir, text, options, |p| p.attr())
+}
+
 /// Reads an attribute or a type that bytecode holds as text. The text is not kept, so an error has no place.
 pub fn parse_embedded_attr(
     ir: &mut Ir,
@@ -65,7 +74,7 @@ pub fn parse_embedded_attr(
     options: &ParseOptions,
 ) -> Result<Attr, Diagnostic> {
     let sources = std::mem::take(&mut ir.sources);
-    let parsed = parse_fragment(ir, text, options, |p| p.attr());
+    let parsed = parse_attr_with(ir, text, options);
     ir.sources = sources;
     parsed.map_err(|error| Diagnostic { loc: Loc::UNKNOWN, notes: Vec::new(), ..error })
 }

@@ -14,7 +14,7 @@ pub(crate) use ops::RegionStyle;
 
 use super::Format;
 use crate::dialects::tt;
-use crate::{AffineExpr, AffineMap, Attr, AttrKind, Dense, Ir, Locator, Op, OpKind, Type};
+use crate::{AffineExpr, AffineMap, Attr, AttrKind, Dense, Ir, Locator, Op, OpKind, Type, Value};
 use rustc_hash::FxHashMap;
 use std::collections::BTreeMap;
 use std::fmt::{self, Display, Write as _};
@@ -28,6 +28,8 @@ pub struct PrintOptions {
     /// Maps, sets and locations in place, without aliases.
     pub local_scope: bool,
     pub locations: bool,
+    /// A value whose location is a name is called by that.
+    pub names_from_locations: bool,
     /// Regions as `{...}`.
     pub skip_regions: bool,
     /// Constants with more elements than this are left out, unless they are splats.
@@ -50,7 +52,7 @@ pub fn print_to(
 ) -> io::Result<()> {
     let local_scope = options.local_scope || ir.parent_block(op).is_some();
     let mut printer = Printer::new(ir, PrintOptions { local_scope, ..*options });
-    printer.names = names::Names::of(ir, op, options.generic);
+    printer.names = names::Names::of(ir, op, options);
     printer.op(op);
     printer.put("\n");
     let body = std::mem::take(&mut printer.text);
@@ -59,6 +61,17 @@ pub fn print_to(
     printer.write_with_constants(out, &body)?;
     out.write_all(printer.define_aliases(Tier::Locations).as_bytes())?;
     if ir.parent_block(op).is_none() { printer.write_resources(out) } else { Ok(()) }
+}
+
+/// What [`print`] calls `value`, such as `%arg0`.
+pub fn value_name(ir: &Ir, value: Value, options: &PrintOptions) -> String {
+    let mut printer = Printer::new(ir, *options);
+    let owner = ir.defining_op(value).or_else(|| ir.block_owner(ir.defining_block(value)?));
+    if let Some(owner) = owner {
+        printer.names = names::Names::of(ir, owner, options);
+    }
+    printer.value(value);
+    printer.text
 }
 
 /// The groups in which aliases are defined, in order.

@@ -4,7 +4,7 @@
 //! siblings reuse numbers, except in the generic form.
 
 use crate::interfaces::Structured;
-use crate::{Block, Ir, Op, Region, Trait, Value};
+use crate::{Attr, Block, Ir, Location, Op, PrintOptions, Region, Trait, Value};
 use rustc_hash::{FxHashMap, FxHashSet};
 use std::borrow::Cow;
 use std::rc::Rc;
@@ -38,6 +38,7 @@ pub(super) struct Names {
     pub values: Vec<Name>,
     pub blocks: FxHashMap<Block, (&'static str, usize)>,
     generic: bool,
+    from_locations: bool,
     next: Counters,
     taken: FxHashSet<Rc<str>>,
     /// The entries of `taken`, those of the innermost region last.
@@ -46,9 +47,14 @@ pub(super) struct Names {
 
 impl Names {
     /// Names for everything that `op` defines or uses.
-    pub fn of(ir: &Ir, op: Op, generic: bool) -> Self {
-        let mut names =
-            Self { values: vec![Name::default(); ir.value_count()], generic, ..Self::default() };
+    pub fn of(ir: &Ir, op: Op, options: &PrintOptions) -> Self {
+        let (generic, from_locations) = (options.generic, options.names_from_locations);
+        let mut names = Self {
+            values: vec![Name::default(); ir.value_count()],
+            generic,
+            from_locations,
+            ..Self::default()
+        };
         let is_closed =
             |op| ir.has_trait(op, Trait::IsolatedFromAbove) && ir.operands(op).is_empty();
         let root =
@@ -90,6 +96,9 @@ impl Names {
         });
         for (position, &argument) in ir.arguments(block).iter().enumerate() {
             let stem = match roles {
+                _ if let Some(name) = self.located(ir.argument_location(argument)) => {
+                    self.fresh(Some(name))
+                }
                 Some((init, inputs)) => {
                     self.fresh(Some(if position < inputs { "in" } else { init }.into()))
                 }
@@ -109,6 +118,7 @@ impl Names {
             return;
         }
         let hint = match kind.hooks.computed_name {
+            _ if let Some(name) = self.located(ir.loc(op).written) => Some(name),
             _ if self.generic => None,
             Some(compute) => compute(ir, op).map(Cow::Owned),
             None => kind.hooks.result_name.map(Cow::Borrowed),
@@ -123,6 +133,26 @@ impl Names {
                 self.assign(ir.result_group(op, group), stem);
             }
         }
+    }
+
+    /// The name that a location gives, spelled so that it is read back as one.
+    fn located(&self, location: Option<Attr>) -> Option<Cow<'static, str>> {
+        let Location::Named { name, .. } =
+            location.filter(|_| self.from_locations)?.as_location()?
+        else {
+            return None;
+        };
+        let name = name.as_str().filter(|name| !name.is_empty())?;
+        let spell = |byte: u8| match byte {
+            b' ' => "_".to_owned(),
+            _ if byte.is_ascii_alphanumeric() || b"$._-".contains(&byte) => char::from(byte).into(),
+            _ => format!("{byte:X}"),
+        };
+        let spelled: String = name.bytes().map(spell).collect();
+        // Numbers and `arg0` are given out without a look at the names.
+        let is_reserved =
+            spelled.trim_start_matches("arg").starts_with(|c: char| c.is_ascii_digit());
+        Some(if is_reserved { format!("_{spelled}") } else { spelled }.into())
     }
 
     fn fresh(&mut self, hint: Option<Cow<str>>) -> Stem {

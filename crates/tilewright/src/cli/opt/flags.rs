@@ -4,6 +4,7 @@
 use std::fmt::Write;
 use std::path::PathBuf;
 
+use super::dumps::Dumps;
 use super::pipeline::{self, SCRIPT_PASSES};
 use tilewright_bytecode::NEWEST_VERSION;
 use tilewright_ir::{ParseOptions, PrintOptions, nearest_name};
@@ -23,7 +24,7 @@ pub struct Flags {
     pub bytecode_version: Option<u64>,
     pub stages: Vec<Stage>,
     pub skip_verification: bool,
-    pub print_after_passes: bool,
+    pub dumps: Dumps,
     pub unchecked: bool,
     pub help: bool,
 }
@@ -56,8 +57,16 @@ const FLAGS: &[(&str, &str, Takes)] = &[
     ("mlir-print-op-generic", "Print every op in the generic form", Switch(|f, on| f.print.generic = on)),
     ("mlir-print-local-scope", "Print maps and locations in place, without aliases", Switch(|f, on| f.print.local_scope = on)),
     ("mlir-print-debuginfo", "Print locations", Switch(|f, on| f.print.locations = on)),
+    ("mlir-use-nameloc-as-prefix", "Name each value by its location, if that is a name", Switch(|f, on| f.print.names_from_locations = on)),
     ("mlir-elide-elementsattrs-if-larger", "Leave out constants of more elements than this", Value(set_elision)),
-    ("mlir-print-ir-after-all", "Print the program to standard error after each pass", Switch(|f, on| f.print_after_passes = on)),
+    ("mlir-print-ir-after-all", "Print the program to standard error after each pass", Switch(|f, on| f.dumps.after.all = on)),
+    ("mlir-print-ir-before-all", "Print it before each pass", Switch(|f, on| f.dumps.before.all = on)),
+    ("mlir-print-ir-after", "Print it after the passes of these names", Value(|f, names| f.dumps.after.add(names))),
+    ("mlir-print-ir-before", "Print it before the passes of these names", Value(|f, names| f.dumps.before.add(names))),
+    ("mlir-print-ir-after-change", "Print it after a pass only if that changed it", Switch(|f, on| f.dumps.only_changes = on)),
+    ("mlir-print-ir-after-failure", "Print it after a pass only if that failed", Switch(|f, on| f.dumps.only_failures = on)),
+    ("mlir-print-ir-module-scope", "Print the whole module, also around a pass on one function", Switch(|f, on| f.dumps.whole_module = on)),
+    ("mlir-timing", "Print the time that each pass took", Switch(|f, on| f.dumps.times = on)),
     ("mlir-disable-threading", "No effect: passes run on one thread", Switch(|_, _| ())),
     ("verify-each", "Verify the program after each pass (on by default)", Switch(|f, on| f.skip_verification = !on)),
     ("pass-pipeline", "Run `builtin.module(pass, func.func(pass{option=value}))`", Value(add_pipeline)),
@@ -168,7 +177,7 @@ impl Flags {
     }
 }
 
-fn all_passes() -> impl Iterator<Item = (&'static str, &'static str)> {
+pub fn all_passes() -> impl Iterator<Item = (&'static str, &'static str)> {
     let scripts = SCRIPT_PASSES.iter().map(|pass| (pass.name, pass.summary));
     scripts.chain(passes::all().map(|pass| (pass.name, pass.summary)))
 }

@@ -1,5 +1,6 @@
 //! `tilewright opt`: reads a program, runs passes on it and prints it, like `mlir-opt`.
 
+mod dumps;
 mod expectations;
 mod flags;
 mod pipeline;
@@ -28,6 +29,11 @@ pub fn main(arguments: Vec<OsString>) -> ExitCode {
             return ExitCode::from(2);
         }
     };
+    if let Some(pass) = pipeline::first_left_to_run(&flags.stages) {
+        super::report(&format!(
+            "remark: '{pass}' and the other passes toward the LLVM dialect change no op, since `tilewright run` does that work"
+        ));
+    }
     let written = if flags.help {
         io::stdout().write_all(flags::help().as_bytes()).map(|()| true)
     } else {
@@ -57,16 +63,23 @@ pub fn main(arguments: Vec<OsString>) -> ExitCode {
     ExitCode::FAILURE
 }
 
-/// Runs a pipeline such as `builtin.module(cse)` on `root`. Warnings and remarks go to `messages`.
-pub fn run_pipeline(
-    ir: &mut Ir,
-    root: Op,
-    pipeline: &str,
-    messages: &mut Vec<Diagnostic>,
-) -> Result<(), Diagnostic> {
-    let flags = Flags::parse(&[format!("--pass-pipeline={pipeline}")]);
-    let flags = flags.map_err(|message| Diagnostic::error(Loc::UNKNOWN, message))?;
-    pipeline::run(&flags, ir, root, messages)
+/// The passes that some flags of `opt` ask for, to run on IR that is in memory.
+pub struct Passes(Flags);
+
+impl Passes {
+    pub fn parse(arguments: &[String]) -> Result<Self, String> {
+        Flags::parse(arguments).map(Self)
+    }
+
+    /// Warnings and remarks go to `messages`.
+    pub fn run(
+        &self,
+        ir: &mut Ir,
+        root: Op,
+        messages: &mut Vec<Diagnostic>,
+    ) -> Result<(), Diagnostic> {
+        pipeline::run(&self.0, ir, root, messages)
+    }
 }
 
 /// A device or a link is not replaced.

@@ -6,7 +6,7 @@ use super::flags::Flags;
 use tilewright_bytecode::Input;
 use tilewright_ir::{self as ir, Attr, Diagnostic, Ir, Loc, Op, Rewriter};
 use tilewright_passes::{self as passes, Outcome, PassOptions, Stage};
-use tilewright_schedule as schedule;
+use tilewright_schedule::{self as schedule, Entity};
 
 /// A pass that needs the `schedule` crate, which `transforms` cannot see.
 pub struct ScriptPass {
@@ -20,7 +20,12 @@ pub static SCRIPT_PASSES: &[ScriptPass] = &[
     ScriptPass {
         name: "transform-interpreter",
         summary: "Apply the transform script of the file or of a library",
-        options: &["entry-point", "debug-payload-root-tag", "disable-expensive-checks"],
+        options: &[
+            "entry-point",
+            "debug-payload-root-tag",
+            "debug-bind-trailing-args",
+            "disable-expensive-checks",
+        ],
         run: interpret,
     },
     ScriptPass {
@@ -58,6 +63,14 @@ pub fn check(stages: &[Stage]) -> Result<(), String> {
     })
 }
 
+/// The first pass that is accepted only because MLIR needs it to run a program.
+pub fn first_left_to_run(stages: &[Stage]) -> Option<&str> {
+    stages.iter().find_map(|stage| match stage {
+        Stage::Nested { stages, .. } => first_left_to_run(stages),
+        Stage::Pass { name, .. } => passes::is_left_to_run(name).then_some(name.as_str()),
+    })
+}
+
 struct Runner<'a> {
     flags: &'a Flags,
     libraries: Vec<Op>,
@@ -86,21 +99,16 @@ pub fn run(flags: &Flags, ir: &mut Ir, module: Op, messages: &mut Vec<Diagnostic
 
 impl Runner<'_> {
     fn run_pass(&mut self, ir: &mut Ir, root: Op, name: &str, options: &PassOptions) -> Outcome {
-        match script_pass(name) {
-            Some(pass) => (pass.run)(self, ir, root, options)?,
-            None => {
-                let pass = passes::find(name, options)
-                    .map_err(|message| Diagnostic::error(Loc::UNKNOWN, message))?;
-                (pass.run)(&mut Rewriter::new(ir), root, options)?;
-            }
-        }
-        if self.flags.print_after_passes {
-            eprintln!(
-                "// -----// IR Dump After {name} //----- //\n{}",
-                ir::print(ir, root, &self.flags.print)
-            );
-        }
-        Ok(())
+        let flags = self.flags;
+        let watch = flags.dumps.start(ir, root, name, &flags.print);
+        let outcome = match script_pass(name) {
+            Some(pass) => (pass.run)(self, ir, root, options),
+            None => passes::find(name, options)
+                .map_err(|message| Diagnostic::error(Loc::UNKNOWN, message))
+                .and_then(|pass| (pass.run)(&mut Rewriter::new(ir), root, options)),
+        };
+        watch.finish(ir, outcome.is_ok());
+        outcome
     }
 }
 
@@ -123,9 +131,35 @@ fn interpret(runner: &mut Runner, ir: &mut Ir, root: Op, options: &PassOptions) 
         libraries.insert(0, root);
     }
     let entry_point = options.text("entry-point").map(str::to_string);
-    let options =
-        schedule::Options { entry_point, unchecked: runner.flags.unchecked, ..Default::default() };
+    let bindings = options.list("debug-bind-trailing-args").into_iter();
+    let trailing_arguments =
+        bindings.map(|text| entities(ir, payload, text)).collect::<Result<_, _>>()?;
+    let options = schedule::Options {
+        entry_point,
+        trailing_arguments,
+        unchecked: runner.flags.unchecked,
+        ..Default::default()
+    };
     schedule::apply(ir, payload, &libraries, &options, runner.messages)
+}
+
+/// `name` stands for the ops of that name, `^name` for their results, and `#1;2` for integers.
+fn entities(ir: &Ir, payload: Op, text: &str) -> Result<Vec<Entity>, Diagnostic> {
+    if let Some(numbers) = text.strip_prefix('#') {
+        let parameter = |number: &str| {
+            let wrong =
+                || format!("expected integers with ';' between them after '#', not '{numbers}'");
+            let number = number.parse().map_err(|_| Diagnostic::error(Loc::UNKNOWN, wrong()))?;
+            Ok(Entity::Param(Attr::i64(number)))
+        };
+        return numbers.split(';').map(parameter).collect();
+    }
+    let name = text.strip_prefix('^').unwrap_or(text);
+    let ops = ir.postorder(payload).into_iter().filter(|&op| ir.name(op) == name);
+    Ok(match name == text {
+        true => ops.map(Entity::Op).collect(),
+        false => ops.flat_map(|op| ir.results(op)).copied().map(Entity::Value).collect(),
+    })
 }
 
 fn preload(runner: &mut Runner, ir: &mut Ir, _: Op, options: &PassOptions) -> Outcome {

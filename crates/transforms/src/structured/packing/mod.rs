@@ -4,9 +4,11 @@
 //!
 //! Each packed loop gets an inner loop at the end. `lower` turns packs and unpacks into simpler ops.
 
+mod blocks;
 mod lower;
 mod transpose;
 
+pub use blocks::{BlockPacking, Transposed, block_pack_matmul};
 pub use lower::{LoweredPack, lower_pack, lower_unpack};
 pub use transpose::transpose_packing;
 

@@ -1,0 +1,1 @@
+"""OpDSL: structured ops that are defined by a formula. `lang` is the language."""
