@@ -3,7 +3,6 @@ import pickle
 
 import numpy as np
 import pytest
-
 import tilewright as tw
 from tilewright.ir import Context, MLIRError, Module, Operation
 

@@ -20,7 +20,7 @@ MODULES = {
     "lang": "dialects.linalg.opdsl.lang",
     "ods": "dialects._ods_common",
     **{name: f"dialects.{name}" for name in ("affine", "arith", "builtin", "cf", "func", "gpu", "linalg", "memref")},
-    **{name: f"dialects.{name}" for name in ("scf", "tensor", "transform")},
+    **{name: f"dialects.{name}" for name in ("scf", "tensor", "transform", "vector")},
     **{f"t_{name}": f"dialects.transform.{name}" for name in ("bufferization", "debug", "gpu", "loop", "memref")},
     **{f"t_{name}": f"dialects.transform.{name}" for name in ("structured", "tensor", "tune")},
 }
@@ -230,6 +230,10 @@ def short_builders(m):
         loop = scf.ForallOp([0], [n], [1], [tensor])
         with ir.InsertionPoint(loop.terminator().block):
             m.tensor.parallel_insert_slice(tensor, loop.inner_iter_args[0], [], [], [], [0], [8], [1])
+        memref.extract_strided_metadata(buffer)
+        rows = m.vector.broadcast(T.vector(2, 4, x.type, scalable_dims=[1]), x)
+        m.vector.extract(m.vector.interleave(rows, rows), [], [1])
+        m.vector.extract(rows, [], [1, 0])
         scf.index_switch([x.type], n, [3, 5], lambda op, at, case: scf.yield_([x]), lambda op: scf.yield_([x]))
 
         @m.gpu.launch((1, 2, n), (4, 1, 1))

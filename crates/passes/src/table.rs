@@ -3,7 +3,7 @@
 use super::{Outcome, Pass, PassOptions};
 use tilewright_ir::dialects::scf;
 use tilewright_ir::interfaces::Structured;
-use tilewright_ir::{Diagnostic, Loc, Mixed, Op, Pattern, Rewriter, Rewritten};
+use tilewright_ir::{Diagnostic, Loc, Location, Mixed, Op, Pattern, Rewriter, Rewritten};
 use tilewright_transforms::convert::{self, LoopKind};
 use tilewright_transforms::structured::{BlockPacking, MatmulPacking, Transposed};
 use tilewright_transforms::{loops, pattern_sets as sets, refusal, simplify, structured};
@@ -132,6 +132,18 @@ pub(super) static PASSES: &[Pass] = &[
     plain!("scf-forall-to-parallel", "Turn scf.forall on buffers into scf.parallel", |rw, root| {
         each_forall(rw, root, |rw, op| loops::forall_to_parallel(rw, op).map(drop))
     }),
+    plain!("scf-for-loop-peeling", "Split off the partial last iteration of loops", peel_loops),
+    plain!(
+        "loop-invariant-subset-hoisting",
+        "Move matching extractions and insertions out of loops",
+        hoist_subsets
+    ),
+    patterns!(
+        "convert-tensor-to-linalg",
+        "Turn tensor.pad into a fill and an insertion",
+        sets::DECOMPOSE_PAD
+    ),
+    plain!("strip-debuginfo", "Make all locations unknown", strip_locations),
     patterns!(
         "math-uplift-to-fma",
         "Fuse products and sums that have the flag `contract`",
@@ -153,6 +165,35 @@ pub(super) static PASSES: &[Pass] = &[
         run: block_pack_matmuls,
     },
 ];
+
+/// As in MLIR, the loops within a partial iteration are not peeled, so that code does not double at each level.
+fn peel_loops(rw: &mut Rewriter, root: Op) {
+    for op in rw.preorder(root) {
+        if op != root && !rw.is_erased(op) && rw.is::<scf::For>(op) {
+            loops::peel_last(rw, op).ok();
+        }
+    }
+}
+
+fn hoist_subsets(rw: &mut Rewriter, root: Op) {
+    for op in rw.postorder(root) {
+        if op != root && !rw.is_erased(op) {
+            loops::hoist_subsets(rw, op);
+        }
+    }
+}
+
+/// Diagnostics still find the place in the file.
+fn strip_locations(rw: &mut Rewriter, root: Op) {
+    let unknown = Location::Unknown.attr();
+    for op in rw.preorder(root) {
+        rw.set_loc(op, Loc { written: Some(unknown), ..rw.loc(op) });
+        let blocks = rw.regions(op).iter().flat_map(|&region| rw.blocks(region));
+        for argument in blocks.flat_map(|&block| rw.arguments(block)).copied().collect::<Vec<_>>() {
+            rw.ir_mut().set_argument_location(argument, unknown);
+        }
+    }
+}
 
 /// A loop that `rewrite` refuses stays as it is.
 fn each_forall(rw: &mut Rewriter, root: Op, rewrite: fn(&mut Rewriter, Op) -> refusal::Refusable) {

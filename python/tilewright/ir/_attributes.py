@@ -67,6 +67,9 @@ class NamedAttribute(NamedTuple):
     name: str
     attr: Attribute
 
+    def __repr__(self) -> str:
+        return f"NamedAttribute({self.name}={self.attr})"
+
 
 def native(attribute: Attribute) -> _core.Attribute:
     if not isinstance(attribute, Attribute):
@@ -99,6 +102,8 @@ class BoolAttr(IntegerAttr, kind="bool"):
     @staticmethod
     def get(value: bool, context: Context | None = None) -> "BoolAttr":  # type: ignore[override]
         return BoolAttr.parse("true" if value else "false")
+
+    static_typeid = typeid = IntegerAttr.static_typeid  # type: ignore[assignment]
 
     def __bool__(self) -> bool:
         return bool(self.value)
@@ -330,7 +335,7 @@ class DenseElementsAttr(_List):
             data = b"".join(piece._raw.bytes() for piece in pieces)
             type, own_shape = type or array[0].type, [len(array)]
         else:
-            array = np.asarray(array)
+            array = np.asarray(memoryview(array) if isinstance(array, bytes) else array)
             data = array.astype(array.dtype.newbyteorder("<"), copy=False).tobytes()
             type, own_shape = type or element_for(array.dtype, bool(signless)), array.shape
         shaped = type if hasattr(type, "shape") else RankedTensorType.get(own_shape if shape is None else shape, type)

@@ -5,7 +5,8 @@ from typing import Any
 
 from .._errors import misuse
 from ._attributes import DictAttr
-from ._context import ROWS, Context
+from ._context import Context
+from ._inferred import infers_results
 from ._locations import Location
 from ._operation import Operation, OperationBase
 from ._types import Type
@@ -18,7 +19,7 @@ class InferTypeOpInterface:
     def __init__(self, object: OperationBase | type[OpView], context: Context | None = None) -> None:
         self._op = object if isinstance(object, OperationBase) else None
         self._name = object.operation.name if isinstance(object, OperationBase) else object.OPERATION_NAME
-        if self._name not in ROWS or not ROWS[self._name].infers_results:
+        if not infers_results(self._name):
             raise misuse(f"'{self._name}' does not implement InferTypeOpInterface")
 
     @property

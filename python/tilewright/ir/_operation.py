@@ -12,6 +12,7 @@ from .. import _core
 from .._errors import misuse
 from ._attributes import Attribute, NamedAttribute, native
 from ._context import ROWS, Context, current_context
+from ._inferred import INFERRED
 from ._locations import Location, default_location
 from ._structure import AsmState, Block, Handle, InsertionPoint, Live, OpResult, OpResultList, Region, Value, view
 from ._types import Type
@@ -137,6 +138,13 @@ class OperationBase(Handle):
     def parent(self) -> "Operation | None":
         raw = self._raw.parent()
         return raw and Operation._of(raw, self.context)
+
+    @property
+    def block(self) -> Block:
+        raw = self._raw.block()
+        if raw is None:
+            raise misuse("the op is in no block")
+        return Block._of(raw, self.context)
 
     @property
     def attached(self) -> bool:
@@ -300,6 +308,8 @@ def create(
     point, loc = InsertionPoint._innermost() if ip is None else ip, loc or default_location()
     anchor: Any = point or next((Value(value) for group in groups for value in group), loc)
     context = current_context(anchor.context if anchor else None)
+    if results is None and name in INFERRED and groups[0]:
+        results = INFERRED[name](Value(groups[0][0]).type, attributes)
     draft = _Draft(
         name,
         context.allow_unregistered_dialects,
@@ -344,13 +354,6 @@ class Operation(OperationBase):
         module = Module._parse(source_name or "-", source, context)
         is_wrapped = module.operation._raw.is_implicit()
         return module.body.operations[0].detach_from_parent() if is_wrapped else module.operation.opview
-
-    @property
-    def block(self) -> Block:
-        raw = self._raw.block()
-        if raw is None:
-            raise misuse("the op is in no block")
-        return Block._of(raw, self.context)
 
 
 class Module:

@@ -9,6 +9,7 @@ from .._errors import misuse
 from ._attributes import Attribute, DenseI32ArrayAttr
 from ._context import ROWS, Context
 from ._fields import attribute_for, value_of, values_of
+from ._inferred import infers_results
 from ._interned import is_ours
 from ._locations import Location
 from ._operation import Operation, OperationBase, create
@@ -113,7 +114,7 @@ def create_generic(
     least = opRegionSpec[0] if row is None else sum(sign == "1" for _, sign in row.regions)
     if regions is not None and regions < least:
         raise misuse(f"'{name}' op needs at least {least} regions, not {regions}")
-    is_inferred = results is None and row is not None and row.infers_results
+    is_inferred = results is None and infers_results(name)
     flat = None if is_inferred else [each for group in types for each in group]
     return create(name, flat, groups, named, successors or (), least if regions is None else regions, loc, ip)
 
