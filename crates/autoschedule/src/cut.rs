@@ -45,6 +45,7 @@ struct Likeness {
     fingerprint: Fingerprint,
     cheap: Vec<bool>,
     extents: Vec<Vec<i64>>,
+    pads: Vec<Option<Vec<bool>>>,
 }
 
 pub fn schedule_kernels(
@@ -104,6 +105,11 @@ fn sort_alike<'a>(ir: &Ir, scope: &Scope, kernels: &'a [Vec<Id>]) -> Vec<Vec<&'a
             fingerprint: Fingerprint::of(ir, &ops_of(scope, members)),
             cheap: members.iter().map(|&id| scope.is_cheap(id)).collect(),
             extents: members.iter().map(|&id| scope[id].extents.clone()).collect(),
+            pads: members
+                .iter()
+                .flat_map(|&id| &scope[id].operands)
+                .map(|operand| operand.copied_pad.clone())
+                .collect(),
         };
         let number = *numbers.entry(likeness).or_insert(families.len());
         families.resize(families.len().max(number + 1), Vec::new());

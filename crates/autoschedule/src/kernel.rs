@@ -58,7 +58,7 @@ impl<'k, 'ir> Kernel<'k, 'ir> {
         self.handles.apply(self.rw, &step)?;
         let stem = |handle: &Handle| self.recipe.stems[handle.0].clone();
         let stems = match &step {
-            Step::Note(_) | Step::Vectorize(_) => Vec::new(),
+            Step::Note(_) | Step::FusePad { .. } | Step::Vectorize(_) => Vec::new(),
             Step::Tile { ops, .. } => ops.iter().map(stem).collect(),
             Step::Pack { op, input, .. } => vec![stem(op), format!("{}.pack{input}", stem(op))],
             Step::Launch { ops, .. } => vec![stem(&ops[0])],

@@ -1,6 +1,7 @@
 //! What scheduling needs to know about one structured op, read from the IR as it stands.
 
 use tilewright_analysis::bounds;
+use tilewright_extensions::padding::padded_dims;
 use tilewright_ir::affine::Linear;
 use tilewright_ir::dialects::linalg::IteratorType;
 use tilewright_ir::dialects::{memref, tensor};
@@ -37,6 +38,9 @@ pub struct Operand {
     pub contiguous: Option<usize>,
     /// How many elements lie between one row of the operand and the next.
     pub row_length: i64,
+    /// If it is a padded copy of a function's argument, which dimensions are padded. Any other pad
+    /// is the border of what its producer writes, and copies nothing.
+    pub copied_pad: Option<Vec<bool>>,
 }
 
 impl Node {
@@ -58,7 +62,7 @@ impl Node {
                 .filter_map(|(map, shape)| Some(shape[map.position_of_dim(dim)?]));
             sizes.any(|size| size == 1)
         };
-        let operand = |(&map, &shape): (&AffineMap, &&'static [i64])| {
+        let operand = |((&map, &shape), &value): ((&AffineMap, &&'static [i64]), &Value)| {
             let last = shape.iter().rposition(|&size| size != 1);
             let index = last.and_then(|last| Linear::of(map.results()[last]));
             let terms = index.iter().flat_map(|sum| &sum.terms).filter(|term| term.1 == 1);
@@ -68,6 +72,7 @@ impl Node {
                 storage: shape,
                 contiguous: walks.min_by_key(|&dim| reduces[dim]),
                 row_length: last.map_or(1, |last| estimate(shape[last])),
+                copied_pad: padded_dims(ir, value).filter(|_| pads_an_argument(ir, value)),
             }
         };
         let widths = values.iter().filter_map(|&value| ir.ty(value).element().bytes());
@@ -75,7 +80,7 @@ impl Node {
         Self {
             op,
             extents: largest_extents(ir, op),
-            operands: maps.iter().zip(&shapes).map(operand).collect(),
+            operands: maps.iter().zip(&shapes).zip(values).map(operand).collect(),
             input_count: op.inputs(ir).len(),
             element_bytes: widths.max().unwrap_or(4) as i64,
             cost: ir.children(op.0).map(cost).sum(),
@@ -98,6 +103,14 @@ impl Node {
     /// A loop's extent, or a typical one.
     pub fn extent(&self, dim: usize) -> i64 {
         estimate(self.extents[dim])
+    }
+
+    /// The extent that threads can count on. An open outermost loop is taken for a batch, which may
+    /// be one.
+    pub fn sure_extent(&self, dim: usize) -> i64 {
+        let is_batch =
+            self.extents[dim] == DYNAMIC && self.output().map.position_of_dim(dim) == Some(0);
+        if is_batch { 1 } else { self.extent(dim) }
     }
 
     pub fn is_bounded(&self) -> bool {
@@ -194,6 +207,16 @@ fn storage(ir: &Ir, mut value: Value, mark: usize) -> Value {
             None => return value,
         }
     }
+}
+
+fn pads_an_argument(ir: &Ir, padded: Value) -> bool {
+    let reshaped_from = |&value: &Value| {
+        let op = ir.defining_op(value)?;
+        let is_reshape = ir.is::<tensor::CollapseShape>(op) || ir.is::<tensor::ExpandShape>(op);
+        (is_reshape || value == padded).then(|| ir.operand(op, 0))
+    };
+    let origin = std::iter::successors(Some(padded), reshaped_from).last();
+    ir.only_use(padded).is_some() && origin.is_some_and(|origin| ir.defining_op(origin).is_none())
 }
 
 /// Whether `op` gives its first operand, or a part of it.

@@ -71,6 +71,20 @@ fn write_program_step(f: &mut Formatter, step: &ProgramStep, number: usize) -> f
             )?;
             writeln!(f, "    transform.tw.expand %root : !op")
         }
+        ProgramStep::FoldSizes => {
+            writeln!(
+                f,
+                "    // Equal open sizes become one, and each fact about them is checked once."
+            )?;
+            writeln!(f, "    transform.tw.fold_sizes %root : !op")
+        }
+        ProgramStep::Regularize => {
+            writeln!(
+                f,
+                "    // Searches, assertions, odd indices and inserted zeros become plain ops."
+            )?;
+            writeln!(f, "    transform.tw.regularize %root : !op")
+        }
         ProgramStep::Winograd { labels, tile, max_ratio } => {
             writeln!(
                 f,
@@ -82,9 +96,14 @@ fn write_program_step(f: &mut Formatter, step: &ProgramStep, number: usize) -> f
                 "    transform.tw.winograd %ops{number} tile {tile} max_ratio {max_ratio} : !op"
             )
         }
+        ProgramStep::DotProducts { labels, kind } => {
+            writeln!(f, "    // Neighbouring terms go into one word, for the CPU's dot products.")?;
+            writeln!(f, "{}", find(labels))?;
+            writeln!(f, "    transform.tw.dot_products %ops{number} {} : !op", kind.name())
+        }
         ProgramStep::Layout { labels, layout } => {
             writeln!(f, "{}", find(labels))?;
-            let (split, order) = (&layout.factors, layout.numbered_order());
+            let (split, order) = (layout.written_factors(), layout.numbered_order());
             let weights = layout.weights.map_or(String::new(), |input| format!(" weights {input}"));
             writeln!(
                 f,
@@ -93,7 +112,7 @@ fn write_program_step(f: &mut Formatter, step: &ProgramStep, number: usize) -> f
         }
         ProgramStep::Arrange => {
             writeln!(f, "    // Copies become views, and each op is rebuilt in its layout.")?;
-            writeln!(f, "    transform.tw.arrange %root : !op")
+            writeln!(f, "    transform.tw.arrange %root open_sizes : !op")
         }
     }
 }
@@ -131,6 +150,9 @@ fn write_family(f: &mut Formatter, family: &Family) -> fmt::Result {
                 format!(
                     "{made} = transform.tw.pack {op}[{input}] order {order:?} : (!op) -> (!op, !op)"
                 )
+            }
+            Step::FusePad { op, input } => {
+                format!("transform.tw.fuse_pad {}[{input}] : !op", names.list(&[*op]))
             }
             Step::Vectorize(ops) => {
                 format!("transform.tw.vectorize {} : {}", names.list(ops), op_types(ops.len()))

@@ -2,8 +2,8 @@
 
 use crate::SAFETY;
 use tilewright_extensions::vectorize::vectorize_tile;
-use tilewright_extensions::{gpu, group, reindex};
-use tilewright_ir::{Mixed, Op, Rewriter};
+use tilewright_extensions::{gpu, group, padding, reindex};
+use tilewright_ir::{DYNAMIC, Mixed, Op, Rewriter};
 use tilewright_transforms::refusal::Refusable;
 use tilewright_transforms::structured::{Loops, Tiling};
 
@@ -25,6 +25,11 @@ pub enum Step {
         op: Handle,
         input: usize,
         order: Vec<i64>,
+    },
+    /// Pads only what a tile reads of one input.
+    FusePad {
+        op: Handle,
+        input: usize,
     },
     Vectorize(Vec<Handle>),
     /// Makes a GPU kernel of the first op, within which the others are computed.
@@ -58,6 +63,15 @@ impl Cut {
 
     pub fn threaded_if(self, is_threaded: bool) -> Self {
         Self { is_threaded, ..self }
+    }
+
+    /// Whether it makes more than one tile along a loop of this extent.
+    pub fn cuts_loop(&self, dim: usize, extent: i64) -> bool {
+        self.sizes[dim] > 0 && (extent == DYNAMIC || self.sizes[dim] < extent)
+    }
+
+    pub fn cuts(&self, extents: &[i64]) -> bool {
+        extents.iter().enumerate().any(|(dim, &extent)| self.cuts_loop(dim, extent))
     }
 
     /// The order as a script gives it, which is not at all if the new loops are in their own.
@@ -98,6 +112,7 @@ impl Handles {
                 let made = reindex::pack_input(rw, self.ops(*op)[0], *input as i64, order)?;
                 self.0.extend(made.map(|op| vec![op]));
             }
+            Step::FusePad { op, input } => padding::fuse_pad(rw, self.ops(*op)[0], *input as i64)?,
             Step::Vectorize(handles) => {
                 for op in self.all_ops(handles) {
                     // What cannot be vectorized still runs, as loops within its tile.

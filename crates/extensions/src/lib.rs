@@ -5,12 +5,16 @@
 //! with which sizes, is for a script to say.
 
 pub mod composites;
+pub mod dots;
 pub mod gpu;
 pub mod graph;
 pub mod group;
 pub mod labels;
 pub mod numerics;
+pub mod open_sizes;
+pub mod padding;
 pub mod prepare;
+pub mod regular;
 pub mod reindex;
 pub mod reuse;
 pub mod undefined;

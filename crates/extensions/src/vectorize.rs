@@ -2,13 +2,22 @@
 
 use crate::reindex::resolve_windows;
 use tilewright_analysis::bounds;
-use tilewright_ir::{Op, Rewriter};
+use tilewright_ir::dialects::linalg::IteratorType;
+use tilewright_ir::interfaces::Structured;
+use tilewright_ir::{AffineExpr, Ir, Mixed, Op, Rewriter};
+use tilewright_transforms::loops::unroll;
 use tilewright_transforms::refusal::{Refusable, Safety, refuse};
-use tilewright_transforms::structured;
+use tilewright_transforms::structured::{self, Tiling};
 use tilewright_transforms::vectorize::{Options, VectorSize, vectorize};
+
+/// The longest window that is spelled out.
+pub const MAX_TAPS: i64 = 11;
 
 pub fn vectorize_tile(rw: &mut Rewriter, op: Op, safety: Safety) -> Refusable {
     let target = structured::expect_structured(rw, "vectorize", op)?;
+    if let Some(taps) = sliding_loop(rw, target) {
+        return tap_by_tap(rw, target, taps, safety);
+    }
     let mut sizes = Vec::new();
     for (dim, (shaped, at)) in target.extent_sources(rw).into_iter().enumerate() {
         let fixed = Some(target.static_extents(rw)[dim]).filter(|&extent| extent >= 0);
@@ -29,4 +38,28 @@ pub fn vectorize_tile(rw: &mut Rewriter, op: Op, safety: Safety) -> Refusable {
         op,
         &Options { sizes, nd_extract: true, steady_inputs: true, safety, ..Default::default() },
     )
+}
+
+/// A short loop of the sum that varies in one index together with another loop.
+fn sliding_loop(ir: &Ir, op: Structured) -> Option<usize> {
+    let (extents, maps) = (op.static_extents(ir), op.maps(ir));
+    let varying = |index: &AffineExpr| {
+        (0..extents.len()).filter(|&dim| extents[dim] != 1 && index.uses_dim(dim)).count()
+    };
+    let slides = |dim: usize| {
+        maps.iter()
+            .flat_map(|map| map.results())
+            .any(|index| index.uses_dim(dim) && varying(index) > 1)
+    };
+    let mut summed = op.loops_of_type(ir, IteratorType::Reduction).into_iter();
+    summed.find(|&dim| (2..=MAX_TAPS).contains(&extents[dim]) && slides(dim))
+}
+
+/// One vector op for each tap, side by side, so that neighbouring windows share their loads.
+fn tap_by_tap(rw: &mut Rewriter, op: Structured, taps: usize, safety: Safety) -> Refusable {
+    let extents = op.static_extents(rw);
+    let sizes = (0..extents.len()).map(|dim| Mixed::Const((dim == taps).into())).collect();
+    let tiled = structured::tile(rw, op.0, &Tiling { sizes, ..Tiling::default() }, safety)?;
+    vectorize_tile(rw.before(tiled.op), tiled.op, safety)?;
+    unroll(rw.before(tiled.loops[0]), tiled.loops[0], extents[taps]).map(drop)
 }

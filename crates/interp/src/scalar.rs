@@ -7,6 +7,7 @@
 use std::cmp::Ordering;
 
 use tilewright_ir::dialects::arith::RoundingMode;
+use tilewright_ir::dialects::tw::DotKind;
 use tilewright_runtime::Element;
 
 use crate::fault::{Result, fault};
@@ -77,6 +78,27 @@ impl Comparison {
             None => self.unordered,
         }
     }
+}
+
+/// `tw.dot`.
+pub(crate) fn dot(kind: DotKind) -> Function {
+    fn sum<const COUNT: u32>(words: [u64; 3], left: fn(u64) -> i64, right: fn(u64) -> i64) -> u64 {
+        let shifts = (0..COUNT).map(|position| position * 32 / COUNT);
+        shifts.map(|shift| left(words[0] >> shift) * right(words[1] >> shift)).sum::<i64>() as u64
+    }
+    fn brain_float(bits: u64) -> f64 {
+        Element::BF16.decode(bits & 0xFFFF)
+    }
+    Function::Bits(match kind {
+        DotKind::U8S8 => |_, words| sum::<4>(words, |a| (a as u8).into(), |b| (b as i8).into()),
+        DotKind::S8S8 => |_, words| sum::<4>(words, |a| (a as i8).into(), |b| (b as i8).into()),
+        DotKind::S16 => |_, words| sum::<2>(words, |a| (a as i16).into(), |b| (b as i16).into()),
+        DotKind::BF16 => |_, [a, b, _]| {
+            let total =
+                brain_float(a) * brain_float(b) + brain_float(a >> 16) * brain_float(b >> 16);
+            (total as f32).to_bits().into()
+        },
+    })
 }
 
 /// The function that gives result number `result` of an op that needs no attribute to say so.

@@ -3,18 +3,23 @@
 //!     n = min(16, 509 - j); tile(mask n)   =>   if n >= 16 { tile } else { tile(mask 13) }
 //!
 //! An innermost loop loses its last iteration instead, so that no test stays inside it. Where a
-//! size has only one other value, the edge gets a constant mask, which costs nothing either.
+//! size has only one other value, the edge gets a constant mask, which costs nothing either. A
+//! tile of a sum with an open number of rows gets such a version for each number, since few rows
+//! may be all that there are.
 
 use super::masks;
 use tilewright_analysis::bounds::{Bounds, Sum};
 use tilewright_ir::dialects::arith::CmpIPredicate;
 use tilewright_ir::dialects::{scf, vector};
 use tilewright_ir::interfaces::{Loop, is_speculatable};
-use tilewright_ir::{Ir, Mapping, Mixed, Op, Rewriter, Use, Value};
+use tilewright_ir::{Block, Ir, Mapping, Mixed, Op, Rewriter, Use, Value};
 use tilewright_transforms::emit;
 
 /// Code with more ops than this is not copied again. Each size can double it.
 const MAX_COPIED_OPS: usize = 600;
+
+/// A taller tile is no tile of registers.
+const MAX_VERSIONED_ROWS: i64 = 8;
 
 /// The sizes of masks within `root` that are not constants, each with its extent.
 fn open_sizes(ir: &Ir, root: Op) -> Vec<(Value, i64)> {
@@ -71,6 +76,14 @@ struct Follower {
     value: Value,
     extent: i64,
     cases: [Option<i64>; 2],
+    /// Whether it is the tested size itself.
+    is_same: bool,
+}
+
+/// One test of a size, and what the masks' sizes are where it passes and where it fails.
+struct Test<'a> {
+    least: i64,
+    cases: &'a dyn Fn(&Follower) -> [Option<i64>; 2],
 }
 
 impl Size {
@@ -113,9 +126,10 @@ pub fn version(rw: &mut Rewriter, function: Op) {
             sizes.len() - 1
         });
         let cases = sizes[leader].settles(&sum, extent).unwrap_or_default();
+        let is_same = sum == sizes[leader].sum;
         let followers = &mut sizes[leader].followers;
         if !followers.iter().any(|known| (known.value, known.extent) == (value, extent)) {
-            followers.push(Follower { value, extent, cases });
+            followers.push(Follower { value, extent, cases, is_same });
         }
     }
     for follower in sizes.iter().flat_map(|size| &size.followers) {
@@ -129,8 +143,36 @@ pub fn version(rw: &mut Rewriter, function: Op) {
     };
     sizes.sort_by_cached_key(|size| std::cmp::Reverse(depth(size)));
     for size in &sizes {
-        split_on(rw, size);
+        let Some(block) = rw.defining_block(size.tested) else { continue };
+        let test = Test { least: size.extent, cases: &|follower| follower.cases };
+        if let Some(edge) = split_on(rw, size, block, &test) {
+            version_each_count(rw, size, edge);
+        }
     }
+}
+
+/// Splits the code for short tiles again, if it is a sum whose only open size counts its rows.
+fn version_each_count(rw: &mut Rewriter, size: &Size, mut edge: Block) -> Option<()> {
+    let ops: Vec<_> = rw.ops(edge).flat_map(|op| rw.preorder(op)).collect();
+    let counts_rows = |(found, _): &(Use, &Follower)| {
+        rw.ty(rw.result(found.op, 0)).shape()[found.operand + 1..].iter().any(|&extent| extent > 1)
+    };
+    let suits = size.extent <= MAX_VERSIONED_ROWS
+        && size.cases[1].is_none()
+        && ops.iter().any(|&op| rw.is::<scf::For>(op))
+        && !ops.iter().any(|&op| rw.is::<scf::If>(op))
+        && mask_operands(rw, size, edge).iter().any(counts_rows);
+    if !suits {
+        return None;
+    }
+    let is_never_empty = tilewright_analysis::bounds::lower(rw, size.tested.into()) >= Some(1);
+    for count in (1 + i64::from(is_never_empty)..size.extent).rev() {
+        let rest = (count == 2 && is_never_empty).then_some(1);
+        let cases =
+            |follower: &Follower| if follower.is_same { [Some(count), rest] } else { [None; 2] };
+        edge = split_on(rw, size, edge, &Test { least: count, cases: &cases })?;
+    }
+    Some(())
 }
 
 /// Puts a copy of each mask right before its user, so that a mask stands for that user.
@@ -172,21 +214,22 @@ fn raise(rw: &mut Rewriter, value: Value) {
     .move_here(op);
 }
 
-/// The operands of masks that follow from `size`, each with its cases.
-fn mask_operands(ir: &Ir, size: &Size) -> Vec<(Use, [Option<i64>; 2])> {
-    let of_follower = |follower: &Follower| -> Vec<_> {
+/// The operands of the masks within `block` that follow from `size`.
+fn mask_operands<'a>(ir: &Ir, size: &'a Size, block: Block) -> Vec<(Use, &'a Follower)> {
+    let of_follower = |follower: &'a Follower| -> Vec<_> {
         let masks = ir.uses(follower.value).filter(|found| ir.is::<vector::CreateMask>(found.op));
         let fitting = masks.filter(|found| {
             ir.ty(ir.result(found.op, 0)).shape()[found.operand] == follower.extent
+                && ir.ancestor_in(found.op, block).is_some()
         });
-        fitting.map(|found| (found, follower.cases)).collect()
+        fitting.map(|found| (found, follower)).collect()
     };
     size.followers.iter().flat_map(of_follower).collect()
 }
 
-fn split_on(rw: &mut Rewriter, size: &Size) -> Option<()> {
-    let block = rw.defining_block(size.tested)?;
-    let masks = mask_operands(rw, size).into_iter().map(|(found, _)| found.op);
+/// Copies the code of `block` that the masks bear on. Gives the block that runs if `test` fails.
+fn split_on(rw: &mut Rewriter, size: &Size, block: Block, test: &Test) -> Option<Block> {
+    let masks = mask_operands(rw, size, block).into_iter().map(|(found, _)| found.op);
     let with_users = masks.flat_map(|mask| rw.users(rw.result(mask, 0)).chain([mask]));
     let mut places: Vec<_> =
         with_users.map(|op| rw.ancestor_in(op, block)).collect::<Option<_>>()?;
@@ -210,7 +253,7 @@ fn split_on(rw: &mut Rewriter, size: &Size) -> Option<()> {
         .map(|&value| rw.uses(value).filter(|found| is_after(rw, found.op)).collect())
         .collect();
 
-    let is_full = emit::compare(rw.before(first), size.tested, CmpIPredicate::Sge, size.extent);
+    let is_full = emit::compare(rw.before(first), size.tested, CmpIPredicate::Sge, test.least);
     let copy = |rw: &mut Rewriter| {
         let mut mapping = Mapping::new();
         covered.iter().for_each(|&op| _ = rw.clone_op(op, &mut mapping));
@@ -227,7 +270,8 @@ fn split_on(rw: &mut Rewriter, size: &Size) -> Option<()> {
         });
     }
     let full_branch = rw.body(choice.0);
-    for (found, [full, short]) in mask_operands(rw, size) {
+    for (found, follower) in mask_operands(rw, size, block) {
+        let [full, short] = (test.cases)(follower);
         let known = if rw.ancestor_in(found.op, full_branch).is_some() { full } else { short };
         if let Some(known) = known.filter(|_| rw.contains(choice.0, found.op)) {
             let known = emit::index(rw.before(found.op), known);
@@ -235,5 +279,5 @@ fn split_on(rw: &mut Rewriter, size: &Size) -> Option<()> {
         }
     }
     masks::settle(rw, choice.0);
-    Some(())
+    rw.entry_block(rw.regions(choice.0)[1])
 }

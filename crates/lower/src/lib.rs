@@ -6,6 +6,7 @@
 mod access;
 mod arena;
 mod checks;
+mod comparisons;
 mod copies;
 mod edges;
 mod entry;
@@ -16,6 +17,7 @@ mod lookahead;
 mod masks;
 mod math;
 mod panels;
+mod partial_sums;
 mod pieces;
 mod rearrange;
 mod registers;
@@ -140,6 +142,7 @@ fn make_loops(
     }
     simplify::canonicalize(rw, function);
     checks::drop_proven(rw, function);
+    comparisons::narrow(rw, function);
     vector_core::restate(rw, function)?;
     copies::rank_operands(rw, function)?;
     // Where the corners of a loop nest do not bound its indices, each access is checked instead.
@@ -191,6 +194,7 @@ fn use_registers(rw: &mut Rewriter, function: Op, options: Options) -> Result<()
     simplify::dce(rw, function);
     registers::erase_unread_buffers(rw, function);
     simplify::dce(rw, function);
+    partial_sums::carry_lanes(rw, function, &options.machine);
     let tiles = pieces::lower(rw, function, options.machine.vector_bytes, options.checked)?;
     split::fit_to_registers(rw, function, &tiles, &options.machine);
     simplify::dce(rw, function);

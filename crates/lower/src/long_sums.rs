@@ -6,7 +6,7 @@
 //! have got their registers, so it serves every schedule and costs a few additions per block.
 
 use tilewright_analysis::bounds::Bounds;
-use tilewright_ir::dialects::{arith, math, memref, scf, vector};
+use tilewright_ir::dialects::{arith, math, memref, scf, tw, vector};
 use tilewright_ir::{Ir, Op, Rewriter, Value};
 use tilewright_transforms::emit::{self, Range};
 
@@ -84,7 +84,10 @@ impl Sum {
             if !(ir.is::<arith::AddF>(at.op) || subtracts || is_fma) {
                 return None;
             }
-            let is_product = |&term: &Value| ir.defined_by::<arith::MulF>(term).is_some();
+            let is_product = |&term: &Value| {
+                ir.defining_op(term)
+                    .is_some_and(|op| ir.is::<arith::MulF>(op) || ir.is::<tw::Dot>(op))
+            };
             sum.has_products |= is_fma || ir.operands(at.op).iter().any(is_product);
             sum.terms = sum.terms.saturating_add(1);
             running = ir.result(at.op, 0);

@@ -19,6 +19,8 @@ const RESIDENT_SHARE: i64 = 4;
 const LEAST_PANEL_BYTES: i64 = 1024;
 /// More at once would only wait for each other.
 const MAX_LINES_PER_STEP: i64 = 16;
+/// Of an open number of passes over a panel, the first so many fetch the next one.
+const FETCHING_PASSES: i64 = 6;
 const SECOND_LEVEL: i64 = 2;
 
 /// A loop around a load, and how many elements the load moves with each of its steps.
@@ -26,7 +28,8 @@ struct Level {
     index: Value,
     lower: i64,
     step: i64,
-    trips: i64,
+    /// `None` if that is not known until run time.
+    trips: Option<i64>,
     advance: i64,
 }
 
@@ -56,7 +59,7 @@ pub fn insert(rw: &mut Rewriter, function: Op, machine: &Machine) {
 fn level(ir: &Ir, looped: Op, terms: &mut Terms, position: &Linear) -> Option<Level> {
     let &[range] = &Loop::of(ir, looped)?.ranges(ir)?[..] else { return None };
     let [lower, upper, step] = range.map(|bound| emit::fold(ir, bound));
-    let (index, trips) = (ir.arguments(ir.body(looped))[0], trip_count([lower, upper, step])?);
+    let (index, trips) = (ir.arguments(ir.body(looped))[0], trip_count([lower, upper, step]));
     let (lower, step) = (lower.as_const()?, step.as_const()?);
     Some(Level {
         index,
@@ -78,11 +81,15 @@ fn panel(ir: &Ir, load: Op, terms: &mut Terms, position: &Linear) -> Option<Pane
         match level.advance {
             0 if elements > 0 => is_reused = true,
             advance if advance > 0 && !is_reused && (elements == 0 || advance == elements) => {
-                elements = advance.checked_mul(level.trips)?;
+                elements = advance.checked_mul(level.trips?)?;
             }
             _ => break,
         }
+        let is_open = level.trips.is_none();
         levels.push(level);
+        if is_open {
+            break;
+        }
     }
     is_reused.then_some(Panel { levels, elements })
 }
@@ -99,7 +106,10 @@ fn fetch_ahead(rw: &mut Rewriter, load: vector::Load, machine: &Machine) -> Opti
     let position = indices
         .fold(0.into(), |sum: AffineExpr, (&index, stride)| sum + terms.expr(rw, index) * stride);
     let Panel { levels, elements } = panel(rw, load.0, &mut terms, &Linear::of(position)?)?;
-    let steps = levels.iter().try_fold(1i64, |steps, level| steps.checked_mul(level.trips))?.max(1);
+    let steps = levels
+        .iter()
+        .try_fold(1i64, |steps, level| steps.checked_mul(level.trips.unwrap_or(FETCHING_PASSES)))?
+        .max(1);
     // A whole number of elements keeps the address a sum of products.
     let share = (elements + steps - 1) / steps;
     let lines = (share * bytes + CACHE_LINE_BYTES - 1) / CACHE_LINE_BYTES;
@@ -114,17 +124,21 @@ fn fetch_ahead(rw: &mut Rewriter, load: vector::Load, machine: &Machine) -> Opti
     for level in &levels {
         ahead = terms.substitute(ahead, level.index, level.lower.into());
     }
+    rw.before(load.0);
     for level in &levels {
-        let done = terms.leaf(level.index) - level.lower;
+        let mut done = terms.leaf(level.index) - level.lower;
+        if level.trips.is_none() {
+            let capped = terms.min(rw, &[done, (FETCHING_PASSES * level.step).into()]);
+            done = terms.expr(rw, capped);
+        }
         ahead = ahead
             + if pace % level.step == 0 {
                 done * (pace / level.step)
             } else {
                 done.floor_div(level.step) * pace
             };
-        pace *= level.trips;
+        pace *= level.trips.unwrap_or(FETCHING_PASSES);
     }
-    rw.before(load.0);
     for line in 0..lines {
         // An address past the end of a row, or of the buffer, does no harm.
         let mut indices = vec![Mixed::Const(0); ty.rank() - 1];

@@ -6,6 +6,9 @@ use tilewright_ir::{Attr, Rewriter, Type, Value};
 use tilewright_transforms::emit;
 use tilewright_transforms::vector::build::broadcast;
 
+/// In a shuffle, a lane that may hold anything.
+pub const ANY_LANE: i64 = -1;
+
 pub fn extract(rw: &mut Rewriter, source: Value, position: &[i64]) -> Value {
     vector::Extract::build(rw, rw.ty(source).element(), source, &[], position).result(rw)
 }
@@ -59,7 +62,6 @@ pub fn lanes_of(rw: &mut Rewriter, source: Value, first: i64, count: i64) -> Val
 /// A 1-D vector with more lanes, which may hold anything. Repeating a lane there would cost
 /// instructions, and LLVM 22 miscompiles the shuffles of such rows for AVX-512.
 pub fn widen(rw: &mut Rewriter, source: Value, count: i64) -> Value {
-    const ANY_LANE: i64 = -1;
     let length = rw.ty(source).shape()[0];
     let lanes = (0..count).map(|lane| if lane < length { lane } else { ANY_LANE });
     shuffle(rw, source, source, &lanes.collect::<Vec<_>>())

@@ -40,6 +40,8 @@ pub struct Instructions {
     pub mixed_byte_dot: bool,
     /// The same for two signed bytes.
     pub signed_byte_dot: bool,
+    /// Gives the sum of two products of signed 16-bit integers in each `i32` lane.
+    pub short_dot: bool,
 }
 
 /// How many elements go into one vector. Narrow ones count as four bytes, since arithmetic on

@@ -36,9 +36,13 @@ impl Survey<'_> {
         let lane = node.output().contiguous?;
         let group = Group::grow(self.ir, self.scope, root, |candidate| {
             let producer = &self.scope[candidate.id];
-            node.volume(|dim| candidate.shared[dim] && dim != lane) >= self.least_tasks()
-                && producer.is_bounded()
-                && largest_bytes(producer) > self.machine.l2
+            // A small op on the way, such as one on each row's sum, must not cut the chain.
+            let rides_along = candidate.shared == candidate.group.shared
+                && self.form(candidate.id) != Form::Product;
+            let shared = node.loops().filter(|&dim| candidate.shared[dim] && dim != lane);
+            shared.map(|dim| node.sure_extent(dim)).fold(1, i64::saturating_mul)
+                >= self.least_tasks()
+                && (largest_bytes(producer) > self.machine.l2 || rides_along)
         });
         let products: Vec<_> =
             group.workers().filter(|&id| self.form(id) == Form::Product).collect();

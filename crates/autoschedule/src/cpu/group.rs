@@ -26,6 +26,8 @@ pub struct Candidate<'a> {
     pub group: &'a Group,
     pub id: Id,
     pub users: &'a [User],
+    /// As [`Member::loops`].
+    pub loops: &'a [Option<usize>],
     /// What `group.shared` would become.
     pub shared: &'a [bool],
 }
@@ -52,7 +54,13 @@ impl Group {
             if !is_cheap {
                 let both = group.shared.iter().zip(&loops);
                 let shared: Vec<_> = both.map(|(&shared, own)| shared && own.is_some()).collect();
-                if !admit(&Candidate { group: &group, id, users: &users, shared: &shared }) {
+                if !admit(&Candidate {
+                    group: &group,
+                    id,
+                    users: &users,
+                    loops: &loops,
+                    shared: &shared,
+                }) {
                     return false;
                 }
                 group.shared = shared;

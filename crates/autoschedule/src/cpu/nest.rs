@@ -7,7 +7,7 @@ use crate::kernel::Kernel;
 use crate::scope::{Entry, Id, Scope, is_used_by};
 use crate::step::{Cut, Handle, Step};
 use rustc_hash::FxHashSet;
-use tilewright_ir::{DYNAMIC, Diagnostic, Op};
+use tilewright_ir::{Diagnostic, Op};
 use tilewright_transforms::refusal::Refusable;
 
 pub struct Nest<'n, 'k, 'ir> {
@@ -137,10 +137,10 @@ impl<'n, 'k, 'ir> Nest<'n, 'k, 'ir> {
 
 /// `cut` without the sizes that take a whole loop, unless all do.
 fn effective(mut cut: Cut, extents: &[i64]) -> Option<Cut> {
-    for (size, &extent) in cut.sizes.iter_mut().zip(extents) {
-        if extent != DYNAMIC && *size >= extent {
-            *size = 0;
+    for (dim, &extent) in extents.iter().enumerate() {
+        if !cut.cuts_loop(dim, extent) {
+            cut.sizes[dim] = 0;
         }
     }
-    cut.sizes.iter().any(|&size| size > 0).then_some(cut)
+    cut.cuts(extents).then_some(cut)
 }

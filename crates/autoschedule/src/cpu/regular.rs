@@ -2,9 +2,9 @@
 
 use crate::node::{Node, Operand};
 use tilewright_analysis::memory;
-use tilewright_ir::affine::Linear;
+use tilewright_extensions::regular::rises_linearly;
 use tilewright_ir::interfaces::{Structured, is_pure};
-use tilewright_ir::{AffineExpr, Ir, Value};
+use tilewright_ir::{Ir, Value};
 
 /// Whether the op may be tiled in any order.
 pub fn is_regular(ir: &Ir, node: &Node) -> bool {
@@ -49,12 +49,6 @@ fn is_plain_output(node: &Node, output: &Operand) -> bool {
         |dim: usize| node.reduces[dim] != output.map.uses_dim(dim) || node.extents[dim] == 1;
     let picks = output.map.results().iter().filter(|index| index.as_const().is_none());
     output.map.with_results(picks.copied()).is_projected_permutation() && node.loops().all(covers)
-}
-
-/// Whether an index is a sum of loops with positive factors.
-fn rises_linearly(index: AffineExpr) -> bool {
-    Linear::of(index)
-        .is_some_and(|sum| sum.terms.iter().all(|term| term.0.as_dim().is_some() && term.1 > 0))
 }
 
 /// Whether one iteration on buffers may see what another one wrote.

@@ -11,8 +11,8 @@ use crate::step::Cut;
 use tilewright_ir::{AffineExpr, DYNAMIC};
 use tilewright_transforms::refusal::Refusable;
 
-/// Of a row whose length is not known, this many vectors are summed before their lanes are.
-const VECTORS_PER_SUM: i64 = 16;
+/// Of a row whose length is not known, this many vectors have totals of their own.
+const VECTORS_PER_SUM: i64 = 4;
 /// The most lanes that a vector type may have.
 const MAX_ROW: i64 = 1 << 30;
 /// How many rows go together where they are short, or have an input in common.
@@ -23,7 +23,7 @@ impl Survey<'_> {
     pub(super) fn rows(&self, root: Id) -> Option<Plan> {
         match self.form(root) {
             Form::AlongRows if self.place.is_row => {
-                return Some(Plan::OneRow(Group::alone(self.scope, root)));
+                return Some(Plan::OneRow(self.terms_of(root)));
             }
             Form::Pointwise if self.place.is_row => return None,
             Form::Product => return None,
@@ -41,6 +41,20 @@ impl Survey<'_> {
         });
         let sum = self.first_of(&group, Form::AlongRows)?;
         Some(Plan::Rows { group, sum })
+    }
+
+    /// A sum, with the elementwise ops that make its terms and nothing else.
+    fn terms_of(&self, sum: Id) -> Group {
+        let node = &self.scope[sum];
+        let mut group = Group::grow(self.ir, self.scope, sum, |candidate| {
+            self.form(candidate.id) == Form::Pointwise
+                && node.loops().all(|dim| node.extents[dim] == 1 || candidate.loops[dim].is_some())
+        });
+        let starts = (node.input_count..node.operands.len())
+            .filter_map(|operand| self.scope.producer(self.ir, User { id: sum, operand }));
+        let starts: Vec<_> = starts.collect();
+        group.members.retain(|member| !starts.contains(&member.id));
+        group
     }
 }
 

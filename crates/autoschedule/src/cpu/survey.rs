@@ -108,7 +108,7 @@ impl Survey<'_> {
     /// The elementwise ops that end in `root`, with at most one product and its initializer.
     fn register_group(&self, root: Id) -> Group {
         let lane = self.scope[root].output().contiguous;
-        Group::grow(self.ir, self.scope, root, |&Candidate { group, id, users, shared }| {
+        Group::grow(self.ir, self.scope, root, |&Candidate { group, id, users, shared, .. }| {
             let feeds_sum = |user: &User| {
                 self.form(user.id) != Form::Pointwise
                     && user.operand < self.scope[user.id].input_count

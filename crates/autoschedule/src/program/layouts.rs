@@ -6,12 +6,13 @@
 //! - A product with constant weights splits its columns into panels, and each panel's weights are
 //!   laid end to end.
 
+use crate::node::estimate;
 use std::cmp::Reverse;
 use tilewright_analysis::contraction::Contraction;
-use tilewright_extensions::graph::{Layout, Part, Site, View, sizes_of};
+use tilewright_extensions::graph::{Layout, Part, Site, Size, View, sizes_of, typed};
 use tilewright_ir::dialects::linalg::IteratorType;
 use tilewright_ir::interfaces::Structured;
-use tilewright_ir::{AffineExpr, AffineMap, Ir, Value};
+use tilewright_ir::{AffineExpr, AffineMap, DYNAMIC, Ir, Value};
 
 /// Fewer output channels than this do not fill a vector.
 const LEAST_COLUMNS: i64 = 8;
@@ -46,7 +47,7 @@ pub fn usual_layout(site: &Site, panel_bytes: i64) -> Layout {
     }
     if let Some(leader) = leader.filter(|&leader| can_share_loops(site, leader)) {
         for (index, runs) in site.maps[leader].results().iter().zip(&site.views[leader].dims) {
-            index.as_dim().into_iter().for_each(|dim| factors[dim] = sizes_of(runs));
+            index.as_dim().into_iter().for_each(|dim| factors[dim] = typed(&sizes_of(runs)));
         }
     }
 
@@ -74,7 +75,7 @@ fn leader(site: &Site) -> Option<usize> {
     let covers = |&input: &usize| {
         let moves = |dim: usize| site.extents[dim] == 1 || site.maps[input].uses_dim(dim);
         (0..site.extents.len()).filter(|&dim| !site.reduces[dim]).all(moves)
-            && site.views[input].runs().iter().all(|run| run.stride > 0)
+            && site.views[input].runs().iter().all(|run| run.moves())
             && site.op.reads_operand(site.ir, input)
     };
     (0..site.is_constant.len()).filter(covers).min_by_key(|&input| !can_share_loops(site, input))
@@ -137,7 +138,7 @@ fn columns(site: &Site) -> Option<Columns> {
 /// A width that divides the columns and is less than all of them.
 fn panel_width(site: &Site, weights: Columns, panel_bytes: i64) -> Option<i64> {
     let others = (0..site.extents.len()).filter(|&dim| !site.maps[weights.input].uses_dim(dim));
-    let rows = others.map(|dim| site.extents[dim]).fold(1, i64::saturating_mul);
+    let rows = others.map(|dim| estimate(site.extents[dim])).fold(1, i64::saturating_mul);
     let element = site.ir.ty(site.op.inits(site.ir)[0]).element().bytes()?.max(4) as i64;
     let widest = panel_bytes * if rows <= FEW_ROWS { WIDER } else { 1 };
     let narrowest = LEAST_PANEL_BYTES.min(panel_bytes).max(2 * element);
@@ -153,8 +154,11 @@ fn sort_as_in_memory(site: &Site, operand: usize, factors: &[Vec<i64>], parts: &
         let indices = site.maps[operand].results();
         let dim = indices.iter().position(|index| index.uses_dim(part.of))?;
         let runs = match indices[dim].as_dim() {
-            Some(_) => site.views[operand].split(dim, &factors[part.of])?,
-            None => site.views[operand].dims[dim].clone(),
+            Some(_) if !factors[part.of].contains(&DYNAMIC) => {
+                let sizes: Vec<_> = factors[part.of].iter().copied().map(Size::fixed).collect();
+                site.views[operand].split(dim, &sizes)?
+            }
+            _ => site.views[operand].dims[dim].clone(),
         };
         Some(runs.get(part.position)?.stride)
     };

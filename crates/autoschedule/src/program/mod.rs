@@ -1,5 +1,6 @@
 //! The decisions about a program as a whole, which come before it is cut into kernels.
 
+mod dots;
 mod layouts;
 mod winograd;
 
@@ -9,10 +10,12 @@ pub use winograd::usual_winograd_tile;
 use crate::{Choices, Machine, Target};
 use rustc_hash::FxHashMap;
 use std::hash::Hash;
-use tilewright_extensions::graph::{Layout, Site, arrange};
+use tilewright_extensions::dots::NarrowProduct;
+use tilewright_extensions::graph::{Layout, Site, Sizes, arrange};
 use tilewright_extensions::labels::{self, Fingerprint};
 use tilewright_extensions::winograd::WinogradPlan;
-use tilewright_extensions::{composites, numerics};
+use tilewright_extensions::{composites, numerics, open_sizes, regular};
+use tilewright_ir::dialects::tw::DotKind;
 use tilewright_ir::{Op, Rewriter};
 
 /// Winograd's error is about 2e-6 of a tile's largest input, and so 1e-4 of any window's at worst.
@@ -23,7 +26,10 @@ pub enum ProgramStep {
     Label(Fingerprint),
     WidenSums,
     Expand,
+    FoldSizes,
+    Regularize,
     Winograd { labels: Vec<&'static str>, tile: i64, max_ratio: i64 },
+    DotProducts { labels: Vec<&'static str>, kind: DotKind },
     Layout { labels: Vec<&'static str>, layout: Layout },
     Arrange,
 }
@@ -44,10 +50,34 @@ pub fn decide(
         steps.push(ProgramStep::Expand);
     }
     if let Target::Cpu(machine) = target {
+        if open_sizes::fold(rw, module) {
+            steps.push(ProgramStep::FoldSizes);
+        }
+        if regular::regularize(rw, module) {
+            steps.push(ProgramStep::Regularize);
+        }
+        steps.extend(use_dot_products(rw, module, machine));
         if !machine.strict_float {
             steps.extend(use_winograd(rw, module, choices));
         }
         steps.extend(lay_out(rw, module, machine));
+    }
+    steps
+}
+
+fn use_dot_products(rw: &mut Rewriter, module: Op, machine: &Machine) -> Vec<ProgramStep> {
+    let choose = |op: Op| {
+        let kind = dots::best_kind(rw, op, &NarrowProduct::of(rw, op)?, machine)?;
+        Some((kind, (labels::of(rw, op)?, op)))
+    };
+    let mut steps = Vec::new();
+    for (kind, products) in
+        by_decision(rw.postorder(module).into_iter().filter_map(choose).collect())
+    {
+        let (labels, ops): (_, Vec<_>) = products.into_iter().unzip();
+        ops.into_iter()
+            .for_each(|op| NarrowProduct::of(rw, op).expect("it was one").apply(rw, kind));
+        steps.push(ProgramStep::DotProducts { labels, kind });
     }
     steps
 }
@@ -58,7 +88,7 @@ fn use_winograd(rw: &mut Rewriter, module: Op, choices: &mut Choices) -> Vec<Pro
         let Some((plan, label)) = WinogradPlan::of(rw, op).zip(labels::of(rw, op)) else {
             continue;
         };
-        let Some(usual) = usual_winograd_tile(rw, op, &plan) else { continue };
+        let Some(usual) = winograd::best_tile(rw, op, &plan) else { continue };
         let candidates = WinogradPlan::TILES.into_iter().chain([0]);
         let tile = choices.pick(format!("{label}.winograd"), usual, candidates);
         chosen.extend((tile > 0).then_some((tile, (label, op))));
@@ -84,7 +114,7 @@ fn lay_out(rw: &mut Rewriter, module: Op, machine: &Machine) -> Vec<ProgramStep>
         chosen.extend((layout != plain).then(|| (layout.clone(), label)));
         layout
     };
-    if !arrange(&mut Rewriter::new(&mut arranged), module, &mut choose) {
+    if !arrange(&mut Rewriter::new(&mut arranged), module, Sizes::FixedAndOpen, &mut choose) {
         return Vec::new();
     }
     *rw.ir_mut() = arranged;

@@ -3,7 +3,7 @@
 use crate::node::parts;
 use tilewright_extensions::winograd::WinogradPlan;
 use tilewright_ir::interfaces::constant_attr;
-use tilewright_ir::{Ir, Op};
+use tilewright_ir::{DYNAMIC, Ir, Op};
 
 const TAPS: i64 = 3;
 /// With fewer channels or tiles than these, the transforms cost more than they save.
@@ -19,7 +19,17 @@ const MOST_REMAINING: f64 = 0.6;
 /// This is also what `transform.tw.winograd` does when it is given no `tile`, so stored scripts
 /// depend on it.
 pub fn usual_winograd_tile(ir: &Ir, convolution: Op, plan: &WinogradPlan) -> Option<i64> {
-    let [batch, height, width, channels] = plan.outputs;
+    let batch = Some(plan.outputs[0]).filter(|&batch| batch != DYNAMIC)?;
+    tile_for_batch(ir, convolution, plan, batch)
+}
+
+/// What gains for one image gains for any number of them.
+pub fn best_tile(ir: &Ir, convolution: Op, plan: &WinogradPlan) -> Option<i64> {
+    tile_for_batch(ir, convolution, plan, plan.outputs[0].max(1))
+}
+
+fn tile_for_batch(ir: &Ir, convolution: Op, plan: &WinogradPlan, batch: i64) -> Option<i64> {
+    let [_, height, width, channels] = plan.outputs;
     if channels.min(plan.input_channels) < LEAST_CHANNELS {
         return None;
     }

@@ -70,7 +70,7 @@ impl<'u, 'ir> Function<'u, 'ir> {
             self.types_of(ir.ty(result))?;
         }
         match ir.kind(op).dialect() {
-            "arith" | "math" | "index" | "ub" => self.scalar_op(op),
+            "arith" | "math" | "index" | "ub" | "tw" => self.scalar_op(op),
             "affine" => self.affine_op(op),
             "scf" | "cf" => self.control_op(op),
             "func" => self.call_op(op),

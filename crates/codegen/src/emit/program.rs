@@ -66,6 +66,8 @@ pub struct Unit<'ir> {
     pub ir: &'ir Ir,
     pub program: Program,
     pub half_instructions: HalfInstructions,
+    /// `None` for a GPU.
+    cpu: Option<Target>,
     /// Whether the code is for the runtime in `host`.
     pub is_hosted: bool,
     /// The calls in each function that has been searched for them, with their callees.
@@ -107,7 +109,13 @@ fn translate(mut unit: Unit, entry: Op) -> Emitted<Unit> {
 
 impl<'ir> Unit<'ir> {
     fn for_cpu(ir: &'ir Ir, target: &Target) -> Self {
-        Self::new(ir, HalfInstructions { f16: target.instructions().converts_f16, bf16: false })
+        let halves = HalfInstructions { f16: target.instructions().converts_f16, bf16: false };
+        Self { cpu: Some(target.clone()), ..Self::new(ir, halves) }
+    }
+
+    /// Whether the code may use an extension of a CPU, by LLVM's name.
+    pub fn has(&self, extension: &str) -> bool {
+        self.cpu.as_ref().is_some_and(|cpu| cpu.has(extension))
     }
 
     pub fn new(ir: &'ir Ir, half_instructions: HalfInstructions) -> Self {
@@ -116,6 +124,7 @@ impl<'ir> Unit<'ir> {
             ir,
             program: Program::default(),
             half_instructions,
+            cpu: None,
             is_hosted: false,
             calls,
             called: Vec::new(),

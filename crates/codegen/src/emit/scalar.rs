@@ -129,7 +129,7 @@ impl Function<'_, '_> {
             return self.bind_all(results, &[fused]);
         }
         let ty = self.type_of(ir.ty(*results.first().ok_or_else(|| self.unsupported(op))?))?;
-        let registers = match self.conversion(op, &x, ty) {
+        let registers = match self.conversion(op, &x, ty).or_else(|| self.dot_product(op, ty)) {
             Some(converted) => vec![converted],
             None if x.iter().any(|operand| operand.ty.is_half()) => self.on_halves(op, &x, ty)?,
             None => self.compute(op, &x, ty)?,
@@ -138,6 +138,9 @@ impl Function<'_, '_> {
     }
 
     fn compute(&mut self, op: Op, x: &[Reg], ty: Ty) -> Emitted<Vec<Reg>> {
+        if let Some(extreme) = self.extreme_by_range(op, x) {
+            return Ok(vec![extreme]);
+        }
         let last_result = self.flat_types(self.ir.results(op))?.last().copied();
         match rule(self.ir.name(op)) {
             Some(rule) => Ok(self.apply(rule, x, ty, last_result)),

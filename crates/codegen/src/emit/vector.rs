@@ -42,6 +42,7 @@ impl Function<'_, '_> {
                 let loaded = self.b.call(otherwise.ty, &name, &[address, alignment(ty), mask, otherwise]);
                 self.b.cast("trunc", loaded, ty)
             },
+            vector::Gather(gather) => self.gather(gather, ty)?,
             vector::Broadcast(_) => {
                 let first = self.b.insert(ty.constant(0), last(1), int(0));
                 self.b.shuffle(first, first, &vec![0; ty.lanes.unwrap_or(1)])

@@ -7,9 +7,12 @@
 //! [`Layout`] that the caller chooses. Any other user gets the tensor that it had before.
 
 use super::layout::{Layout, Site};
-use super::restate::{covers, crosses_window, live_results, moved_view, rebuild};
-use super::view::{self, Run, View, constants};
+use super::restate::{Loops, covers, crosses_window, live_results, moved_view, rebuild};
+use super::shapes::Shapes;
+use super::size::{Size, typed};
+use super::view::{self, Run, View};
 use crate::labels::Heirs;
+use crate::open_sizes::{Values, open_body};
 use rustc_hash::{FxHashMap, FxHashSet};
 use std::cmp::Reverse;
 use tilewright_ir::dialects::linalg::IteratorType;
@@ -23,9 +26,16 @@ use tilewright_transforms::simplify;
 /// Gives the layout of one op.
 pub type Chooser<'a> = dyn FnMut(&Site) -> Layout + 'a;
 
+/// Which tensors are arranged.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Sizes {
+    Fixed,
+    FixedAndOpen,
+}
+
 /// Arranges each function within `root`. Says whether that did more than to drop dimensions of
 /// size one.
-pub fn arrange(rw: &mut Rewriter, root: Op, choose: &mut Chooser) -> bool {
+pub fn arrange(rw: &mut Rewriter, root: Op, sizes: Sizes, choose: &mut Chooser) -> bool {
     let mut gained = false;
     for op in rw.preorder(root) {
         let Some(block) = rw.view::<func::Func>(op).and_then(|f| rw.entry_block(f.body(rw))) else {
@@ -35,7 +45,8 @@ pub fn arrange(rw: &mut Rewriter, root: Op, choose: &mut Chooser) -> bool {
             continue;
         }
         simplify::dce(rw, op);
-        let mut arranger = Arranger::default();
+        let is_open = sizes == Sizes::FixedAndOpen && open_body(rw, op).is_some();
+        let mut arranger = Arranger::new(Shapes::new(is_open.then(|| Values::new(rw, block))));
         for inner in rw.ops(block).collect::<Vec<_>>() {
             let heirs = Heirs::of(rw, inner);
             arranger.visit(rw, inner, choose);
@@ -47,28 +58,35 @@ pub fn arrange(rw: &mut Rewriter, root: Op, choose: &mut Chooser) -> bool {
     gained
 }
 
-#[derive(Default)]
 struct Arranger {
+    shapes: Shapes,
     views: FxHashMap<Value, View>,
     /// The old tensors that some user needed as they were.
     rebuilt: FxHashMap<Value, Value>,
     /// The old values that depend on constants alone.
     constants: FxHashSet<Value>,
-    /// The old tensors whose copy became a view.
+    /// The old tensors whose copy, or whose reshape, became a view.
     uncopied: FxHashSet<Value>,
     /// What the op that was visited last has been rebuilt as.
     successor: Option<Op>,
     gained: bool,
 }
 
-fn is_plain(ty: Type) -> bool {
-    ty.is_tensor()
-        && ty.element_count().is_some_and(|count| count > 0)
-        && (ty.element().is_float() || ty.element().is_signless_int() || ty.element().is_index())
-        && ty == Type::tensor(ty.shape(), ty.element())
-}
-
 impl Arranger {
+    fn new(shapes: Shapes) -> Self {
+        let (views, rebuilt, constants, uncopied) = Default::default();
+        Self { shapes, views, rebuilt, constants, uncopied, successor: None, gained: false }
+    }
+
+    fn is_plain(&mut self, ir: &Ir, value: Value) -> bool {
+        let (ty, element) = (ir.ty(value), ir.ty(value).element());
+        ty.is_tensor()
+            && (element.is_float() || element.is_signless_int() || element.is_index())
+            && ty == Type::tensor(ty.shape(), element)
+            && (!ty.is_static() || ty.element_count().is_some())
+            && self.shapes.find(ir, value).is_some()
+    }
+
     fn visit(&mut self, rw: &mut Rewriter, op: Op, choose: &mut Chooser) {
         let used = [rw.operands(op), &rw.captured_values(op)].concat();
         if is_pure(rw, op) && used.iter().all(|value| self.constants.contains(value)) {
@@ -78,24 +96,29 @@ impl Arranger {
         for inner in rw.preorder(op).into_iter().skip(1) {
             self.restore_operands(rw, inner);
         }
-        let is_static = |&value: &Value| is_plain(rw.ty(value)) || rw.ty(value).is_scalar();
-        let is_ours = rw.operands(op).iter().chain(rw.results(op)).all(is_static)
-            && rw.results(op).first().is_some_and(|&result| is_plain(rw.ty(result)));
+        let mut values = rw.operands(op).iter().chain(rw.results(op));
+        let is_ours = values.all(|&value| rw.ty(value).is_scalar() || self.is_plain(rw, value))
+            && rw.results(op).first().is_some_and(|&result| rw.ty(result).is_tensor());
         if !is_ours || self.rewrite(rw, op, choose).is_none() {
             self.restore_operands(rw, op);
         }
     }
 
     fn rewrite(&mut self, rw: &mut Rewriter, op: Op, choose: &mut Chooser) -> Option<()> {
-        let (result, shape) = (rw.result(op, 0), rw.ty(rw.result(op, 0)).shape());
+        let result = rw.result(op, 0);
+        let shape = &self.shapes.of(rw, result);
+        let retypes = rw.is::<tensor::Cast>(op) && self.shapes.knows_open_sizes();
         let view = if let Some(structured) = Structured::of(rw, op) {
             return self.structured(rw, structured, choose);
         } else if let Some(scalar) = constant_attr(rw, result).and_then(|value| value.as_uniform())
         {
             View::uniform(emit::constant(rw, scalar), shape)
-        } else if rw.is::<tensor::CollapseShape>(op) || rw.is::<tensor::ExpandShape>(op) {
+        } else if rw.is::<tensor::CollapseShape>(op) || rw.is::<tensor::ExpandShape>(op) || retypes
+        {
             let source = rw.operand(op, 0);
-            self.uncopied.extend(self.uncopied.contains(&source).then_some(result));
+            // A reshape between two ops would keep them from sharing loops.
+            let is_barrier = self.uncopied.contains(&source) || self.views.contains_key(&source);
+            self.uncopied.extend(is_barrier.then_some(result));
             self.view(rw, source).reshaped(shape)?
         } else if let Some(pad) = rw.view::<tensor::Pad>(op) {
             self.padded(rw, pad)?
@@ -106,8 +129,11 @@ impl Arranger {
         Some(())
     }
 
-    fn view(&self, ir: &Ir, value: Value) -> View {
-        self.views.get(&value).cloned().unwrap_or_else(|| View::whole(ir, value))
+    fn view(&mut self, ir: &Ir, value: Value) -> View {
+        match self.views.get(&value) {
+            Some(view) => view.clone(),
+            None => View::whole(value, &self.shapes.of(ir, value)),
+        }
     }
 
     /// The old tensor itself.
@@ -118,7 +144,8 @@ impl Arranger {
         };
         let build = |rw: &mut Rewriter| {
             rw.loc = rw.value_loc(value);
-            view.build(rw, rw.ty(value).shape())
+            let built = view.build(rw, &mut self.shapes);
+            self.shapes.built(emit::cast(rw, built, rw.ty(value)), &view.shape())
         };
         *self.rebuilt.entry(value).or_insert_with(|| rw.scoped(build))
     }
@@ -131,51 +158,74 @@ impl Arranger {
     }
 
     /// `value` as a tensor of its own dimensions but those of size one, and which each of them is.
-    fn in_memory_order(&self, rw: &mut Rewriter, value: Value) -> Option<(Value, Vec<usize>)> {
-        let (view, shape) = (self.view(rw, value), rw.ty(value).shape());
+    fn in_memory_order(&mut self, rw: &mut Rewriter, value: Value) -> Option<(Value, Vec<usize>)> {
+        let view = self.view(rw, value);
+        let shape = view.shape();
         let run = |dim: usize| {
-            Some((view.split(dim, &[shape[dim]])?[0], dim)).filter(|(run, _)| run.stride > 0)
+            Some((view.split(dim, &[shape[dim]])?[0], dim)).filter(|(run, _)| run.moves())
         };
-        let mut runs: Vec<_> =
-            (0..shape.len()).filter(|&dim| shape[dim] > 1).map(run).collect::<Option<_>>()?;
+        let long = (0..shape.len()).filter(|&dim| shape[dim] != Size::ONE);
+        let mut runs: Vec<_> = long.map(run).collect::<Option<_>>()?;
         runs.sort_by_key(|(run, _)| Reverse(run.stride));
         let (runs, order): (Vec<_>, Vec<_>) = runs.into_iter().unzip();
-        (!runs.is_empty()).then(|| (view::gather(rw, view.base, &runs), order))
+        (!runs.is_empty()).then(|| (view::gather(rw, &mut self.shapes, view.base, &runs), order))
     }
 
     fn padded(&mut self, rw: &mut Rewriter, pad: tensor::Pad) -> Option<View> {
-        let (source, shape) = (pad.source(rw), rw.ty(pad.result(rw)).shape());
-        let (inner, [low, high]) =
-            (rw.ty(source).shape(), [pad.static_low(rw), pad.static_high(rw)]);
-        let suits =
-            |dim: usize| low[dim].min(high[dim]) >= 0 && (inner[dim] > 1 || shape[dim] == 1);
-        ((0..shape.len()).all(suits) && !pad.nofold(rw)).then_some(())?;
+        let source = pad.source(rw);
+        let [inner, shape] = [source, pad.result(rw)].map(|value| self.shapes.of(rw, value));
+        let [low, high] = [pad.static_low(rw), pad.static_high(rw)];
+        let suits = |dim: usize| {
+            low[dim].min(high[dim]) >= 0 && (inner[dim] != Size::ONE || shape[dim] == Size::ONE)
+        };
+        if !(0..shape.len()).all(suits) || pad.nofold(rw) {
+            return None;
+        }
         let mut padding = padding_value(rw, pad)?;
         if let Some(constant) = constant_attr(rw, padding) {
             padding = emit::constant(rw, constant);
         }
         let (dense, order) = self.in_memory_order(rw, source)?;
-        let pick = |numbers: &[i64]| order.iter().map(|&dim| numbers[dim]).collect::<Vec<_>>();
-        let [low, high] = [low, high].map(|amounts| constants(&pick(amounts)));
-        let padded = emit::pad(rw, dense, &pick(shape), &low, &high, padding).result(rw);
+        let [low, high] = [low, high]
+            .map(|amounts| order.iter().map(|&dim| Mixed::Const(amounts[dim])).collect::<Vec<_>>());
+        let padded =
+            emit::pad(rw, dense, &typed(&picked(&shape, &order)), &low, &high, padding).result(rw);
         // Later users read the middle, so the producer need only write there.
         if Structured::defining(rw, self.view(rw, source).base).is_some() {
-            let middle = emit::slice(rw, padded, &Window::new(low, constants(&pick(inner))));
-            self.views.insert(source, permuted_view(rw, middle, &order, shape.len()));
+            let sizes = self.shapes.values(rw, &picked(&inner, &order));
+            let middle = emit::slice(rw, padded, &Window::new(low, sizes));
+            let view = self.permuted_view(middle, &inner, &order);
+            self.views.insert(source, view);
         }
-        Some(permuted_view(rw, padded, &order, shape.len()))
+        Some(self.permuted_view(padded, &shape, &order))
     }
 
     fn sliced(&mut self, rw: &mut Rewriter, slice: tensor::ExtractSlice) -> Option<View> {
-        let (window, shape) = (Slice::of(rw, slice.0)?, rw.ty(slice.result(rw)).shape());
+        let (window, shape) = (Slice::of(rw, slice.0)?, self.shapes.of(rw, slice.result(rw)));
+        let mut kept = shape.iter().copied();
+        let size = |is_dropped: bool| if is_dropped { Some(Size::ONE) } else { kept.next() };
+        let full: Vec<_> = window.dropped_dims(rw).into_iter().map(size).collect::<Option<_>>()?;
         let (dense, order) = self.in_memory_order(rw, window.whole)?;
         let is_whole_unit =
-            |dim: usize| order.contains(&dim) || window.offsets[dim] == Mixed::Const(0);
-        (0..window.sizes.len()).all(is_whole_unit).then_some(())?;
-        let [offsets, sizes, strides] = [&window.offsets, &window.sizes, &window.strides]
-            .map(|list| order.iter().map(|&dim| list[dim]).collect());
+            |dim: usize| window.offsets[dim] == Mixed::Const(0) && full[dim] == Size::ONE;
+        if !(0..full.len()).all(|dim| order.contains(&dim) || is_whole_unit(dim)) {
+            return None;
+        }
+        let [offsets, strides] =
+            [&window.offsets, &window.strides].map(|list| picked(list, &order));
+        let sizes = self.shapes.values(rw, &picked(&full, &order));
         let part = emit::slice(rw, dense, &Window { offsets, sizes, strides });
-        permuted_view(rw, part, &order, window.sizes.len()).reshaped(shape)
+        self.permuted_view(part, &full, &order).reshaped(&shape)
+    }
+
+    /// The view of a tensor of `shape` whose dimension `order[i]` is dimension `i` of the new `base`.
+    fn permuted_view(&mut self, base: Value, shape: &[Size], order: &[usize]) -> View {
+        let (own, mut dims) = (picked(shape, order), vec![Vec::new(); shape.len()]);
+        for (&dim, runs) in order.iter().zip(View::whole(self.shapes.built(base, &own), &own).dims)
+        {
+            dims[dim] = runs;
+        }
+        View { base, dims }
     }
 
     fn structured(
@@ -184,22 +234,29 @@ impl Arranger {
         op: Structured,
         choose: &mut Chooser,
     ) -> Option<()> {
-        let (maps, extents, operands) =
-            (op.maps(rw), op.static_extents(rw), rw.operands(op.0).to_vec());
+        let (maps, operands) = (op.maps(rw), rw.operands(op.0).to_vec());
+        let mut views: Vec<_> = operands.iter().map(|&operand| self.view(rw, operand)).collect();
+        let extent = |dim: usize| {
+            maps.iter()
+                .zip(&views)
+                .find_map(|(map, view)| Some(view.shape()[map.position_of_dim(dim)?]))
+        };
+        let extents: Vec<_> = (0..op.loop_count(rw)).map(extent).collect::<Option<_>>()?;
         let reduces: Vec<_> =
             op.iterators(rw).into_iter().map(|kind| kind == IteratorType::Reduction).collect();
         let inputs = op.inputs(rw).len();
         let is_regular = (0..maps.len()).all(|at| {
-            covers(
-                maps[at],
-                Structured::shape_of(rw.ty(operands[at])),
-                &extents,
-                (at >= inputs).then_some(&reduces),
-            )
+            covers(maps[at], &views[at].shape(), &extents, (at >= inputs).then_some(&reduces))
         });
         (is_regular && is_pure(rw, op.0)).then_some(())?;
-        let mut views: Vec<_> = operands.iter().map(|&operand| self.view(rw, operand)).collect();
         if let Some(moved) = moved_view(rw, op, &maps, &views) {
+            // Weights are still weights when they are repeated for an open batch.
+            if self.shapes.knows_open_sizes()
+                && inputs == 1
+                && self.constants.contains(&operands[0])
+            {
+                self.constants.insert(rw.result(op.0, 0));
+            }
             self.uncopied.extend(rw.ty(moved.base).is_shaped().then_some(rw.result(op.0, 0)));
             self.views.insert(rw.result(op.0, 0), moved);
             return Some(());
@@ -214,13 +271,13 @@ impl Arranger {
             ir: rw,
             op,
             maps: &maps,
-            extents: &extents,
+            extents: &typed(&extents),
             reduces: &reduces,
             views: &views,
             is_constant: &is_constant,
             output: maps[inputs + results[0]],
         };
-        let loops = choose(&site);
+        let loops = Loops::new(rw, op, choose(&site), &extents, &views)?;
         let lanes = loops.lanes(&reduces);
 
         let mut indices = Vec::new();
@@ -230,14 +287,14 @@ impl Arranger {
                 .filter(|found| !crosses_window(maps[at], found, lanes));
             indices.push(found.or_else(|| {
                 let restored = self.restored(rw, operands[at]);
-                *view = View::whole(rw, restored);
+                *view = View::whole(restored, &view.shape());
                 loops.indices(view, maps[at])
             })?);
         }
         let kept = |at: usize| at < inputs || results.contains(&(at - inputs));
         let gives_extent = |dim: usize| {
             let names =
-                |(run, index): &(Run, AffineExpr)| run.stride > 0 && index.as_dim() == Some(dim);
+                |(run, index): &(Run, AffineExpr)| run.moves() && index.as_dim() == Some(dim);
             !reduces[loops.order[dim].of] || indices[..inputs].iter().flatten().any(names)
         };
         (0..loops.order.len()).all(gives_extent).then_some(())?;
@@ -246,24 +303,29 @@ impl Arranger {
         for (at, indices) in indices.into_iter().enumerate().filter(|entry| kept(entry.0)) {
             let is_read = op.reads_operand(rw, at);
             match views[at].base {
-                base if at >= inputs => new.push((at, loops.init(rw, base, indices, is_read))),
+                base if at >= inputs => {
+                    new.push((at, loops.init(rw, &mut self.shapes, base, indices, is_read)))
+                }
                 base if loops.weights == Some(at) => {
-                    new.push((at, loops.packed(rw, base, indices, lanes)))
+                    new.push((at, loops.packed(rw, &mut self.shapes, base, indices, lanes)))
                 }
-                base if rw.ty(base).is_shaped() => {
-                    new.push((at, view::indexed(rw, base, loops.order.len(), indices)))
-                }
+                base if rw.ty(base).is_shaped() => new.push((
+                    at,
+                    view::indexed(rw, &mut self.shapes, base, loops.order.len(), indices),
+                )),
                 scalar => scalars.insert(rw.arguments(op.body(rw))[at], scalar),
             }
         }
         let rebuilt = rebuild(rw, op, &loops, &new, &results, scalars);
         self.successor = Some(rebuilt);
         for (position, &result) in results.iter().enumerate() {
-            let view = loops.result_view(rw, rw.result(rebuilt, position), maps[inputs + result]);
+            let base = rw.result(rebuilt, position);
+            let view = loops.result_view(base, &self.shapes.of(rw, base), maps[inputs + result]);
             self.gained |= !view::is_in_order(&view.runs());
             self.views.insert(rw.result(op.0, result), view);
         }
         self.gained |= loops.weights.is_some()
+            || !maps[inputs + results[0]].is_projected_permutation()
             || results.len() < rw.results(op.0).len()
             || loops.factors.iter().any(|factors| factors.len() > 1)
             || operands[..inputs].iter().any(|input| self.uncopied.contains(input));
@@ -271,11 +333,6 @@ impl Arranger {
     }
 }
 
-/// The view of a tensor of `rank` dimensions whose `order[i]` is dimension `i` of `base`.
-fn permuted_view(ir: &Ir, base: Value, order: &[usize], rank: usize) -> View {
-    let mut dims = vec![Vec::new(); rank];
-    for (&dim, runs) in order.iter().zip(View::whole(ir, base).dims) {
-        dims[dim] = runs;
-    }
-    View { base, dims }
+fn picked<T: Copy>(items: &[T], order: &[usize]) -> Vec<T> {
+    order.iter().map(|&dim| items[dim]).collect()
 }

@@ -4,9 +4,12 @@
 use super::view::View;
 use tilewright_ir::dialects::linalg::IteratorType;
 use tilewright_ir::interfaces::{Structured, is_permutation};
-use tilewright_ir::{AffineMap, Ir};
+use tilewright_ir::{AffineMap, DYNAMIC, Ir};
 use tilewright_transforms::refusal::{Refusable, refuse};
 use tilewright_transforms::structured::check_reordering;
+
+/// How a script writes an open extent.
+const OPEN: i64 = -1;
 
 /// A new loop: one factor of an old one.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -17,7 +20,8 @@ pub struct Part {
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct Layout {
-    /// For each old loop, the extents of its parts, slowest first. One of extent one has none.
+    /// For each old loop, the extents of its parts, slowest first. One of extent one has
+    /// none, and an open one is [`DYNAMIC`].
     pub factors: Vec<Vec<i64>>,
     /// The new loops: those of the results in the order of memory, then those of the sum.
     pub order: Vec<Part>,
@@ -43,7 +47,7 @@ pub struct Site<'a> {
 impl Site<'_> {
     /// The op's own loops, with its results in their own order.
     pub fn plain_layout(&self) -> Layout {
-        let whole = |&extent: &i64| Vec::from_iter((extent > 1).then_some(extent));
+        let whole = |&extent: &i64| Vec::from_iter((extent != 1).then_some(extent));
         self.layout_with(self.extents.iter().map(whole).collect())
     }
 
@@ -75,7 +79,14 @@ impl Layout {
     ) -> Refusable<Self> {
         let cannot = |reason: String, fix: &str| refuse(ir, "lay out", op.0, reason, fix);
         let extents = op.static_extents(ir);
+        let read = |parts: Vec<i64>| {
+            parts.into_iter().map(|part| if part == OPEN { DYNAMIC } else { part }).collect()
+        };
+        let factors: Vec<Vec<_>> = factors.into_iter().map(read).collect();
         let makes_up = |(parts, &extent): (&Vec<i64>, &i64)| {
+            if extent == DYNAMIC {
+                return parts.iter().all(|&part| part > 1 || part == DYNAMIC);
+            }
             let product = parts.iter().try_fold(1i64, |all, &part| all.checked_mul(part));
             parts.iter().all(|&part| part > 1) && product == Some(extent)
         };
@@ -118,14 +129,17 @@ impl Layout {
         Ok(Self { factors, order, weights: weights.map(|input| input as usize) })
     }
 
+    /// The factors as a script gives them.
+    pub fn written_factors(&self) -> Vec<Vec<i64>> {
+        let write = |parts: &Vec<i64>| {
+            parts.iter().map(|&part| if part == DYNAMIC { OPEN } else { part }).collect()
+        };
+        self.factors.iter().map(write).collect()
+    }
+
     /// The order as a script gives it.
     pub fn numbered_order(&self) -> Vec<usize> {
         let parts = all_parts(&self.factors);
         self.order.iter().filter_map(|part| parts.iter().position(|other| other == part)).collect()
-    }
-
-    /// The new loop that walks along the results.
-    pub(super) fn lanes(&self, reduces: &[bool]) -> Option<usize> {
-        self.order.iter().rposition(|part| !reduces[part.of])
     }
 }

@@ -1,20 +1,27 @@
 //! States one structured op in other loops, on the bases of its operands' views.
 
 use super::layout::{Layout, Part};
+use super::shapes::Shapes;
+use super::size::{Size, typed};
 use super::view::{self, Run, View};
 use rustc_hash::FxHashSet;
 use tilewright_ir::interfaces::Structured;
-use tilewright_ir::{AffineExpr, AffineMap, Ir, Mapping, Op, Rewriter, Value};
+use tilewright_ir::{AffineExpr, AffineMap, DYNAMIC, Ir, Mapping, Op, Rewriter, Value};
 use tilewright_transforms::structured::{loop_index, rewrite_indices, with_operands};
 use tilewright_transforms::{emit, simplify};
 
 /// Whether each loop that is an index by itself walks all of its dimension, and the other indices
 /// are in range where the dimension has size one. An output has each parallel loop once.
-pub fn covers(map: AffineMap, shape: &[i64], extents: &[i64], reduces: Option<&Vec<bool>>) -> bool {
-    let is_full = |(index, &size): (&AffineExpr, &i64)| match index.as_dim() {
+pub fn covers(
+    map: AffineMap,
+    shape: &[Size],
+    extents: &[Size],
+    reduces: Option<&Vec<bool>>,
+) -> bool {
+    let is_full = |(index, &size): (&AffineExpr, &Size)| match index.as_dim() {
         Some(dim) => extents[dim] == size,
-        None if size == 1 => {
-            (0..extents.len()).all(|dim| extents[dim] == 1 || !index.uses_dim(dim))
+        None if size == Size::ONE => {
+            (0..extents.len()).all(|dim| extents[dim] == Size::ONE || !index.uses_dim(dim))
                 && index.evaluate(&vec![0; extents.len()], &[]) == Some(0)
         }
         None => reduces.is_none(),
@@ -22,7 +29,7 @@ pub fn covers(map: AffineMap, shape: &[i64], extents: &[i64], reduces: Option<&V
     let times =
         |dim: usize| map.results().iter().filter(|index| index.as_dim() == Some(dim)).count();
     let is_placed = |dim: usize| {
-        extents[dim] == 1
+        extents[dim] == Size::ONE
             || reduces.map_or(times(dim) <= 1, |reduces| times(dim) == usize::from(!reduces[dim]))
     };
     map.symbols() == 0
@@ -32,8 +39,9 @@ pub fn covers(map: AffineMap, shape: &[i64], extents: &[i64], reduces: Option<&V
 
 /// The result of an op that only copies, transposes, broadcasts or fills.
 pub fn moved_view(ir: &Ir, op: Structured, maps: &[AffineMap], views: &[View]) -> Option<View> {
-    let (&[yielded], &[result]) = (ir.yielded(op.body(ir)), ir.results(op.0)) else { return None };
-    let (shape, inputs) = (ir.ty(result).shape(), op.inputs(ir).len());
+    let (&[yielded], [_]) = (ir.yielded(op.body(ir)), ir.results(op.0)) else { return None };
+    let inputs = op.inputs(ir).len();
+    let shape = &views[inputs].shape();
     op.is_all_parallel(ir).then_some(())?;
     let Some(input) = ir.arguments(op.body(ir))[..inputs].iter().position(|&at| at == yielded)
     else {
@@ -74,33 +82,83 @@ pub fn live_results(ir: &Ir, op: Structured) -> Option<Vec<usize>> {
 /// Such an input cannot be packed later.
 pub fn crosses_window(map: AffineMap, indices: &[(Run, AffineExpr)], lanes: Option<usize>) -> bool {
     !map.is_projected_permutation()
-        && indices.last().is_some_and(|(run, index)| run.stride > 1 && index.as_dim() == lanes)
+        && indices
+            .last()
+            .is_some_and(|(run, index)| run.stride > Size::ONE && index.as_dim() == lanes)
 }
 
-impl Layout {
+/// A [`Layout`] for one op, in which each open extent is known by its factors.
+pub struct Loops {
+    pub factors: Vec<Vec<Size>>,
+    pub order: Vec<Part>,
+    pub weights: Option<usize>,
+}
+
+impl Loops {
+    /// `None` if the layout does not fit the op's extents.
+    pub fn new(
+        ir: &Ir,
+        op: Structured,
+        layout: Layout,
+        extents: &[Size],
+        views: &[View],
+    ) -> Option<Self> {
+        let maps = op.maps(ir);
+        let resolve = |(dim, parts): (usize, &Vec<i64>)| {
+            let fixed =
+                parts.iter().filter(|&&part| part != DYNAMIC).map(|&part| Size::fixed(part));
+            let rest = extents[dim].divided_by(fixed.product())?;
+            let alone = parts
+                .iter()
+                .map(|&part| if part == DYNAMIC { rest } else { Size::fixed(part) })
+                .collect();
+            // Several open parts are those that an operand has.
+            let of_operands = maps.iter().zip(views).filter_map(|(map, view)| {
+                Some(view::sizes_of(&view.dims[map.position_of_dim(dim)?]))
+            });
+            let fits = |sizes: &Vec<Size>| {
+                typed(sizes) == *parts && sizes.iter().copied().product::<Size>() == extents[dim]
+            };
+            let sizes = [alone].into_iter().chain(of_operands).find(fits)?;
+
+            // A position that is computed with must be a sum of constant multiples.
+            let mut indices = maps.iter().flat_map(|map| map.results());
+            let is_computed = indices.any(|index| index.as_dim().is_none() && index.uses_dim(dim))
+                || op.index_ops(ir).iter().any(|index| index.dim(ir) as usize == dim);
+            (!is_computed || !sizes.iter().skip(1).any(|size| size.is_open())).then_some(sizes)
+        };
+        let factors = layout.factors.iter().enumerate().map(resolve).collect::<Option<_>>()?;
+        Some(Self { factors, order: layout.order, weights: layout.weights })
+    }
+
+    /// The new loop that walks along the results.
+    pub fn lanes(&self, reduces: &[bool]) -> Option<usize> {
+        self.order.iter().rposition(|part| !reduces[part.of])
+    }
+
     fn dim(&self, of: usize, position: usize) -> AffineExpr {
         let part = Part { of, position };
         AffineExpr::dim(self.order.iter().position(|&other| other == part).unwrap_or_default())
     }
 
-    /// An old loop's position, in terms of the new loops.
+    /// An old loop's position, in terms of the new loops, if only its first part can be open.
     fn position(&self, old: usize) -> AffineExpr {
         let parts = self.factors[old].iter().enumerate();
         parts.fold(0.into(), |sum: AffineExpr, (position, &size)| {
-            sum * size + self.dim(old, position)
+            sum * size.constant + self.dim(old, position)
         })
     }
 
     /// The runs of an operand, each with its index in the new loops.
-    pub(super) fn indices(&self, view: &View, map: AffineMap) -> Option<Vec<(Run, AffineExpr)>> {
+    pub fn indices(&self, view: &View, map: AffineMap) -> Option<Vec<(Run, AffineExpr)>> {
         let positions: Vec<_> = (0..self.factors.len()).map(|old| self.position(old)).collect();
         let mut indices = Vec::new();
         for (dim, index) in map.results().iter().enumerate() {
-            let size = view.dims[dim].iter().map(|run| run.size).product();
+            let size = view.shape()[dim];
             if let Some(old) = index.as_dim() {
                 let runs = view.split(dim, &self.factors[old])?.into_iter().enumerate();
                 indices.extend(runs.map(|(position, run)| (run, self.dim(old, position))));
-            } else if size > 1 {
+            } else if size != Size::ONE {
                 let index = index.replace(&positions, &[]).simplify();
                 // A loop that is an index by itself must walk all of the dimension.
                 let extent = |part: Part| self.factors[part.of][part.position];
@@ -112,9 +170,10 @@ impl Layout {
     }
 
     /// An init whose dimensions are the parallel loops, and its map.
-    pub(super) fn init(
+    pub fn init(
         &self,
         rw: &mut Rewriter,
+        shapes: &mut Shapes,
         base: Value,
         mut indices: Vec<(Run, AffineExpr)>,
         is_read: bool,
@@ -122,30 +181,29 @@ impl Layout {
         indices.sort_by_key(|(_, index)| index.as_dim());
         let (runs, indices): (Vec<_>, Vec<_>) = indices.into_iter().unzip();
         let dense = match is_read {
-            true => view::gather(rw, base, &runs),
-            false => {
-                emit::empty(rw, &view::constants(&view::sizes_of(&runs)), rw.ty(base).element())
-            }
+            true => view::gather(rw, shapes, base, &runs),
+            false => shapes.empty(rw, &view::sizes_of(&runs), rw.ty(base).element()),
         };
         (dense, AffineMap::of(self.order.len(), 0, indices))
     }
 
     /// A copy of the weights in the order of the loops, but with the lanes last, and its map.
-    pub(super) fn packed(
+    pub fn packed(
         &self,
         rw: &mut Rewriter,
+        shapes: &mut Shapes,
         base: Value,
         mut indices: Vec<(Run, AffineExpr)>,
         lanes: Option<usize>,
     ) -> (Value, AffineMap) {
-        indices.retain(|(run, _)| run.stride > 0);
+        indices.retain(|(run, _)| run.moves());
         indices.sort_by_key(|(_, index)| (index.as_dim() == lanes, index.as_dim()));
         let (runs, indices): (Vec<_>, Vec<_>) = indices.into_iter().unzip();
-        (view::gather(rw, base, &runs), AffineMap::of(self.order.len(), 0, indices))
+        (view::gather(rw, shapes, base, &runs), AffineMap::of(self.order.len(), 0, indices))
     }
 
-    pub(super) fn result_view(&self, ir: &Ir, base: Value, map: AffineMap) -> View {
-        let runs = view::dense_runs(ir.ty(base).shape());
+    pub fn result_view(&self, base: Value, shape: &[Size], map: AffineMap) -> View {
+        let runs = view::dense_runs(shape);
         let of_loop = |old: usize| {
             let parts = (0..self.factors[old].len()).filter_map(|at| self.dim(old, at).as_dim());
             parts.map(|dim| runs[dim]).collect()
@@ -166,7 +224,7 @@ impl Layout {
 pub fn rebuild(
     rw: &mut Rewriter,
     op: Structured,
-    loops: &Layout,
+    loops: &Loops,
     new: &[(usize, (Value, AffineMap))],
     results: &[usize],
     mut mapping: Mapping,

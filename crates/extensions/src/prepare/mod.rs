@@ -18,6 +18,7 @@ mod overlap;
 mod sizes;
 mod unwritten;
 
+pub(crate) use sizes::{Formula, Sizes, formula};
 pub use unwritten::fill_allocations;
 
 use tilewright_analysis::sizes::SizeRule;

@@ -17,7 +17,7 @@ pub struct Sizes {
 }
 
 /// How one size follows from earlier values.
-enum Formula {
+pub enum Formula {
     Sum(Vec<Term>),
     Product(Vec<Term>),
 }
@@ -101,7 +101,7 @@ fn asked_extent(ir: &Ir, index: Value) -> Option<Term> {
     (dim < ir.ty(shaped).rank()).then_some(Term::Extent(shaped, dim))
 }
 
-fn formula(ir: &Ir, shaped: Value, dim: usize) -> Option<Formula> {
+pub fn formula(ir: &Ir, shaped: Value, dim: usize) -> Option<Formula> {
     let like = |other: Value| {
         (!ir.ty(other).is_unranked()).then(|| Formula::Sum(vec![Term::Extent(other, dim)]))
     };

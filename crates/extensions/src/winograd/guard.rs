@@ -41,7 +41,8 @@ impl Tiled {
     /// a power of two.
     pub fn repaired(&self, rw: &mut Rewriter, result: Value, ratio: i64) -> Value {
         let levels = self.levels(rw);
-        let &[batch, rows, columns, channels] = rw.ty(result).shape() else { return result };
+        let &[_, rows, columns, channels] = rw.ty(result).shape() else { return result };
+        let batch = emit::dim(rw, self.image, 0);
         let ranges = [Range::up_to(batch), Range::new(0, rows, self.tile)];
         let strips = emit::forall(rw, &ranges, &[result], |rw, at, shared| {
             let (sample, row) = (at[0].into(), at[1].into());
@@ -93,7 +94,8 @@ impl Tiled {
 
         let bits = Type::int(element.bits().unwrap_or(32));
         let zero = emit::zero(rw, bits);
-        let start = emit::filled(rw, &[shape[0], shape[1], shape[2]].map(Mixed::Const), zero);
+        let sizes = emit::dims_as_typed(rw, self.image);
+        let start = emit::filled(rw, &sizes[..3], zero);
         let (inputs, loops) =
             ([self.image, rw.result(weights, 0)], [Parallel, Parallel, Parallel, Reduction]);
         let levels =

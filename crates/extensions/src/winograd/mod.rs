@@ -15,7 +15,7 @@ use tilewright_analysis::contraction::Contraction;
 use tilewright_ir::dialects::linalg::{self, IteratorType, WinogradFmr};
 use tilewright_ir::dialects::{arith, tensor};
 use tilewright_ir::interfaces::{Structured, constant_uniform, inverse_permutation};
-use tilewright_ir::{AffineExpr, AffineMap, Attr, Ir, Mixed, Op, Rewriter, Type, Value};
+use tilewright_ir::{AffineExpr, AffineMap, Attr, DYNAMIC, Ir, Mixed, Op, Rewriter, Type, Value};
 use tilewright_transforms::emit::{self, Window};
 use tilewright_transforms::pads::padding_value;
 use tilewright_transforms::structured::{ConvolutionDims, Matrices, Matrix};
@@ -35,7 +35,8 @@ impl WinogradPlan {
     /// The sides that a tile of the output may have.
     pub const TILES: [i64; 2] = [4, 2];
 
-    /// `None` unless `op` is a static 3x3 convolution with unit strides, in `f32` or `f64`.
+    /// `None` unless `op` is a 3x3 convolution with unit strides, in `f32` or `f64`, of which only
+    /// the batch may be open.
     pub fn of(ir: &Ir, op: Op) -> Option<Self> {
         let op = Structured::of(ir, op)?;
         let dims = ConvolutionDims::of(ir, op)?;
@@ -48,7 +49,7 @@ impl WinogradPlan {
             (op.maps(ir), op.static_extents(ir), ir.ty(op.inits(ir)[0]).element());
         let is_plain = |&operand: &Value| {
             ir.ty(operand) == Type::tensor(ir.ty(operand).shape(), element)
-                && ir.ty(operand).element_count().is_some_and(|count| count > 0)
+                && !ir.ty(operand).shape().contains(&0)
                 && ir.ty(operand).rank() == 4
         };
         let fits = maps.len() == 3
@@ -76,6 +77,14 @@ impl WinogradPlan {
             order(1, [rows.filter, columns.filter, c, f].map(d))?,
             order(2, [n, rows.image, columns.image, f].map(d))?,
         ];
+        let is_fixed = |at: usize| {
+            let sizes = ir.ty(ir.operand(op.0, at)).shape().iter().zip(maps[at].results());
+            sizes.filter(|entry| *entry.1 != d(n)).all(|entry| *entry.0 != DYNAMIC)
+        };
+        let batches = [0, 2].map(|at| ir.ty(ir.operand(op.0, at)).shape()[orders[at][0] as usize]);
+        if !(0..3).all(is_fixed) || batches[0] != batches[1] {
+            return None;
+        }
         let outputs = [n, rows.image, columns.image, f].map(|dim| extents[dim]);
         Some(Self { op: op.0, outputs, input_channels: extents[c], orders })
     }
@@ -87,7 +96,9 @@ impl WinogradPlan {
         let shape = self.outputs;
         let (element, side) = (rw.ty(init).element(), tile + TAPS - 1);
         let [down, across] = [shape[1], shape[2]].map(|extent| (extent + tile - 1) / tile);
-        let (batch, outputs, width) = (shape[0], shape[3], across * tile + TAPS - 1);
+        let (outputs, width) = (shape[3], across * tile + TAPS - 1);
+        let batch = emit::dims_as_typed(rw.before(self.op), image)[self.orders[0][0] as usize];
+        let batched = |sizes: &[i64]| [vec![batch], constants(sizes)].concat();
         let image = self.whole_tiles(rw.before(self.op), image, tile);
         let [image, filter] =
             [(image, 0), (filter, 1)].map(|(v, at)| reordered(rw, v, &self.orders[at]));
@@ -101,25 +112,25 @@ impl WinogradPlan {
         .map(|(rows, scale)| matrix(rw, rows, scale, element));
         let [d0, d1, d2, d3, d4, d5, d6] = emit::variables();
 
-        let sizes = [side, TAPS, channels, outputs];
+        let sizes = constants(&[side, TAPS, channels, outputs]);
         let half = product(rw, &sizes, (g, &[d0, d4]), (filter, &[d4, d1, d2, d3]));
-        let sizes = [side, side, channels, outputs];
+        let sizes = constants(&[side, side, channels, outputs]);
         let weights = product(rw, &sizes, (g, &[d1, d4]), (half, &[d0, d4, d2, d3]));
-        let sizes = [batch, down, width, side, channels];
+        let sizes = batched(&[down, width, side, channels]);
         let half = product(rw, &sizes, (b, &[d3, d5]), (image, &[d0, d1 * tile + d5, d2, d4]));
-        let sizes = [batch, down, across, side, side, channels];
+        let sizes = batched(&[down, across, side, side, channels]);
         let points = product(rw, &sizes, (b, &[d4, d6]), (half, &[d0, d1, d2 * tile + d6, d3, d5]));
 
         let tiles = emit::groups_of([3, 1, 1, 1]);
-        let (points, sizes) =
-            (emit::collapse(rw, points, &tiles), [batch * down * across, side, side, outputs]);
+        let points = emit::collapse(rw, points, &tiles);
+        let sizes = [emit::mul(rw, batch, down * across), side.into(), side.into(), outputs.into()];
         let sums = product(rw, &sizes, (points, &[d0, d1, d2, d4]), (weights, &[d1, d2, d4, d3]));
-        let sizes = constants(&[batch, down, across, side, side, outputs]);
+        let sizes = batched(&[down, across, side, side, outputs]);
         let sums = emit::expand(rw, sums, &tiles, &sizes);
 
-        let sizes = [batch, down, across, tile, side, outputs];
+        let sizes = batched(&[down, across, tile, side, outputs]);
         let half = product(rw, &sizes, (a, &[d3, d6]), (sums, &[d0, d1, d2, d6, d4, d5]));
-        let sizes = [batch, down, tile, across, tile, outputs];
+        let sizes = batched(&[down, tile, across, tile, outputs]);
         let result = product(rw, &sizes, (a, &[d4, d6]), (half, &[d0, d1, d3, d2, d6, d5]));
         let mut result = emit::collapse(rw, result, &emit::groups_of([1, 2, 2, 1]));
         if let Some(ratio) = max_ratio {
@@ -127,7 +138,7 @@ impl WinogradPlan {
             result = tiled.repaired(rw, result, ratio);
         }
         if rw.ty(result).shape() != shape {
-            result = emit::slice(rw, result, &Window::leading(constants(&shape)));
+            result = emit::slice(rw, result, &Window::leading(batched(&shape[1..])));
         }
         result = reordered(rw, result, &inverse_permutation(&self.orders[2]));
         let fill = rw.defined_by::<linalg::Fill>(init).map(|fill| rw.operand(fill.0, 0));
@@ -150,7 +161,10 @@ impl WinogradPlan {
                 (extent + TAPS - 1, (-extent).rem_euclid(tile));
         }
         if rw.ty(image).shape() != read {
-            image = emit::slice(rw, image, &Window::leading(constants(&read)));
+            let sizes = emit::dims_as_typed(rw, image).into_iter().zip(&read);
+            let sizes =
+                sizes.map(|(whole, &read)| if read == DYNAMIC { whole } else { read.into() });
+            image = emit::slice(rw, image, &Window::leading(sizes.collect()));
         }
         if high == [0; 4] {
             return image;
@@ -159,7 +173,12 @@ impl WinogradPlan {
             ((0..4).map(|dim| read[dim] + high[dim]).collect(), [0; 4]);
         if let Some(pad) = rw.defined_by::<tensor::Pad>(image)
             && rw.operands(pad.0).len() == 1
-            && rw.ty(pad.source(rw)).is_static()
+            && rw
+                .ty(pad.source(rw))
+                .shape()
+                .iter()
+                .zip(&read)
+                .all(|(&inner, &outer)| (inner == DYNAMIC) == (outer == DYNAMIC))
             && padding_value(rw, pad).is_some_and(|padding| is_zero(rw, padding))
         {
             low.copy_from_slice(pad.static_low(rw));
@@ -193,12 +212,12 @@ fn matrix(rw: &mut Rewriter, rows: Matrix, scale: f64, element: Type) -> Value {
 /// A contraction with a loop for each dimension of `shape`, and then the one that it sums over.
 fn product(
     rw: &mut Rewriter,
-    shape: &[i64],
+    shape: &[Mixed],
     lhs: (Value, &[AffineExpr]),
     rhs: (Value, &[AffineExpr]),
 ) -> Value {
     let (loops, zero) = (shape.len() + 1, emit::zero(rw, rw.ty(lhs.0).element()));
-    let start = emit::filled(rw, &constants(shape), zero);
+    let start = emit::filled(rw, shape, zero);
     let [left, right] =
         [lhs.1, rhs.1].map(|indices| AffineMap::of(loops, 0, indices.iter().copied()));
     let iterators =

@@ -1,6 +1,6 @@
 //! Constants, and the ops that apply a scalar function to each element of their operands.
 
-use tilewright_ir::dialects::{arith, index, math, ub, vector};
+use tilewright_ir::dialects::{arith, index, math, tw, ub, vector};
 use tilewright_ir::{Ir, Op, match_op};
 
 use crate::VSCALE;
@@ -28,7 +28,7 @@ pub(super) fn constant(ir: &Ir, op: Op) -> Option<Result<Data>> {
 
 /// The function behind each result, if `op` is elementwise.
 pub(super) fn functions(ir: &Ir, op: Op) -> Result<Option<Vec<Lanewise>>> {
-    let is_scalar_dialect = matches!(ir.kind(op).dialect(), "arith" | "math" | "index");
+    let is_scalar_dialect = matches!(ir.kind(op).dialect(), "arith" | "math" | "index" | "tw");
     // A choice between two whole values works on any type, so it is control flow.
     let chooses_whole = ir.view::<arith::Select>(op).is_some_and(|select| {
         !ir.ty(select.condition(ir)).is_shaped() && !ir.ty(select.result(ir)).is_scalar()
@@ -50,6 +50,7 @@ pub(super) fn functions(ir: &Ir, op: Op) -> Result<Option<Vec<Lanewise>>> {
             arith::ScalingTruncF(narrow) => {
                 Function::Scaled(operand(1)?, |value, scale| value / scale, narrow.roundingmode(ir))
             },
+            tw::Dot(dot) => scalar::dot(dot.kind(ir)),
             math::FPowI(_) => Function::IntegerPower(operand(1)?),
             _ => scalar::named(ir.name(op), result)
                 .ok_or_else(|| fault!("`{}` is not supported when running a program", ir.name(op)))?,

@@ -19,6 +19,7 @@ pub mod scf;
 pub mod tensor;
 pub mod transform;
 pub mod tt;
+pub mod tw;
 pub mod ub;
 pub mod vector;
 
@@ -50,6 +51,7 @@ pub fn all_ops() -> impl Iterator<Item = OpKind> {
         linalg::OPS,
         linalg::rows::OPS,
         tt::OPS,
+        tw::OPS,
         t::OPS,
         t::structured::OPS,
         t::matching::OPS,

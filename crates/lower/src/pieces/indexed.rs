@@ -1,15 +1,23 @@
 //! Accesses in which each lane has its own address: gather, scatter, expand and compress.
 
 use super::Pieces;
-use super::geometry::{Grid, Piece};
+use super::geometry::{Grid, Piece, last_long_dim};
 use super::memory::guarded;
-use tilewright_ir::dialects::{arith, memref, vector};
+use tilewright_ir::dialects::arith::{self, CmpIPredicate};
+use tilewright_ir::dialects::memref;
+use tilewright_ir::dialects::vector::{self, CombiningKind};
 use tilewright_ir::{Mixed, Op, Rewriter, Type, Value};
+use tilewright_transforms::vector::build;
 use tilewright_transforms::{checks, emit};
+
+const OUTSIDE: &str = "out of bounds: index {0} of dimension 0, whose size is {1}";
 
 impl Pieces {
     /// Translates `op` lane by lane if it is such an access, and says whether it is.
     pub fn indexed_access(&mut self, rw: &mut Rewriter, op: Op) -> bool {
+        if rw.view(op).and_then(|gather| self.gather_by_registers(rw, gather)).is_some() {
+            return true;
+        }
         let packs = rw.is::<vector::ExpandLoad>(op) || rw.is::<vector::CompressStore>(op);
         if !packs && !rw.is::<vector::Gather>(op) && !rw.is::<vector::Scatter>(op) {
             return false;
@@ -59,6 +67,37 @@ impl Pieces {
         true
     }
 
+    /// One gather for each register of the result, if the buffer is dense.
+    fn gather_by_registers(&mut self, rw: &mut Rewriter, op: vector::Gather) -> Option<()> {
+        let (operands, start) = (rw.operands(op.0).to_vec(), rw.operand_group(op.0, 1).to_vec());
+        let (buffer, &[.., indices, mask, otherwise]) = (operands[0], &operands[..]) else {
+            return None;
+        };
+        let (result, ty) = (rw.result(op.0, 0), rw.ty(otherwise));
+        let grid = self.grid(ty, last_long_dim(ty.shape()));
+        if grid.lane.is_none() || start.is_empty() || rw.ty(buffer).layout().is_some() {
+            return None;
+        }
+        self.hold(rw, result, grid, &mut |pieces, rw, group| {
+            let gather = |piece: &Piece| {
+                let [mut indices, mask, otherwise] =
+                    [indices, mask, otherwise].map(|vector| pieces.get(rw, vector, piece));
+                if !rw.ty(indices).element().is_index() {
+                    indices = arith::IndexCast::build(rw, piece.ty(Type::index()), indices).out(rw);
+                }
+                if pieces.checked {
+                    check_lanes(rw, buffer, &start, indices, mask);
+                }
+                let ty = rw.ty(otherwise);
+                let gather =
+                    vector::Gather::build(rw, ty, buffer, &start, indices, mask, otherwise);
+                rw.result(gather.0, 0)
+            };
+            group.iter().map(gather).collect()
+        });
+        Some(())
+    }
+
     /// The element that lies `index` past `start` in row-major order.
     fn address(
         &self,
@@ -80,13 +119,39 @@ impl Pieces {
             at[dim] = emit::value(rw, position);
         }
         if let Some(&outermost) = at.first().filter(|_| self.checked) {
-            checks::require_index(
-                rw,
-                outermost,
-                sizes[0],
-                "out of bounds: index {0} of dimension 0, whose size is {1}",
-            );
+            checks::require_index(rw, outermost, sizes[0], OUTSIDE);
         }
         at
     }
+}
+
+/// Fails the call if a lane that is set lies outside the dense `buffer`.
+fn check_lanes(rw: &mut Rewriter, buffer: Value, start: &[Value], indices: Value, mask: Value) {
+    let (sizes, ty) = (emit::dims(rw, buffer), rw.ty(indices));
+    let (mut first, mut row_length) = (Mixed::Const(0), Mixed::Const(1));
+    for (dim, (&index, &size)) in start.iter().zip(&sizes).enumerate() {
+        let rows = emit::mul(rw, first, size);
+        first = emit::add(rw, rows, index);
+        row_length = if dim == 0 { row_length } else { emit::mul(rw, row_length, size) };
+    }
+    let total = emit::mul(rw, sizes[0], row_length);
+    let [first, total] = [first, total].map(|number| {
+        let number = emit::value(rw, number);
+        build::broadcast(rw, number, ty)
+    });
+    let places = emit::arithmetic(rw, arith::AddI::KIND, &[first, indices]);
+    let outside = arith::CmpI::build(rw, rw.ty(mask), places, total, CmpIPredicate::Uge).result(rw);
+    let outside = emit::arithmetic(rw, arith::AndI::KIND, &[mask, outside]);
+    let fails =
+        vector::Reduction::build(rw, Type::bool(), outside, None, CombiningKind::Or).dest(rw);
+    guarded(rw, Some(fails), &[], |rw| {
+        let zeros = emit::zero(rw, ty);
+        let wrong = emit::arithmetic(rw, arith::Select::KIND, &[outside, places, zeros]);
+        let worst =
+            vector::Reduction::build(rw, Type::index(), wrong, None, CombiningKind::MaxUI).dest(rw);
+        let row = emit::floor_div(rw, worst, row_length);
+        let row = emit::value(rw, row);
+        checks::require_index(rw, row, sizes[0], OUTSIDE);
+        Vec::new()
+    });
 }

@@ -3,6 +3,7 @@
 use super::Pieces;
 use super::demand::counting;
 use super::geometry::{Piece, last_long_dim};
+use super::strided::Strided;
 use crate::access::Access;
 use crate::{masks, rearrange};
 use tilewright_analysis::memory::Effects;
@@ -184,6 +185,9 @@ impl Pieces {
         padding: Option<Value>,
         piece: &Piece,
     ) -> Value {
+        if let Some(loaded) = self.load_with_stride(rw, access, padding, piece) {
+            return loaded;
+        }
         let contiguous = contiguous_dim(rw, access);
         if piece.lanes.is_some_and(|(dim, _)| Some(dim) != contiguous) {
             return self.across(rw, value, &self.grid(access.ty, contiguous), piece);
@@ -225,6 +229,30 @@ impl Pieces {
                 }
             }]
         })[0]
+    }
+
+    /// As [`Self::load`], if the lanes lie a few elements apart and it is known which are set.
+    fn load_with_stride(
+        &mut self,
+        rw: &mut Rewriter,
+        access: &Access,
+        padding: Option<Value>,
+        piece: &Piece,
+    ) -> Option<Value> {
+        let strided = Strided::of(rw, access, piece)?;
+        let lanes = self.lanes(rw, access, piece);
+        let is_padded =
+            padding.is_some_and(|padding| rw.defined_by::<ub::Poison>(padding).is_none());
+        if lanes.guard.is_some()
+            || lanes.each.is_some()
+            || lanes.leading < 2
+            || is_padded && lanes.leading < piece.count()
+        {
+            return None;
+        }
+        let first = indices(rw, access, piece);
+        let loaded = strided.load(rw, &first, lanes.leading);
+        Some(rearrange::widen(rw, loaded, piece.count()))
     }
 
     pub fn write(&mut self, rw: &mut Rewriter, access: &Access, value: Value) {

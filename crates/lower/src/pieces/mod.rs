@@ -20,6 +20,7 @@ mod memory;
 mod origin;
 mod prefetch;
 mod reduce;
+mod strided;
 
 use super::access::Access;
 use geometry::{Grid, Piece};

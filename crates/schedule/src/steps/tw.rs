@@ -3,10 +3,11 @@
 use crate::failure::Outcome;
 use crate::interpreter::Interpreter;
 use tilewright_autoschedule::{usual_layout, usual_winograd_tile};
-use tilewright_extensions::graph::{self, Layout, Site};
+use tilewright_extensions::dots::NarrowProduct;
+use tilewright_extensions::graph::{self, Layout, Site, Sizes};
 use tilewright_extensions::vectorize::vectorize_tile;
 use tilewright_extensions::winograd::WinogradPlan;
-use tilewright_extensions::{composites, group, numerics, reindex};
+use tilewright_extensions::{composites, group, numerics, open_sizes, padding, regular, reindex};
 use tilewright_ir::dialects::transform::tw as ops;
 use tilewright_ir::{Diagnostic, Op, Severity};
 use tilewright_transforms::refusal::refuse;
@@ -22,6 +23,35 @@ steps! {
     ops::WidenSums => |cx, step| cx.each(step.0, |cx, target| {
         if !numerics::widen_narrow_sums(&mut cx.rw, target) {
             cx.no_effect(target, "it holds no sum of 16-bit floats");
+        }
+        Ok(Vec::new())
+    }),
+    ops::Regularize => |cx, step| cx.each(step.0, |cx, target| {
+        if !regular::regularize(&mut cx.rw, target) {
+            cx.no_effect(target, "its ops are regular already");
+        }
+        Ok(Vec::new())
+    }),
+    ops::FoldSizes => |cx, step| cx.each(step.0, |cx, target| {
+        if !open_sizes::fold(&mut cx.rw, target) {
+            cx.no_effect(target, "it holds no tensor with an open size");
+        }
+        Ok(Vec::new())
+    }),
+    ops::FusePad => |cx, step| {
+        let position = step.operand(cx);
+        cx.each(step.0, |cx, target| Ok(padding::fuse_pad(&mut cx.rw, target, position).map(|()| Vec::new())?))
+    },
+    ops::DotProducts => |cx, step| cx.each(step.0, |cx, target| {
+        let (kind, mut found) = (step.kind(cx), false);
+        for op in cx.postorder(target) {
+            if let Some(product) = NarrowProduct::of(cx, op).filter(|product| product.suits(kind)) {
+                product.apply(&mut cx.rw, kind);
+                found = true;
+            }
+        }
+        if !found {
+            cx.no_effect(target, "it holds no product of such elements, summed in 32 bits along a fixed extent");
         }
         Ok(Vec::new())
     }),
@@ -70,6 +100,7 @@ fn layout(cx: &mut Interpreter, step: ops::Layout) -> Outcome {
 
 fn arrange(cx: &mut Interpreter, step: ops::Arrange) -> Outcome {
     let (panel_bytes, given) = (step.panel_bytes(cx), std::mem::take(&mut cx.layouts));
+    let sizes = if step.open_sizes(cx) { Sizes::FixedAndOpen } else { Sizes::Fixed };
     let mut choose = |site: &Site| match (given.get(&site.op.0), panel_bytes) {
         (Some(layout), _) => layout.clone(),
         (None, Some(panel_bytes)) => usual_layout(site, panel_bytes),
@@ -88,7 +119,7 @@ fn arrange(cx: &mut Interpreter, step: ops::Arrange) -> Outcome {
                 "give the bytes of two or four vectors",
             )?);
         }
-        if !graph::arrange(&mut cx.rw, target, &mut choose) {
+        if !graph::arrange(&mut cx.rw, target, sizes, &mut choose) {
             cx.no_effect(
                 target,
                 "it holds no copy to save, no layout to improve and no weights to pack",

@@ -36,7 +36,8 @@ pub(super) fn rewrite(rw: &mut Rewriter, lanes: &mut Lanes, extract: tensor::Ext
     };
     let Some(steps) = steps.filter(|steps| steps.iter().all(|&step| step == 0) || is_row(steps))
     else {
-        return gather(rw, lanes, table, &indices);
+        let steady = steady_indices(rw, lanes, &indices, &long);
+        return gather(rw, lanes, table, &indices, steady);
     };
     if let [dim] = long[..] {
         let known = steps_along(rw, lanes, dim);
@@ -169,8 +170,11 @@ fn check_lanes(rw: &mut Rewriter, lanes: &mut Lanes, table: Value, dim: usize, i
     // Lanes that are off hold zero, which must pass even for an empty table.
     let extent = emit::dim(rw, table, dim);
     let limit = emit::max_of(rw, extent, 1);
-    let message = format!("out of bounds: index {{0}} of dimension {dim}, whose size is {{1}}");
-    checks::require_index(rw, worst, limit, &message);
+    checks::require_index(rw, worst, limit, &outside(dim));
+}
+
+fn outside(dim: usize) -> String {
+    format!("out of bounds: index {{0}} of dimension {dim}, whose size is {{1}}")
 }
 
 fn largest_unsigned(rw: &mut Rewriter, lanes: Value) -> Value {
@@ -187,17 +191,41 @@ fn largest_unsigned(rw: &mut Rewriter, lanes: Value) -> Value {
     vector::Reduction::build(rw, Type::index(), row, None, kind).dest(rw)
 }
 
-fn gather(rw: &mut Rewriter, lanes: &mut Lanes, table: Value, indices: &[Value]) -> Value {
-    let shape = lanes.space.shape;
-    // The gather itself sees only the sum, in which one index can make up for another.
-    if indices.len() > 1 {
-        indices
-            .iter()
-            .enumerate()
-            .for_each(|(dim, &index)| check_lanes(rw, lanes, table, dim, index));
+/// How many of the first indices are the same in all lanes, of which one at least is on. MLIR does
+/// not look.
+fn steady_indices(ir: &Ir, lanes: &Lanes, indices: &[Value], long: &[usize]) -> usize {
+    let may_be_empty = |extent: &Mixed| tilewright_analysis::bounds::lower(ir, *extent) < Some(1);
+    if !lanes.options.steady_inputs || lanes.space.extents.iter().any(may_be_empty) {
+        return 0;
     }
-    let mut distances = lanes.full(rw, indices[0]);
-    for (dim, &index) in indices.iter().enumerate().skip(1) {
+    let steps: Vec<_> = long.iter().map(|&dim| steps_along(ir, lanes, dim)).collect();
+    let is_steady = |index: &&Value| {
+        steps.iter().all(|known| known.get(*index).is_none_or(|&step| step == Some(0)))
+    };
+    indices.iter().take(indices.len() - 1).take_while(is_steady).count()
+}
+
+fn gather(
+    rw: &mut Rewriter,
+    lanes: &mut Lanes,
+    table: Value,
+    indices: &[Value],
+    steady: usize,
+) -> Value {
+    let shape = lanes.space.shape;
+    let mut start = first_lanes(rw, lanes, &indices[..steady]);
+    // The gather itself sees only the sum, in which one index can make up for another.
+    for (dim, &index) in
+        start.iter().enumerate().filter(|_| lanes.options.safety == Safety::Checked)
+    {
+        let extent = emit::dim(rw, table, dim);
+        checks::require_index(rw, index, extent, &outside(dim));
+    }
+    for (dim, &index) in indices.iter().enumerate().skip(steady).filter(|_| indices.len() > 1) {
+        check_lanes(rw, lanes, table, dim, index);
+    }
+    let mut distances = lanes.full(rw, indices[steady]);
+    for (dim, &index) in indices.iter().enumerate().skip(steady + 1) {
         let size = emit::dim(rw, table, dim);
         let size = emit::value(rw, size);
         let (size, index) = (build::broadcast(rw, size, shape), lanes.full(rw, index));
@@ -205,13 +233,10 @@ fn gather(rw: &mut Rewriter, lanes: &mut Lanes, table: Value, indices: &[Value])
         distances = emit::arithmetic(rw, arith::AddI::KIND, &[rows, index]);
     }
     let ty = shape.with_element(rw.ty(table).element());
-    let (start, all, zeros) = (
-        emit::index(rw, 0),
-        emit::constant(rw, Attr::splat(Attr::bool(true), shape)),
-        emit::zero(rw, ty),
-    );
+    start.resize(indices.len(), emit::index(rw, 0));
+    let (all, zeros) =
+        (emit::constant(rw, Attr::splat(Attr::bool(true), shape)), emit::zero(rw, ty));
     let mask = lanes.space.full_mask(rw);
-    let gather =
-        vector::Gather::build(rw, ty, table, &vec![start; indices.len()], distances, all, zeros);
+    let gather = vector::Gather::build(rw, ty, table, &start, distances, all, zeros);
     build::masked_value(rw, gather.0, mask)
 }

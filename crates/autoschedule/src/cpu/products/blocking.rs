@@ -55,7 +55,7 @@ impl Blocking {
             rows: roles.rows.map_or(1, |dim| node.extent(dim)),
             vectors: parts(node.extent(roles.columns), lanes),
         };
-        let ranked = RegisterTile::ranked(machine, whole);
+        let ranked = RegisterTile::ranked(machine, whole, roles.slide);
         let tile =
             kernel.pick_ranked(node.op.0, "registers", &ranked[..ranked.len().min(TUNED_TILES)]);
         let threads = if is_threaded { machine.threads as i64 } else { 1 };
@@ -164,7 +164,8 @@ impl Sum<'_> {
     fn pick_width(&self, kernel: &mut Kernel, widest: i64) -> i64 {
         let (node, columns) = (self.node, self.roles.columns);
         let tiles = parts(node.extent(columns), self.tile_columns);
-        let batches = node.volume(|dim| self.moves_b(dim) && !node.reduces[dim] && dim != columns);
+        let batches = self.outer_loops().filter(|&dim| self.moves_b(dim));
+        let batches = batches.map(|dim| node.sure_extent(dim)).fold(1, i64::saturating_mul);
         let mut blocks = parts(tiles, widest);
         if batches < self.threads && blocks < TASKS_PER_THREAD * self.threads {
             blocks = parts(blocks, self.threads) * self.threads;
@@ -179,16 +180,16 @@ impl Sum<'_> {
     fn share_out(&self, blocking: &mut Blocking) {
         // Each block would pack its B again.
         let wanted = self.threads * if blocking.packs_b { 1 } else { TASKS_PER_THREAD };
-        let count = |sizes: &[i64], dim: usize| {
-            if sizes[dim] == 0 { 1 } else { parts(self.node.extent(dim), sizes[dim]) }
-        };
         for dim in self.outer_loops() {
             let sizes = &mut blocking.blocks.sizes;
-            let tasks = self.node.loops().map(|dim| count(sizes, dim)).fold(1, i64::saturating_mul);
+            let count = |dim: usize| {
+                if sizes[dim] == 0 { 1 } else { parts(self.node.sure_extent(dim), sizes[dim]) }
+            };
+            let tasks = self.node.loops().map(count).fold(1, i64::saturating_mul);
             let shares = parts(wanted, tasks);
             if shares > 1 && sizes[dim] == 0 && (blocking.depth.is_none() || tasks < self.threads) {
-                sizes[dim] =
-                    parts(count(&blocking.tiles.sizes, dim), shares) * blocking.tiles.sizes[dim];
+                sizes[dim] = parts(parts(self.node.extent(dim), blocking.tiles.sizes[dim]), shares)
+                    * blocking.tiles.sizes[dim];
             }
         }
     }

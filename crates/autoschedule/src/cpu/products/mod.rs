@@ -17,7 +17,7 @@ use super::nest::Nest;
 use super::survey::Place;
 use crate::node::{Node, Operand};
 use crate::scope::{Id, Scope};
-use crate::step::Cut;
+use crate::step::{Cut, Step};
 use blocking::Blocking;
 use roles::Roles;
 use tilewright_transforms::refusal::Refusable;
@@ -60,9 +60,17 @@ impl Nest<'_, '_, '_> {
         let product = Product { group, sum, roles, blocking };
         let blocks = product.for_root(&product.blocking.blocks);
         let inside = place.inside(is_threaded);
-        self.within(scope, group, blocks, |nest, blocks| match product.blocking.depth {
-            None => nest.whole_sums(blocks, &product, inside),
-            Some(depth) => nest.sums_in_parts(blocks, &product, depth, inside),
+        let padded = padded_per_block(&scope[sum], &product.blocking.blocks)
+            .filter(|_| blocks.cuts(&scope[group.root()].extents));
+        self.within(scope, group, blocks, |nest, blocks| {
+            if let Some(input) = padded {
+                let op = nest.kernel.handle(blocks.op(sum));
+                nest.kernel.run(Step::FusePad { op, input })?;
+            }
+            match product.blocking.depth {
+                None => nest.whole_sums(blocks, &product, inside),
+                Some(depth) => nest.sums_in_parts(blocks, &product, depth, inside),
+            }
         })
     }
 
@@ -140,6 +148,8 @@ impl Nest<'_, '_, '_> {
             sizes[depth] =
                 self.kernel.pick(node.op.0, "unroll", if pays { UNROLL } else { 1 }, [1, 2, 4]);
         }
+        // The taps of a sliding window stay together, to share their loads.
+        product.roles.slide.into_iter().for_each(|slide| sizes[slide.dim] = 0);
         let cut = Cut::sequential(&sizes, &Vec::from_iter(node.loops()));
         let alone = Group::alone(&tiles, product.sum);
         let terms = self.tile(&mut tiles, &alone, cut)?;
@@ -165,4 +175,15 @@ impl Product<'_> {
 fn slides_a_window(node: &Node, dim: usize) -> bool {
     let mut indices = node.inputs().iter().flat_map(|input| input.map.results());
     indices.any(|index| index.uses_dim(dim) && index.as_dim().is_none())
+}
+
+/// An input whose padded copy the blocks share out between them, so that each can make its own part.
+fn padded_per_block(node: &Node, blocks: &Cut) -> Option<usize> {
+    let cut: Vec<_> =
+        node.loops().filter(|&dim| blocks.cuts_loop(dim, node.extents[dim])).collect();
+    node.inputs().iter().position(|input| {
+        input.copied_pad.as_ref().is_some_and(|is_padded| {
+            cut.iter().all(|&dim| input.map.position_of_dim(dim).is_some_and(|at| !is_padded[at]))
+        })
+    })
 }

@@ -3,7 +3,9 @@
 use super::registers::MAX_ROWS;
 use crate::node::Node;
 use tilewright_analysis::contraction::Contraction;
-use tilewright_ir::Ir;
+use tilewright_extensions::vectorize::MAX_TAPS;
+use tilewright_ir::affine::Linear;
+use tilewright_ir::{AffineExpr, Ir};
 
 pub struct Roles {
     /// The loop that walks along the result, and so along the lanes.
@@ -14,6 +16,34 @@ pub struct Roles {
     pub depth: usize,
     /// The input behind the one operand that follows the columns, if the rows do not move it.
     pub b: Option<usize>,
+    pub slide: Option<Slide>,
+}
+
+/// A window that slides along the rows, over an input that is loaded as vectors. Neighbouring rows
+/// then load the same ones.
+#[derive(Clone, Copy)]
+pub struct Slide {
+    /// The loop of the sum that walks through the window, and its extent.
+    pub dim: usize,
+    pub taps: i64,
+    /// How far the window moves from one row to the next.
+    pub stride: i64,
+}
+
+impl Slide {
+    fn of(node: &Node, index: AffineExpr, rows: usize) -> Option<Self> {
+        let index = Linear::of(index)?;
+        let stride = index.coefficient(AffineExpr::dim(rows));
+        let is_window =
+            |&dim: &usize| node.reduces[dim] && index.coefficient(AffineExpr::dim(dim)) == 1;
+        let dim = node.loops().find(is_window)?;
+        let taps = node.extents[dim];
+        (stride > 0 && (stride + 1..=MAX_TAPS).contains(&taps)).then_some(Self {
+            dim,
+            taps,
+            stride,
+        })
+    }
 }
 
 impl Roles {
@@ -38,11 +68,9 @@ impl Roles {
             [only] => Some(only),
             _ => operand.map(|operand| operand.source).filter(|source| following.contains(source)),
         };
-        Some(Self {
-            columns,
-            rows,
-            depth,
-            b: b.filter(|&b| rows.is_none_or(|rows| !moves(b, rows))),
-        })
+        let b = b.filter(|&b| rows.is_none_or(|rows| !moves(b, rows)));
+        let mut indices = following.iter().flat_map(|&input| node.operands[input].map.results());
+        let slide = rows.and_then(|rows| indices.find_map(|&index| Slide::of(node, index, rows)));
+        Some(Self { columns, rows, depth, b, slide })
     }
 }

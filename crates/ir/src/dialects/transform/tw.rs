@@ -2,6 +2,7 @@
 
 use super::handles::*;
 use crate::define::fields::*;
+use crate::dialects::tw::DotKind;
 use crate::{Diagnostic, Ir, Op};
 
 ops! {
@@ -44,6 +45,29 @@ ops! {
         with { format: "$target attr-dict `:` type($target)" }
     }
 
+    /// Restates the ops within the target that no tiling could make fast, such as an argmax or a
+    /// transposed convolution, as ops that it can.
+    Regularize = "transform.tw.regularize" {
+        operands { target: One(OP_HANDLE) }
+        traits [Step]
+        with { format: "$target attr-dict `:` type($target)" }
+    }
+
+    /// Folds the arithmetic on open sizes within the target, and checks each fact about them once.
+    FoldSizes = "transform.tw.fold_sizes" {
+        operands { target: One(OP_HANDLE) }
+        traits [Step]
+        with { format: "$target attr-dict `:` type($target)" }
+    }
+
+    /// Lets the products of narrow elements within the target sum words of them, by `tw.dot`.
+    DotProducts = "transform.tw.dot_products" {
+        operands { target: One(OP_HANDLE) }
+        attrs { kind: DotKind }
+        traits [Step]
+        with { format: "$target $kind attr-dict `:` type($target)" }
+    }
+
     /// Rewrites the 3x3 convolutions within the target by Winograd's algorithm. Without a `tile`,
     /// it takes those that usually gain by it.
     Winograd = "transform.tw.winograd" {
@@ -77,8 +101,9 @@ ops! {
     Arrange = "transform.tw.arrange" {
         operands { target: One(OP_HANDLE) }
         options { panel_bytes: I64 }
+        flags { open_sizes }
         traits [Step]
-        with { format: "$target (`panel_bytes` $panel_bytes^)? attr-dict `:` type($target)" }
+        with { format: "$target (`panel_bytes` $panel_bytes^)? (`open_sizes` $open_sizes^)? attr-dict `:` type($target)" }
     }
 
     /// Tiles an op, and computes the listed producers within its tiles, each slice once.
@@ -106,6 +131,14 @@ ops! {
         with {
             format: "$target `[` $operand `]` `order` $order attr-dict `:` functional-type(operands, results)",
         }
+    }
+
+    /// Pads only what a tile reads of one of its inputs, in place of the whole tensor.
+    FusePad = "transform.tw.fuse_pad" {
+        operands { target: One(OP_HANDLE) }
+        attrs { operand: I64 }
+        traits [Step]
+        with { format: "$target `[` $operand `]` attr-dict `:` type($target)" }
     }
 
     /// Vectorizes each op by the bounds of its extents, and warns about one that stays scalar.

@@ -1,0 +1,54 @@
+//! Restates the ops that no tiling could make fast as ops that it can.
+//!
+//! | Module | From | To |
+//! |---|---|---|
+//! | `assertions` | A body with `cf.assert` | A test of all points, then a body without effects |
+//! | `results` | A sum with several independent results | One op for each |
+//! | `extremes` | The place of a maximum or minimum | Plain reductions |
+//! | `indices` | An index with `mod`, `floordiv` or a negative factor | A `tensor.extract` in the body |
+//! | `phases` | A convolution over inserted zeros | One small convolution for each phase |
+//!
+//! Each keeps every result, with infinities, NaN and signed zeros, up to the order of sums.
+
+mod assertions;
+mod draft;
+mod extremes;
+mod indices;
+mod phases;
+mod results;
+
+pub(crate) use draft::{Draft, Operand, Replica, sources};
+pub use indices::rises_linearly;
+
+use crate::labels::Heirs;
+use tilewright_ir::interfaces::Structured;
+use tilewright_ir::{Op, Rewriter};
+
+/// Replaces `op` and gives what takes over its label, or leaves it alone.
+type Restatement = fn(&mut Rewriter, Structured) -> Option<Op>;
+
+const RESTATEMENTS: [(&str, Restatement); 5] = [
+    ("test", assertions::hoist),
+    ("result", results::split),
+    ("search", extremes::by_reductions),
+    ("lookup", indices::as_lookups),
+    ("phase", phases::separate),
+];
+
+/// Restates what it can within `root`. Says whether anything changed.
+pub fn regularize(rw: &mut Rewriter, root: Op) -> bool {
+    let mut changed = false;
+    for (word, restate) in RESTATEMENTS {
+        for op in rw.postorder(root) {
+            let Some(target) = Structured::of(rw, op).filter(|op| op.is_on_tensors(rw)) else {
+                continue;
+            };
+            let heirs = Heirs::of(rw, op);
+            if let Some(successor) = restate(rw.before(op), target) {
+                heirs.label(rw, Some(successor), word);
+                changed = true;
+            }
+        }
+    }
+    changed
+}
