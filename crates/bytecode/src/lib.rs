@@ -14,4 +14,4 @@ mod write;
 
 pub use format::NEWEST_VERSION;
 pub use input::{Bytecode, Input};
-pub use write::{Written, write};
+pub use write::{WriteOptions, Written, write};

@@ -4,9 +4,11 @@
 //! definition, and that is derived here from its row: the attributes by name, then those that MLIR
 //! does not hold as attributes, then the lengths of the operand groups.
 
+use crate::WriteOptions;
 use crate::format::since;
 use tilewright_ir::define::{AttrField, Presence};
 use tilewright_ir::dialects::{affine, linalg, tt};
+use tilewright_ir::newer::Change;
 use tilewright_ir::{OpKind, SEGMENT_SIZES, Trait};
 
 #[derive(Clone, Copy)]
@@ -17,15 +19,15 @@ pub enum Property {
     Flag(&'static AttrField),
     /// The lengths of the operand groups, as an attribute.
     SegmentsAttr,
-    /// The same, as a list of numbers.
-    Segments,
+    /// The same, as a list of this many numbers.
+    Segments(usize),
 }
 
 impl Property {
     pub fn name(self) -> &'static str {
         match self {
             Self::Required(field) | Self::Optional(field) | Self::Flag(field) => field.name,
-            Self::SegmentsAttr | Self::Segments => SEGMENT_SIZES,
+            Self::SegmentsAttr | Self::Segments(_) => SEGMENT_SIZES,
         }
     }
 
@@ -43,22 +45,20 @@ impl Property {
     }
 }
 
-/// The properties of an op of the table, in order.
-pub fn layout(kind: OpKind, version: u64) -> Vec<Property> {
-    let mut all: Vec<_> = kind.0.attrs.iter().map(|field| Property::of(kind, field)).collect();
-    if kind.states_segments() {
-        all.push(if version >= since::INLINE_SEGMENTS {
-            Property::Segments
-        } else {
-            Property::SegmentsAttr
-        });
+/// The properties of an op of the table in order: in MLIR 22, or after a `change`.
+pub fn layout(kind: OpKind, change: Option<&Change>, version: u64) -> Vec<Property> {
+    let added = change.into_iter().flat_map(|change| change.added).map(|added| &added.field);
+    let mut all: Vec<_> =
+        kind.0.attrs.iter().chain(added).map(|field| Property::of(kind, field)).collect();
+    let added_groups = change.map_or(0, |change| change.added_groups.len());
+    if kind.states_segments() || added_groups > 0 {
+        let inline = Property::Segments(kind.operands.len() + added_groups);
+        all.push(if version >= since::INLINE_SEGMENTS { inline } else { Property::SegmentsAttr });
     }
     all.sort_by_key(|property| {
-        (
-            matches!(property, Property::Segments),
-            matches!(property, Property::Flag(_)),
-            property.name(),
-        )
+        let name = change.map_or(property.name(), |change| change.new_name(property.name()));
+        let is_no_attribute = matches!(property, Property::Flag(_)) || name == "dlti";
+        (matches!(property, Property::Segments(_)), is_no_attribute, name)
     });
     all
 }
@@ -80,9 +80,13 @@ const OTHER_UPSTREAM_DIALECTS: &str = "acc amdgpu amx arm_neon arm_sme arm_sve a
     llvm ml_program mpi nvgpu nvvm omp pdl pdl_interp ptr quant rocdl shape shard smt sparse_tensor spirv tosa \
     wasmssa x86vector xegpu xevm";
 
-pub fn storage(kind: OpKind, version: u64) -> Storage {
+pub fn storage(kind: OpKind, options: &WriteOptions) -> Storage {
+    let has_changed = options.for_newer_mlir && Change::of(kind).is_some();
     let is_foreign = tt::is_dialect(kind.dialect()) || kind.name.starts_with("transform.tw.");
-    if version < since::PROPERTIES || (is_foreign && kind != tt::ToLayout::KIND) {
+    if options.version < since::PROPERTIES
+        || has_changed
+        || (is_foreign && kind != tt::ToLayout::KIND)
+    {
         return Storage::Named;
     }
     if !kind.traits.contains(&Trait::Unregistered) {

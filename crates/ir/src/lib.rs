@@ -27,6 +27,7 @@ pub mod limits;
 mod location;
 mod misspelt;
 mod mixed;
+pub mod newer;
 mod packed;
 mod patterns;
 mod rewriter;
@@ -48,7 +49,7 @@ pub use dense::Dense;
 pub use diagnostic::{Diagnostic, Severity};
 pub use enums::{EnumDef, EnumStorage};
 pub use fingerprint::Fingerprint;
-pub use generic::SEGMENT_SIZES;
+pub use generic::{Entries, SEGMENT_SIZES};
 pub use intern::intern_str;
 pub use location::{LineColumn, Location, Locator};
 pub use misspelt::misspelt_attributes;
@@ -60,7 +61,8 @@ pub use storage::{Block, Erasure, Ir, Op, Region, Use, Value, ValueDef};
 pub use suggest::nearest_name;
 pub use syntax::{
     ParseOptions, PrintOptions, parse, parse_aliased_type, parse_attr, parse_attr_with,
-    parse_embedded_attr, parse_part, parse_type, print, print_to, quoted, survey_types, value_name,
+    parse_embedded_attr, parse_part, parse_type, print, print_attr, print_to, quoted, survey_types,
+    value_name,
 };
 pub use types::{DYNAMIC, FloatKind, Signedness, Type, TypeKind};
 pub use verify::{verify, verify_fields};

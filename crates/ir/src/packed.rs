@@ -51,7 +51,8 @@ fn unpack_bits(raw: Bytes, count: usize) -> Option<Bytes> {
             Some((0..count).map(|at| raw[at / 8] >> (at % 8) & 1).collect())
         }
         // The text of later versions gives each a byte.
-        _ => (raw.len() == count && raw.iter().all(|&byte| byte <= 1)).then_some(raw),
+        _ => ((raw.len() == count || raw.len() == 1) && raw.iter().all(|&byte| byte <= 1))
+            .then_some(raw),
     }
 }
 

@@ -240,6 +240,7 @@ impl Op {
             names_from_locations,
             skip_regions,
             elide_constants_above,
+            newer_syntax: false,
         };
         let printed = self.read(|ir, op| {
             let print =
@@ -266,7 +267,8 @@ impl Op {
         let written = self.edit(|contents, op| {
             let (ir, version) =
                 (&contents.ir, version.unwrap_or(tilewright_bytecode::NEWEST_VERSION));
-            let written = on_deep_stack(|| tilewright_bytecode::write(ir, op, version));
+            let options = tilewright_bytecode::WriteOptions { version, for_newer_mlir: false };
+            let written = on_deep_stack(|| tilewright_bytecode::write(ir, op, &options));
             written.map_err(|fault| rendered(&fault, &ir.sources))
         })?;
         Ok(PyBytes::new(py, &written.to_vec()))

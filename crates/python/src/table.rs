@@ -52,7 +52,7 @@ impl Row {
 
     #[getter]
     fn results(&self) -> Fields {
-        values(self.0.results)
+        values(tilewright_ir::newer::old_results(self.0))
     }
 
     #[getter]

@@ -14,6 +14,7 @@ use tilewright_ir::{
 /// `base` is the position of the first op among all sources.
 pub fn read_module(decoder: Decoder, base: u32) -> Read<Op> {
     let (tables, mut data) = (decoder.tables, decoder.tables.ops);
+    let mark = decoder.rw.op_count();
     let mut reader = OpReader {
         decoder,
         base,
@@ -31,6 +32,7 @@ pub fn read_module(decoder: Decoder, base: u32) -> Read<Op> {
     for (value, order) in reader.use_orders.iter().filter(|entry| ordered.insert(entry.0)) {
         order.apply(rw, *value)?;
     }
+    tilewright_ir::newer::drop_unused_results(rw, mark);
     let only = rw.first_op(block).filter(|&op| rw.next_op(op).is_none());
     if let Some(module) = only.filter(|&op| rw.is::<Module>(op)) {
         rw.detach(module);
@@ -213,11 +215,11 @@ impl<'a> OpReader<'a, '_> {
             new.discardable = op.discardable;
             return self.decoder.include(at, *extent);
         }
-        let (entries, extent) = self.decoder.measured(|decoder| {
-            let mut entries = Vec::new();
+        let ((properties, attributes), extent) = self.decoder.measured(|decoder| {
+            let (mut properties, mut attributes) = (Vec::new(), Vec::new());
             if let Some(index) = form.properties {
                 let was_registered = decoder.tables.op_names[form.name].was_registered;
-                entries = decoder.properties(
+                properties = decoder.properties(
                     new.kind,
                     was_registered,
                     decoder.tables.properties[index],
@@ -225,14 +227,14 @@ impl<'a> OpReader<'a, '_> {
             }
             if let Some(number) = form.attributes {
                 let dict = decoder.attr_numbered(data, number)?.as_dict();
-                entries
+                attributes
                     .extend(dict.ok_or_else(|| fault(at, "expected a dictionary of attributes"))?);
             }
-            Ok(entries)
+            Ok((properties, attributes))
         })?;
         // Each form sorts and copies its entries once.
-        self.decoder.copy(at, entries.len() * size_of::<(&str, Attr)>())?;
-        new.complete(entries)
+        self.decoder.copy(at, (properties.len() + attributes.len()) * size_of::<(&str, Attr)>())?;
+        new.complete(properties, attributes)
             .map_err(|reason| fault(at, format!("'{}' op {reason}", new.kind.name)))?;
         self.prepared.insert(form, Prepared { op: new.clone(), extent });
         self.decoder.include(at, extent)

@@ -5,9 +5,8 @@ use super::entries::Decoder;
 use crate::format::since;
 use crate::properties::{Property, layout};
 use tilewright_ir::define::fields::{AttrType, I32Array};
-use tilewright_ir::{Attr, OpKind, Trait};
-
-pub type Entries = Vec<(&'static str, Attr)>;
+use tilewright_ir::newer::Change;
+use tilewright_ir::{Attr, Entries, OpKind, Trait};
 
 /// The name of an unregistered op's one property, which stands for all.
 const WHOLE: &str = "";
@@ -39,31 +38,49 @@ impl<'a> Decoder<'a, '_> {
         })
     }
 
-    fn laid_out(&mut self, kind: OpKind, mut data: Cursor<'a>) -> Read<Entries> {
-        let mut entries = Vec::new();
-        for property in layout(kind, self.tables.version) {
-            let value = self.property(kind, property, &mut data)?;
-            entries.extend(value.map(|value| (property.name(), value)));
-        }
-        data.finish("those that it has in MLIR 22").map(|()| entries)
+    /// MLIR 22 and later ones lay some ops out differently. The layout that takes exactly the data is
+    /// the right one, and the one that the writer's name suggests is tried first.
+    fn laid_out(&mut self, kind: OpKind, data: Cursor<'a>) -> Read<Entries> {
+        let by = |change| split(&layout(kind, change, self.tables.version), data);
+        let found = match Change::of(kind) {
+            None => by(None),
+            newer if self.tables.is_from_newer_mlir => {
+                by(newer).or_else(|error| by(None).or(Err(error)))
+            }
+            newer => by(None).or_else(|error| by(newer).or(Err(error))),
+        };
+        let decode = |(name, held)| match held {
+            Held::Number(number) => Ok((name, self.attr_numbered(&data, number)?)),
+            Held::Inline(value) => Ok((name, value)),
+        };
+        found?.into_iter().map(decode).collect()
     }
+}
 
-    fn property(
-        &mut self,
-        kind: OpKind,
-        property: Property,
-        data: &mut Cursor<'a>,
-    ) -> Read<Option<Attr>> {
-        match property {
-            Property::Required(_) | Property::SegmentsAttr => self.attr(data).map(Some),
+enum Held {
+    /// In the table of attributes.
+    Number(u64),
+    Inline(Attr),
+}
+
+/// The properties that are set.
+fn split(layout: &[Property], mut data: Cursor) -> Read<Vec<(&'static str, Held)>> {
+    let mut found = Vec::new();
+    for property in layout {
+        let held = match *property {
+            Property::Required(_) | Property::SegmentsAttr => Some(Held::Number(data.number()?)),
             Property::Optional(_) => {
                 let (number, is_set) = data.flagged()?;
-                is_set.then(|| self.attr_numbered(data, number)).transpose()
+                is_set.then_some(Held::Number(number))
             }
-            Property::Flag(_) => Ok((data.byte()? != 0).then(Attr::unit)),
-            Property::Segments => Ok(Some(I32Array::encode(&segments(data, kind.operands.len())?))),
-        }
+            Property::Flag(_) => (data.byte()? != 0).then(|| Held::Inline(Attr::unit())),
+            Property::Segments(groups) => {
+                Some(Held::Inline(I32Array::encode(&segments(&mut data, groups)?)))
+            }
+        };
+        found.extend(held.map(|held| (property.name(), held)));
     }
+    data.finish("those that are known").map(|()| found)
 }
 
 /// The lengths of `groups` groups: the first few in order, or those that are not zero with their positions.

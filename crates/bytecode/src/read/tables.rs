@@ -29,6 +29,12 @@ impl<'a> Header<'a> {
         Ok(Self { version, producer: file.terminated()? })
     }
 
+    /// MLIR calls itself `MLIR22.1.8`.
+    fn is_from_newer_mlir(&self) -> bool {
+        let release = str::from_utf8(self.producer).ok().and_then(|name| name.strip_prefix("MLIR"));
+        release.and_then(|release| release.split('.').next()?.parse::<u32>().ok()) > Some(22)
+    }
+
     /// The start of what the writer calls itself, in quotes.
     pub fn producer(&self) -> String {
         const SHOWN_BYTES: usize = 80;
@@ -68,6 +74,7 @@ pub struct Blob<'a> {
 #[derive(Default)]
 pub struct Tables<'a> {
     pub version: u64,
+    pub is_from_newer_mlir: bool,
     pub strings: Vec<&'a [u8]>,
     dialects: Vec<&'a [u8]>,
     pub op_names: Vec<OpName<'a>>,
@@ -101,8 +108,12 @@ impl<'a> Tables<'a> {
                 fault(file.at(), format!("the data ends early: there is no {name} section"))
             })
         };
-        let mut tables =
-            Self { version: header.version, ops: required(section::OPS)?, ..Self::default() };
+        let mut tables = Self {
+            version: header.version,
+            is_from_newer_mlir: header.is_from_newer_mlir(),
+            ops: required(section::OPS)?,
+            ..Self::default()
+        };
         tables.read_strings(required(section::STRINGS)?)?;
         tables.read_dialects(required(section::DIALECTS)?)?;
         tables.read_entries(required(section::ENTRY_SIZES)?, required(section::ENTRIES)?)?;

@@ -3,7 +3,9 @@
 use super::buffer::Buffer;
 use super::tables::{Entry, Tables};
 use crate::format::{attr, ty};
-use tilewright_ir::{AffineMap, Attr, AttrKind, Location, Type, TypeKind, intern_str};
+use tilewright_ir::{
+    AffineMap, Attr, AttrKind, Location, PrintOptions, Type, TypeKind, intern_str, print_attr,
+};
 
 impl Tables<'_> {
     /// The attribute's number in the file.
@@ -14,7 +16,13 @@ impl Tables<'_> {
         let mut data = Buffer::default();
         let entry = match self.encode_attr(&mut data, attr) {
             Some(_) => self.builtin(data),
-            None => self.text(&attr.to_string()),
+            None => {
+                let newer_syntax = self.options.for_newer_mlir;
+                self.text(&print_attr(
+                    attr,
+                    &PrintOptions { newer_syntax, ..PrintOptions::default() },
+                ))
+            }
         };
         self.attrs.insert_full(attr, entry).0
     }

@@ -26,15 +26,32 @@ impl Written {
     }
 }
 
-/// `root` and all that it holds, in this version of the format. It may use no value from outside.
-pub fn write(ir: &Ir, root: Op, version: u64) -> Result<Written, Diagnostic> {
+#[derive(Clone, Copy, Debug)]
+pub struct WriteOptions {
+    /// Of the format.
+    pub version: u64,
+    /// With the ops and properties of MLIR after 22. The IR must verify.
+    pub for_newer_mlir: bool,
+}
+
+impl Default for WriteOptions {
+    fn default() -> Self {
+        Self { version: NEWEST_VERSION, for_newer_mlir: false }
+    }
+}
+
+/// `root` and all that it holds. It may use no value from outside.
+pub fn write(ir: &Ir, root: Op, options: &WriteOptions) -> Result<Written, Diagnostic> {
+    let version = options.version;
     if version > NEWEST_VERSION {
         let message = format!(
             "cannot write version {version} of MLIR's bytecode: the newest is {NEWEST_VERSION}"
         );
         return Err(Diagnostic::error(Loc::UNKNOWN, message));
     }
-    let mut tables = tables::Tables::new(ir, version);
+    let restated = options.for_newer_mlir.then(|| tilewright_ir::newer::restated(ir, root));
+    let (ir, root) = restated.as_ref().map_or((ir, root), |(ir, root)| (ir, *root));
+    let mut tables = tables::Tables::new(ir, *options);
     let ops = ops::write_root(&mut tables, root)?;
     Ok(Written(tables.into_file(ops)?.into_pieces()))
 }

@@ -6,7 +6,9 @@ use super::values::{Scope, UseOrders};
 use crate::format::{has, section, since};
 use crate::properties::{Property, Storage, layout, storage};
 use rustc_hash::FxHashMap;
-use tilewright_ir::{Attr, Block, Diagnostic, Ir, Location, Locator, Op, Region, Trait, Value};
+use tilewright_ir::{
+    Attr, Block, Diagnostic, Ir, Location, Locator, Op, Region, Trait, Value, newer,
+};
 
 type Done = Result<(), Diagnostic>;
 
@@ -15,7 +17,8 @@ pub fn write_root(tables: &mut Tables, root: Op) -> Result<Buffer, Diagnostic> {
     let ir = tables.ir;
     let mut writer = OpWriter {
         ir,
-        use_orders: (tables.version >= since::USE_ORDERS).then(|| UseOrders::within(ir, root)),
+        use_orders: (tables.options.version >= since::USE_ORDERS)
+            .then(|| UseOrders::within(ir, root)),
         tables,
         locator: Locator::default(),
         scope: Scope::default(),
@@ -101,10 +104,13 @@ impl OpWriter<'_, '_> {
             .flatten()
             .filter(|_| ir.has_trait(op, Trait::Unregistered));
         let (mut named, mut encoded) = (ir.discardable_attrs(op).to_vec(), Buffer::default());
-        match (storage(kind, self.tables.version), whole) {
+        match (storage(kind, &self.tables.options), whole) {
             (Storage::Laid, _) => self.lay_out(&mut encoded, op)?,
             (Storage::Whole, None) => {}
             (Storage::Whole, Some(whole)) => drop(encoded.index(self.tables.attr(whole))),
+            (Storage::Named, None) if self.tables.options.for_newer_mlir => {
+                named.extend(newer::stated_properties(ir, op))
+            }
             (Storage::Named, None) => named.extend(ir.stated_properties(op)),
             (Storage::Named, Some(whole)) => {
                 let is_unique = |entries: &&[(&str, Attr)]| {
@@ -128,7 +134,7 @@ impl OpWriter<'_, '_> {
         if stated.is_empty() {
             return Ok(());
         }
-        for property in layout(self.ir.kind(op), self.tables.version) {
+        for property in layout(self.ir.kind(op), None, self.tables.options.version) {
             let value = stated.iter().find(|entry| entry.0 == property.name()).map(|entry| entry.1);
             match (property, value) {
                 (Property::Required(_) | Property::SegmentsAttr, Some(value)) => {
@@ -143,7 +149,7 @@ impl OpWriter<'_, '_> {
                     out.flagged(value.map_or(0, |value| self.tables.attr(value)), value.is_some())
                 }
                 (Property::Flag(_), _) => out.byte(value.is_some().into()),
-                (Property::Segments, _) => {
+                (Property::Segments(_), _) => {
                     let (lengths, is_sparse) = (self.ir.segments(op), false);
                     out.flagged(lengths.len(), is_sparse);
                     lengths.iter().fold(&mut *out, |out, &length| out.number(length.into()))
@@ -163,7 +169,7 @@ impl OpWriter<'_, '_> {
         let (outer, mut inner) = (std::mem::take(&mut self.scope), Buffer::default());
         regions.iter().try_for_each(|&region| self.region(&mut inner, region))?;
         self.scope = outer;
-        if self.tables.version >= since::REGION_SECTIONS {
+        if self.tables.options.version >= since::REGION_SECTIONS {
             out.section(section::OPS, inner);
         } else {
             out.append(inner);
@@ -191,7 +197,7 @@ impl OpWriter<'_, '_> {
         out.flagged(ir.ops(block).count(), !arguments.is_empty());
         if !arguments.is_empty() {
             out.list(arguments, |out, &argument| self.argument(out, argument));
-            if self.tables.version >= since::USE_ORDERS {
+            if self.tables.options.version >= since::USE_ORDERS {
                 let orders = self.orders_of(arguments);
                 out.byte(if orders.is_some() { has::USE_ORDERS } else { 0 })
                     .append(orders.unwrap_or_default());
@@ -203,7 +209,7 @@ impl OpWriter<'_, '_> {
     fn argument<'b>(&mut self, out: &'b mut Buffer, argument: Value) -> &'b mut Buffer {
         let (ty, location) =
             (self.tables.ty(self.ir.ty(argument)), self.locator.locate_argument(self.ir, argument));
-        if self.tables.version < since::OPTIONAL_ARGUMENT_LOCATIONS {
+        if self.tables.options.version < since::OPTIONAL_ARGUMENT_LOCATIONS {
             return out.index(ty).index(self.tables.attr(location));
         }
         match location.as_location() {

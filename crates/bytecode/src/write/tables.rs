@@ -1,6 +1,7 @@
 //! The tables that ops refer to, and the file that holds them.
 
 use super::buffer::Buffer;
+use crate::WriteOptions;
 use crate::format::{BLOB_RESOURCE, MAGIC, section, since};
 use indexmap::{IndexMap, IndexSet};
 use rustc_hash::FxBuildHasher;
@@ -28,7 +29,7 @@ struct Resource {
 
 pub struct Tables<'a> {
     pub ir: &'a Ir,
-    pub version: u64,
+    pub options: WriteOptions,
     strings: Numbered<&'static str>,
     dialects: Numbered<&'static str>,
     op_names: Numbered<OpKind>,
@@ -39,10 +40,10 @@ pub struct Tables<'a> {
 }
 
 impl<'a> Tables<'a> {
-    pub fn new(ir: &'a Ir, version: u64) -> Self {
+    pub fn new(ir: &'a Ir, options: WriteOptions) -> Self {
         Self {
             ir,
-            version,
+            options,
             strings: Numbered::default(),
             dialects: Numbered::default(),
             op_names: Numbered::default(),
@@ -95,7 +96,7 @@ impl<'a> Tables<'a> {
 
     pub fn into_file(mut self, ops: Buffer) -> Result<Buffer, Diagnostic> {
         let mut file = Buffer::default();
-        file.bytes(MAGIC).number(self.version).bytes(PRODUCER.as_bytes()).byte(0);
+        file.bytes(MAGIC).number(self.options.version).bytes(PRODUCER.as_bytes()).byte(0);
         // The tables that add dialects and strings are made before those two.
         let op_names = self.op_name_groups();
         self.write_entries(&mut file);
@@ -103,7 +104,7 @@ impl<'a> Tables<'a> {
         self.write_resources(&mut file)?;
         file.section(section::DIALECTS, self.dialect_section(op_names));
         file.section(section::STRINGS, self.string_section());
-        if self.version >= since::PROPERTIES {
+        if self.options.version >= since::PROPERTIES {
             let (mut all, properties) = (Buffer::default(), Vec::from_iter(self.properties));
             all.list(&properties, |out, one| out.index(one.len()).bytes(one));
             file.section(section::PROPERTIES, all);
@@ -114,14 +115,14 @@ impl<'a> Tables<'a> {
     fn op_name_groups(&mut self) -> Buffer {
         let (mut out, kinds) =
             (Buffer::default(), Vec::from_iter(std::mem::take(&mut self.op_names)));
-        if self.version >= since::OP_NAME_COUNT {
+        if self.options.version >= since::OP_NAME_COUNT {
             out.index(kinds.len());
         }
         for group in kinds.chunk_by(|a, b| a.dialect() == b.dialect()) {
             out.index(self.dialect(group[0].dialect())).list(group, |out, kind| {
                 let name = self.string(kind.0.name.split_once('.').map_or("", |parts| parts.1));
                 let is_registered = !kind.traits.contains(&Trait::Unregistered);
-                if self.version >= since::PROPERTIES {
+                if self.options.version >= since::PROPERTIES {
                     out.flagged(name, is_registered)
                 } else {
                     out.index(name)
@@ -184,7 +185,7 @@ impl<'a> Tables<'a> {
             (Buffer::default(), Vec::from_iter(std::mem::take(&mut self.dialects)));
         out.list(&names, |out, name| {
             let (name, has_version) = (self.string(name), false);
-            if self.version >= since::DIALECT_VERSIONS {
+            if self.options.version >= since::DIALECT_VERSIONS {
                 out.flagged(name, has_version)
             } else {
                 out.index(name)

@@ -53,6 +53,7 @@ fn mutations_are_refused_or_read() {
         let everything = Program::parse(EVERYTHING).unwrap();
         let mut encodings: Vec<_> =
             (0..=NEWEST_VERSION).map(|version| everything.write(version)).collect();
+        encodings.push(crate::newer::FROM_IREE.to_vec());
         if upstream::is_installed() {
             encodings.extend([3, 5, 6].map(|version| upstream::bytecode(EVERYTHING, version)));
         }
@@ -66,7 +67,7 @@ fn mutations_are_refused_or_read() {
                 let Ok(program) = Program::read(&bytes) else { return false };
                 tilewright_ir::print(&program.ir, program.module, &Default::default());
                 if let Ok(written) =
-                    tilewright_bytecode::write(&program.ir, program.module, NEWEST_VERSION)
+                    tilewright_bytecode::write(&program.ir, program.module, &Default::default())
                 {
                     let again = Program::read(&written.to_vec())
                         .map(|again| again.ir.preorder(again.module).len());

@@ -1,11 +1,12 @@
 //! The reader and the writer against each other, against MLIR, and against damaged files.
 
 mod damage;
+mod newer;
 mod round_trip;
 mod upstream;
 
 use std::path::{Path, PathBuf};
-use tilewright_bytecode::Bytecode;
+use tilewright_bytecode::{Bytecode, WriteOptions};
 use tilewright_ir::{self as ir, Diagnostic, Ir, Op, ParseOptions, PrintOptions, Source};
 
 const OPTIONS: ParseOptions = ParseOptions { allow_unregistered: true };
@@ -34,7 +35,13 @@ impl Program {
     }
 
     fn write(&self, version: u64) -> Vec<u8> {
-        tilewright_bytecode::write(&self.ir, self.module, version).unwrap().to_vec()
+        tilewright_bytecode::write(
+            &self.ir,
+            self.module,
+            &WriteOptions { version, ..Default::default() },
+        )
+        .unwrap()
+        .to_vec()
     }
 
     fn generic(&self, locations: bool) -> String {
@@ -64,7 +71,7 @@ impl Program {
 fn samples() -> Vec<(String, String)> {
     let tests = Path::new(env!("CARGO_MANIFEST_DIR")).join("../../tests");
     let folders =
-        ["syntax", "gpu", "layouts", "meaning", "transforms"].map(|name| tests.join(name));
+        ["syntax", "gpu", "layouts", "meaning", "newer", "transforms"].map(|name| tests.join(name));
     let mut files: Vec<PathBuf> = folders
         .iter()
         .flat_map(|folder| folder.read_dir().unwrap())

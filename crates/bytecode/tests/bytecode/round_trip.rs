@@ -12,7 +12,7 @@ fn programs_keep_their_ops_locations_and_use_lists() {
             .unwrap_or_else(|error| panic!("{name}: {error}"));
         assert_eq!(after.use_lists(), before.use_lists(), "{name}");
         // The properties of Tenstorrent's unknown ops become attributes.
-        if !text.contains("\"tt") {
+        if !text.contains("\"tt") && !text.contains("\"d2m") {
             assert_eq!(after.generic(true), before.generic(true), "{name}");
         }
     }
@@ -52,7 +52,7 @@ fn an_op_that_uses_outer_values_is_not_written() {
     let Program { ir, module } = Program::parse(EVERYTHING).unwrap();
     let inner =
         ir.preorder(module).into_iter().find(|&op| ir.is::<dialects::scf::For>(op)).unwrap();
-    let error = tilewright_bytecode::write(&ir, inner, NEWEST_VERSION).err().unwrap();
+    let error = tilewright_bytecode::write(&ir, inner, &Default::default()).err().unwrap();
     assert!(error.message.contains("uses a value from outside"), "{}", error.message);
 }
 

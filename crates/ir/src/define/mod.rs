@@ -172,6 +172,8 @@ hooks! {
     format: &'static str,
     /// The custom syntax as code, where no format can describe it.
     custom: &'static Custom,
+    /// Whether the custom syntax can show this op, for a row that also takes ops that it cannot.
+    fits_syntax: fn(&Ir, Op) -> bool,
     /// The result types, where neither the format nor the traits give them.
     infer: Infer,
     /// Checks what the fields and traits cannot say.

@@ -137,6 +137,7 @@ pub(crate) fn named_enums() -> impl Iterator<Item = &'static EnumDef> {
         &vector::ITERATOR_TYPE,
         index::Predicate::DEF,
         gpu::AddressSpace::DEF,
+        gpu::BarrierScope::DEF,
         gpu::Dimension::DEF,
         gpu::ShuffleMode::DEF,
         &gpu::MEMORY_SPACE,

@@ -70,6 +70,9 @@ pub(crate) fn parse_index_list(
     fields: &[Field],
     brackets: &str,
 ) -> Parsed {
+    if p.sees("*") {
+        return p.refuse_packed_list();
+    }
     let entry = |p: &mut Parser| match fields.len() > 2 && p.sees("[") {
         true => Ok((p.within("[]", Parser::mixed)?, true)),
         false => Ok((p.mixed()?, false)),

@@ -16,7 +16,7 @@ pub use parse::{
     ParseOptions, parse, parse_aliased_type, parse_attr, parse_attr_with, parse_embedded_attr,
     parse_part, parse_type, survey_types,
 };
-pub use print::{PrintOptions, print, print_to, quoted, value_name};
+pub use print::{PrintOptions, print, print_attr, print_to, quoted, value_name};
 pub(crate) use print::{Printer, RegionStyle};
 pub(crate) use scanner::{Parsed, fail};
 

@@ -299,6 +299,7 @@ pub(super) fn extensions(ir: &Ir, op: Op, symbols: &mut SymbolTables) -> Verdict
             !name.starts_with("linalg."),
             "attribute '{name}' not supported by the linalg dialect"
         );
+        crate::newer::check_attribute(ir.kind(op), name, value)?;
         if name.starts_with("transform.") {
             transform::dialect_attribute(ir, op, name, value, symbols)?;
         } else if name.starts_with("bufferization.") {

@@ -26,7 +26,7 @@ steps! {
     ops::LowerUnpack => |cx, step| cx.each(step.0, |cx, target| {
         let as_slice = step.lower_unpad_like_with_extract_slice(cx);
         let new = structured::lower_unpack(&mut cx.rw, View::wrap(target), as_slice);
-        Ok([new.blank, new.transpose, new.reshape, new.edge].map(Vec::from_iter).into())
+        Ok([new.blank, new.transpose, new.reshape, new.edge, new.copy].map(Vec::from_iter).into())
     }),
     ops::Promote => promote,
 }

@@ -16,6 +16,7 @@ steps! {
         let rewrite = |rw: &mut Rewriter, op| Ok(loops::unroll(rw, op, factor)? || factor == 1);
         change_each(cx, step.0, rewrite, &format!("the loop has fewer than {factor} iterations"))
     },
+    ops::UnrollFull => |cx, step| change_each(cx, step.0, loops::unroll_fully, "the loop never runs"),
     ops::UnrollAndJam => |cx, step| {
         let (factor, safety) = (step.factor(cx), cx.safety);
         change_each(cx, step.0, |rw, op| loops::unroll_and_jam(rw, op, factor, safety), "the factor or the number of iterations is below 2")

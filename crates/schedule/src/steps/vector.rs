@@ -112,10 +112,10 @@ pattern_sets! {
         vec![Pattern::with(vector::Contraction::KIND, reduce::contraction, set.lowering_strategy(ir) as i64)]
     },
     patterns::VectorLowerOuterproduct => |_, _| on_each(&[vector::OuterProduct::KIND], reduce::outer_product),
-    patterns::VectorLowerMultiReduction => |ir, set| {
-        let across_lanes = set.lowering_strategy(ir) == MultiReductionLowering::InnerReduction;
-        vec![Pattern::with(vector::MultiDimReduction::KIND, reduce::multi_reduction, across_lanes.into())]
-    },
+    patterns::VectorLowerMultiReduction => |ir, set| on_multi_reductions(set.lowering_strategy(ir), reduce::multi_reduction),
+    patterns::VectorReorderMultiReduction => |ir, set| on_multi_reductions(set.lowering_strategy(ir), reduce::reorder_multi_reduction),
+    patterns::VectorFlattenMultiReduction => |ir, set| on_multi_reductions(set.lowering_strategy(ir), reduce::flatten_multi_reduction),
+    patterns::VectorUnrollMultiReduction => |ir, set| on_multi_reductions(set.lowering_strategy(ir), reduce::multi_reduction),
     patterns::VectorLowerScan => |_, _| on_each(&[vector::Scan::KIND], reduce::scan),
 
     patterns::VectorLowerBroadcast => |_, _| on_each(&[vector::Broadcast::KIND], lanes::broadcast),
@@ -128,6 +128,11 @@ pattern_sets! {
     patterns::VectorLowerGather => |_, _| on_each(&[vector::Gather::KIND], lanes::row_by_row),
     patterns::VectorLowerInterleave => |_, _| on_each(&[vector::Interleave::KIND, vector::Deinterleave::KIND], lanes::row_by_row),
     patterns::VectorInterleaveToShuffle => |_, _| on_each(&[vector::Interleave::KIND], lanes::interleave_as_shuffle),
+    patterns::VectorInterleavesToShuffles => |_, _| {
+        let mut both = on_each(&[vector::Interleave::KIND], lanes::interleave_as_shuffle);
+        both.extend(on_each(&[vector::Deinterleave::KIND], lanes::deinterleave_as_shuffles));
+        both
+    },
     patterns::VectorUnrollFromElements => |_, _| on_each(&[vector::FromElements::KIND], lanes::from_elements),
     patterns::VectorUnrollToElements => |_, _| on_each(&[vector::ToElements::KIND], lanes::to_elements),
     patterns::VectorLowerCreateMask => |_, _| on_each(&MASKS, lanes::mask_by_rows),
@@ -156,4 +161,12 @@ pattern_sets! {
         ];
         [&on_each(&TRANSFERS, unit_dims::transfer_without_leading)[..], &others].concat()
     },
+}
+
+fn on_multi_reductions(
+    strategy: MultiReductionLowering,
+    rewrite: fn(&mut Rewriter, Op, i64) -> Option<()>,
+) -> Vec<Pattern> {
+    let across_lanes = strategy == MultiReductionLowering::InnerReduction;
+    vec![Pattern::with(vector::MultiDimReduction::KIND, rewrite, across_lanes.into())]
 }

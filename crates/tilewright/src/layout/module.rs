@@ -4,7 +4,7 @@ use super::{ToLayoutOp, error, rendered};
 use crate::Error;
 use std::fmt;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
-use tilewright_bytecode::{Bytecode, NEWEST_VERSION};
+use tilewright_bytecode::{Bytecode, WriteOptions};
 use tilewright_ir::dialects::{func, tt};
 use tilewright_ir::{
     self as ir, Attr, Diagnostic, Ir, Op, ParseOptions, PrintOptions, Rewriter, Source,
@@ -42,7 +42,8 @@ impl Module {
     /// The program as MLIR bytecode.
     pub fn to_bytecode(&self) -> Result<Vec<u8>, Error> {
         let ir = &*self.ir();
-        let written = with_deep_stack(|| tilewright_bytecode::write(ir, self.root, NEWEST_VERSION));
+        let written =
+            with_deep_stack(|| tilewright_bytecode::write(ir, self.root, &WriteOptions::default()));
         Ok(written.map_err(Error::of)?.map_err(|failure| rendered(&failure, &ir.sources))?.to_vec())
     }
 

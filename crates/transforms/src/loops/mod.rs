@@ -23,4 +23,4 @@ pub use regions::{outline, take_branch};
 pub use reshape::{coalesce, forall_to_parallel, inline_if_single, make_sequential};
 pub use subsets::hoist_subsets;
 pub use transfers::{hoist_broadcasts, hoist_transfers};
-pub use unroll::unroll;
+pub use unroll::{unroll, unroll_fully};

@@ -49,6 +49,15 @@ pub(super) fn widen_step(rw: &mut Rewriter, looped: Counted, factor: i64) -> Mix
     range.step
 }
 
+/// Leaves no loop, unless it never runs. Returns whether anything changed.
+pub fn unroll_fully(rw: &mut Rewriter, op: Op) -> Refusable<bool> {
+    let Some(trips) = Counted::expect(rw, "unroll", op)?.trip_count(rw) else {
+        let fix = "peel the loop first, or unroll it by a factor";
+        return refuse(rw, "fully unroll", op, "its number of iterations is not a constant", fix);
+    };
+    if trips < 1 { Ok(false) } else { unroll(rw, op, trips) }
+}
+
 /// Returns whether anything changed.
 pub fn unroll(rw: &mut Rewriter, op: Op, factor: i64) -> Refusable<bool> {
     let looped = Counted::expect(rw, "unroll", op)?;

@@ -21,7 +21,7 @@ pub const RESIDENT_BLOCKS: &str = "tilewright.resident_blocks";
 /// The body's first arguments: the block's and the thread's position, then the sizes of both.
 const INDICES: usize = 12;
 const TOKEN: &str = "!gpu.async.token";
-const SHARED_COUNT: &str = "workgroup_attributions";
+pub(crate) const SHARED_COUNT: &str = "workgroup_attributions";
 /// The attributes that name the kernel, if MLIR outlines it.
 const OUTLINED_NAMES: [&str; 2] = ["module", "function"];
 
@@ -188,6 +188,7 @@ pub(super) static SYNTAX: Custom = Custom {
         for name in OUTLINED_NAMES {
             new.set_attr(name, p.after(name, |p| p.within("()", Parser::symbol))?);
         }
+        p.clauses(new)?;
         let shared =
             p.after("workgroup", |p| p.list("()", Parser::typed_argument))?.unwrap_or_default();
         let private =

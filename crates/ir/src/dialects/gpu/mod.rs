@@ -3,6 +3,7 @@
 mod launch;
 mod mapping;
 
+pub(crate) use launch::SHARED_COUNT;
 pub use launch::{
     MAX_SHARED_BYTES, MAX_THREADS, RESIDENT_BLOCKS, WARP_SIZE, check_launch, space_of, with_space,
 };
@@ -13,6 +14,9 @@ use crate::define::fields::*;
 enums! {
     /// An axis of a grid or of a block.
     Dimension: Bare("gpu", "dim") { X "x" = 0, Y "y" = 1, Z "z" = 2 }
+
+    /// Which threads a barrier of MLIR after 22 waits for.
+    BarrierScope: Named("gpu.barrier_scope") { Subgroup "subgroup" = 0, Workgroup "workgroup" = 1, Cluster "cluster" = 2 }
 
     /// How a lane finds the lane that it takes a value from.
     ShuffleMode: Bare("gpu", "shuffle_mode") { Xor "xor" = 0, Up "up" = 2, Down "down" = 1, Idx "idx" = 3 }

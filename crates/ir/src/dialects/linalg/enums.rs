@@ -52,7 +52,8 @@ enums! {
         Select "select" = 0,
     }
 
-    /// The unary, then the binary, then the ternary functions.
+    /// The unary, then the binary, then the ternary functions, and then the unary ones that came
+    /// after MLIR 22.
     ElementwiseKind: Named("linalg.elementwise_kind") {
         Exp "exp" = 0,
         Log "log" = 1,
@@ -78,6 +79,18 @@ enums! {
         MinUnsigned "min_unsigned" = 21,
         PowF "powf" = 22,
         Select "select" = 23,
+        Sin "sin" = 24,
+        Cos "cos" = 25,
+        Tan "tan" = 26,
+        Acos "acos" = 27,
+        Acosh "acosh" = 28,
+        Asin "asin" = 29,
+        Asinh "asinh" = 30,
+        Atan "atan" = 31,
+        Atanh "atanh" = 32,
+        Log10 "log10" = 33,
+        Log1p "log1p" = 34,
+        Log2 "log2" = 35,
     }
 
     /// How many inputs a function has.
@@ -116,7 +129,10 @@ impl ElementwiseKind {
             kind if kind < ElementwiseCaseLimits::LastBinary as u64 => {
                 ElementwiseArityGroup::Binary
             }
-            _ => ElementwiseArityGroup::Ternary,
+            kind if kind < ElementwiseCaseLimits::LastTernary as u64 => {
+                ElementwiseArityGroup::Ternary
+            }
+            _ => ElementwiseArityGroup::Unary,
         }
     }
 }

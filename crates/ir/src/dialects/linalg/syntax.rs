@@ -44,8 +44,10 @@ pub(super) static NAMED: Custom = Custom {
     parse: |p, new| {
         let is_elementwise = new.kind == Elementwise::KIND;
         if is_elementwise {
-            p.expect_all("kind =")?;
-            let (at, kind) = (p.at(), p.attr()?);
+            if !p.sees("<") {
+                p.expect_all("kind =")?;
+            }
+            let (at, kind) = (p.at(), p.spelled(ElementwiseKind::CONSTRAINT.spelling)?);
             if ElementwiseKind::decode(kind).is_none() {
                 return fail(
                     at,
@@ -72,7 +74,12 @@ pub(super) static NAMED: Custom = Custom {
         let (ir, kind) = (p.ir, p.ir.kind(op));
         let own = ["kind", "indexing_maps"].map(|name| kind.attr_slot(name).map_or("", |_| name));
         if ir.is::<Elementwise>(op) {
-            p.put(" kind=").attr(ElementwiseKind::encode(Elementwise(op).kind(ir)));
+            let function = ElementwiseKind::encode(Elementwise(op).kind(ir));
+            if p.is_newer() {
+                p.put(" ").spelled(function, ElementwiseKind::CONSTRAINT.spelling);
+            } else {
+                p.put(" kind=").attr(function);
+            }
         }
         if let Some((slot, maps)) =
             kind.attr_slot("indexing_maps").and_then(|slot| Some((slot, ir.properties(op)[slot]?)))
@@ -223,7 +230,8 @@ pub(super) static WITH_BODY: Custom = Custom {
         };
         let payload = ir.first_op(body).filter(is_short);
         if let Some(payload) = payload {
-            p.put(" { ").put(ir.name(payload)).attr_dict(payload, &[]).put(" }");
+            let attrs = p.other_attrs(payload, &[]);
+            p.put(" { ").put(ir.name(payload)).optional_dict(" ", &attrs).put(" }");
         }
         print_destination_style(p, op);
         if payload.is_none() {

@@ -212,6 +212,7 @@ pub(super) static IF: Custom = Custom {
 
 pub(super) static PARALLEL: Custom = Custom {
     parse: |p, new| {
+        p.clauses(new)?;
         let variables = parse_variables(p)?;
         for before in ["=", "to", "step"] {
             new.add_group(&per_variable(p, before, variables.len(), Parser::operand)?);

@@ -115,6 +115,13 @@ ops! {
         with { format: "$target attr-dict `:` type($target)" }
     }
 
+    /// Replaces a loop with a copy of its body for each iteration. It came after MLIR 22.
+    UnrollFull = "transform.loop.unroll_full" {
+        operands { target: One(OP_HANDLE) }
+        traits [Step, Consumes(&["target"])]
+        with { format: "$target attr-dict `:` type($target)" }
+    }
+
     /// Unrolls a loop and merges the copies of its inner loops.
     UnrollAndJam = "transform.loop.unroll_and_jam" {
         operands { target: One(OP_HANDLE) }

@@ -117,6 +117,8 @@ families! {
         VectorFoldArithExtension = "transform.apply_patterns.vector.fold_arith_extension";
         /// Rewrites interleaving as a shuffle.
         VectorInterleaveToShuffle = "transform.apply_patterns.vector.interleave_to_shuffle";
+        /// Rewrites 1-D interleaves and deinterleaves as shuffles. It came after MLIR 22.
+        VectorInterleavesToShuffles = "transform.apply_patterns.vector.interleave_and_deinterleave_to_shuffle";
         /// Unrolls bit casts to one dimension.
         VectorLowerBitcast = "transform.apply_patterns.vector.lower_bitcast";
         /// Unrolls broadcasts.
@@ -216,6 +218,33 @@ families! {
 
     /// Rewrites reductions over several dimensions as simpler ones.
     VectorLowerMultiReduction = "transform.apply_patterns.vector.lower_multi_reduction" {
+        defaults {
+            lowering_strategy: Stored<MultiReductionLowering> = MultiReductionLowering::InnerParallel,
+        }
+        traits [PatternSet]
+        with { format: "(`lowering_strategy` `=` $lowering_strategy^)? attr-dict" }
+    }
+
+    /// The first of the three sets that `lower_multi_reduction` became after MLIR 22.
+    VectorReorderMultiReduction = "transform.apply_patterns.vector.reorder_multi_reduction_dims" {
+        defaults {
+            lowering_strategy: Stored<MultiReductionLowering> = MultiReductionLowering::InnerParallel,
+        }
+        traits [PatternSet]
+        with { format: "(`lowering_strategy` `=` $lowering_strategy^)? attr-dict" }
+    }
+
+    /// The second of the three sets that `lower_multi_reduction` became after MLIR 22.
+    VectorFlattenMultiReduction = "transform.apply_patterns.vector.multi_reduction_flattening" {
+        defaults {
+            lowering_strategy: Stored<MultiReductionLowering> = MultiReductionLowering::InnerParallel,
+        }
+        traits [PatternSet]
+        with { format: "(`lowering_strategy` `=` $lowering_strategy^)? attr-dict" }
+    }
+
+    /// The last of the three sets that `lower_multi_reduction` became after MLIR 22.
+    VectorUnrollMultiReduction = "transform.apply_patterns.vector.multi_reduction_unrolling" {
         defaults {
             lowering_strategy: Stored<MultiReductionLowering> = MultiReductionLowering::InnerParallel,
         }

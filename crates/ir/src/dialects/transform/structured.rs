@@ -261,6 +261,8 @@ ops! {
             transpose_op: One(handle_to!("linalg.transpose")),
             collapse_shape_op: One(handle_to!("tensor.collapse_shape")),
             extract_slice_op: One(handle_to!("tensor.extract_slice")),
+            // MLIR 22 lacks it.
+            copy_op: Optional(handle_to!("linalg.copy")),
         }
         traits [Step, Consumes(&["target"])]
         with { format: "$target attr-dict `:` functional-type(operands, results)" }

@@ -2,6 +2,7 @@
 
 use super::{Parsed, Parser, fail};
 use crate::define::{AttrConstraint, Spelling};
+use crate::newer::{self, NOT_SUPPORTED};
 use crate::syntax::scanner::{Number, NumberForm};
 use crate::{
     Attr, AttrKind, DYNAMIC, EnumDef, EnumStorage, Signedness, Type, TypeKind, intern_str,
@@ -173,6 +174,11 @@ impl Parser<'_, '_> {
             match def.storage {
                 EnumStorage::Named(known) if known == &name[1..] => return self.case(def),
                 EnumStorage::Bare(dialect, mnemonic)
+                    if name[1..].split_once('.') == Some((dialect, mnemonic)) =>
+                {
+                    return self.within("<>", |p| p.case(def));
+                }
+                EnumStorage::Bare(dialect, mnemonic)
                     if dialect == &name[1..]
                         && self
                             .rest()
@@ -193,7 +199,7 @@ impl Parser<'_, '_> {
         let one = |p: &mut Self| {
             let (at, name) = (p.at(), p.word_or_string("a case of an enum")?);
             let names = || def.cases.iter().map(|case| case.0).collect::<Vec<_>>().join(", ");
-            def.case(&name).map_or_else(
+            def.case(&name).or_else(|| newer::renamed_case(def, &name)).map_or_else(
                 || fail(at, format!("expected one of {}, but got '{name}'", names())),
                 Ok,
             )
@@ -217,10 +223,16 @@ impl Parser<'_, '_> {
         }
     }
 
+    /// `*(%handle)`, where MLIR 22 takes only a list.
+    pub fn refuse_packed_list<T>(&self) -> Parsed<T> {
+        fail(self.at(), format!("this is a list packed in one handle, {NOT_SUPPORTED} here"))
+    }
+
     /// An attribute as a format writes it.
     pub fn spelled(&mut self, spelling: Spelling) -> Parsed<Attr> {
         match spelling {
             Spelling::Flag => Ok(Attr::unit()),
+            Spelling::List(_) if self.sees("*") => self.refuse_packed_list(),
             _ if self.sees("#") => self.attr(),
             Spelling::Full if self.sees("\"") => self.string_attr(false),
             Spelling::Full => self.attr(),
@@ -229,7 +241,10 @@ impl Parser<'_, '_> {
             Spelling::Case(def) => self.case(def),
             Spelling::List(bits) => {
                 let element = Type::int(bits);
-                let values = self.list("[]", |p| Ok(p.scalar_bits(element)? as i64))?;
+                let values = self.list("[]", |p| match p.peek() {
+                    b'%' => fail(p.at(), format!("this list holds a value, {NOT_SUPPORTED}")),
+                    _ => Ok(p.scalar_bits(element)? as i64),
+                })?;
                 Ok(Attr::new(AttrKind::DenseArray { element, values }))
             }
         }

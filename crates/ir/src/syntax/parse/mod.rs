@@ -4,6 +4,7 @@
 
 mod affine;
 mod attrs;
+mod clauses;
 mod dense;
 mod formatted;
 mod locations;
@@ -108,6 +109,7 @@ fn with_parser<T>(
         scanner: Scanner::new(&source.text[..part.end], part.start),
         rw: Rewriter::new(ir),
         options: *options,
+        assumes_cores: false,
         base,
         default_dialect: "builtin",
         depth: 0,
@@ -142,6 +144,8 @@ pub(crate) struct Parser<'a, 'ir> {
     scanner: Scanner<'a>,
     pub rw: Rewriter<'ir>,
     options: ParseOptions,
+    /// Whether a sharded `#ttnn.ttnn_layout` may lack its core ranges, which a program's may not.
+    pub assumes_cores: bool,
     /// The position of the text's first byte among all sources.
     base: u32,
     /// The dialect of an op whose name has none.
@@ -247,7 +251,7 @@ impl<'a> Parser<'a, '_> {
 
     fn file(&mut self) -> Parsed<Op> {
         let start = self.loc_at(self.at());
-        let block = self.rw.new_block(&[]);
+        let (block, mark) = (self.rw.new_block(&[]), self.rw.op_count());
         while !self.at_end() {
             match self.peek() {
                 sigil @ (b'#' | b'!') => self.define_alias(sigil)?,
@@ -257,6 +261,7 @@ impl<'a> Parser<'a, '_> {
         }
         self.check_all_defined()?;
         self.resolve_late_locations()?;
+        crate::newer::drop_unused_results(&mut self.rw, mark);
         let only = self.rw.first_op(block).filter(|&op| self.rw.next_op(op).is_none());
         if let Some(module) = only.filter(|&op| self.rw.is::<Module>(op)) {
             self.rw.detach(module);

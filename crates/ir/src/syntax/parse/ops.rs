@@ -110,33 +110,34 @@ impl Parser<'_, '_> {
         if self.sees("[") {
             new.successors = self.list("[]", Self::successor)?.into();
         }
-        let mut entries = Vec::new();
+        let mut properties = Vec::new();
         if self.sees("<") && kind.traits.contains(&Trait::Unregistered) {
             new.properties[0] = Some(self.within("<>", Self::attr)?);
         } else if self.sees("<") {
-            entries = self.within("<>", Self::dict)?;
+            properties = self.within("<>", Self::dict)?;
         }
         if self.sees("(") {
             new.regions = self.list("()", |p| p.region(&[]))?.into();
         }
-        if self.sees("{") {
-            entries.extend(self.dict()?);
-        }
+        let attributes = if self.sees("{") { self.dict()? } else { Vec::new() };
         self.expect(":")?;
         let (types_at, (inputs, results)) = (self.at(), self.signature()?);
         self.check_types(types_at, &new.operands, &inputs)?;
         new.result_types = results.into();
-        new.complete(entries).or_else(|reason| fail(at, format!("'{name}' op {reason}")))?;
+        new.complete(properties, attributes)
+            .or_else(|reason| fail(at, format!("'{name}' op {reason}")))?;
         Ok(new)
     }
 
-    /// `{name = value}`, if it is there.
+    /// `{name = value}`, if it is there, after any clauses of the newer syntax.
     pub fn attr_dict(&mut self, new: &mut NewOp) -> Parsed {
+        self.clauses(new)?;
         if self.sees("{") { self.dict().map(|entries| new.add_attrs(entries)) } else { Ok(()) }
     }
 
     /// `attributes {name = value}`, if it is there.
     pub fn keyword_attr_dict(&mut self, new: &mut NewOp) -> Parsed {
+        self.clauses(new)?;
         self.after("attributes", |p| p.dict().map(|entries| new.add_attrs(entries))).map(drop)
     }
 }

@@ -178,6 +178,9 @@ impl Printer<'_> {
                 }
             }
             AttrKind::Enum { def, value } => match def.storage {
+                EnumStorage::Bare(dialect, name) if self.is_newer() => {
+                    self.show(format_args!("#{dialect}.{name}<")).case(def, *value).put(">")
+                }
                 EnumStorage::Bare(dialect, name) => {
                     self.show(format_args!("#{dialect}<{name} ")).case(def, *value).put(">")
                 }

@@ -1,7 +1,7 @@
 //! Writes the elements of constants, and the resources at the end of a file.
 
 use super::Printer;
-use crate::{Dense, Type, TypeKind};
+use crate::{Bytes, Dense, Type, TypeKind};
 use std::io::{self, Write};
 
 /// A constant with more elements than this is written in hexadecimal.
@@ -59,12 +59,17 @@ impl Printer<'_> {
         for (position, piece) in text.split(MARK).enumerate() {
             match piece.parse::<usize>() {
                 Ok(number) if position % 2 == 1 => {
-                    write_hex(out, &self.constants[number].packed())?
+                    write_hex(out, &self.hex_elements(self.constants[number]))?
                 }
                 _ => out.write_all(piece.as_bytes())?,
             }
         }
         Ok(())
+    }
+
+    fn hex_elements(&self, dense: &Dense) -> Bytes {
+        let has_a_byte_each = self.is_newer() && dense.ty().element().is_bool();
+        if has_a_byte_each { Bytes::clone(&dense.bytes()) } else { dense.packed() }
     }
 
     pub(super) fn write_resources(&mut self, out: &mut dyn Write) -> io::Result<()> {

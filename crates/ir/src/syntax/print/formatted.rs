@@ -30,6 +30,7 @@ impl<'a> Printer<'a> {
                 Element::AttrDict { keyword } => {
                     let mut entries = self.other_attrs(op, &format.placed);
                     entries.retain(|&(name, value)| !self.is_default(op, name, value));
+                    self.clauses(op, &mut entries);
                     self.optional_dict(if keyword { " attributes " } else { " " }, &entries)
                 }
                 Element::Custom(directive, ref fields) => {

@@ -4,6 +4,7 @@
 //! marked in the body, and are turned to hexadecimal on their way out.
 
 mod attrs;
+mod clauses;
 mod dense;
 mod formatted;
 mod names;
@@ -30,6 +31,8 @@ pub struct PrintOptions {
     pub locations: bool,
     /// A value whose location is a name is called by that.
     pub names_from_locations: bool,
+    /// The syntax and the ops of MLIR after 22. The IR must verify.
+    pub newer_syntax: bool,
     /// Regions as `{...}`.
     pub skip_regions: bool,
     /// Constants with more elements than this are left out, unless they are splats.
@@ -50,6 +53,8 @@ pub fn print_to(
     op: Op,
     options: &PrintOptions,
 ) -> io::Result<()> {
+    let restated = options.newer_syntax.then(|| crate::newer::restated(ir, op));
+    let (ir, op) = restated.as_ref().map_or((ir, op), |(ir, op)| (ir, *op));
     let local_scope = options.local_scope || ir.parent_block(op).is_some();
     let mut printer = Printer::new(ir, PrintOptions { local_scope, ..*options });
     printer.names = names::Names::of(ir, op, options);
@@ -194,18 +199,31 @@ impl<'a> Printer<'a> {
     }
 }
 
+/// An attribute as it is written on its own, without aliases.
+pub fn print_attr(attr: Attr, options: &PrintOptions) -> String {
+    alone(options, |p| p.attr(attr))
+}
+
+fn alone(
+    options: &PrintOptions,
+    write: impl for<'p, 'a> FnOnce(&'p mut Printer<'a>) -> &'p mut Printer<'a>,
+) -> String {
+    let ir = Ir::new();
+    let mut printer = Printer::new(&ir, PrintOptions { local_scope: true, ..*options });
+    write(&mut printer);
+    let mut bytes = Vec::new();
+    printer
+        .write_with_constants(&mut bytes, &printer.text)
+        .expect("writing to memory does not fail");
+    String::from_utf8(bytes).expect("the printer writes text")
+}
+
 /// Shows a type, an attribute or a map as it is written, on its own.
 fn display(
     f: &mut fmt::Formatter<'_>,
     write: impl for<'p, 'a> FnOnce(&'p mut Printer<'a>) -> &'p mut Printer<'a>,
 ) -> fmt::Result {
-    let ir = Ir::new();
-    let mut printer =
-        Printer::new(&ir, PrintOptions { local_scope: true, ..PrintOptions::default() });
-    write(&mut printer);
-    let mut bytes = Vec::new();
-    printer.write_with_constants(&mut bytes, &printer.text).map_err(|_| fmt::Error)?;
-    f.pad(&String::from_utf8_lossy(&bytes))
+    f.pad(&alone(&PrintOptions::default(), write))
 }
 
 impl Display for Type {

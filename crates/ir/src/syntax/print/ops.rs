@@ -101,7 +101,9 @@ impl Printer<'_> {
     }
 
     pub fn attr_dict(&mut self, op: Op, placed: &[&str]) -> &mut Self {
-        self.optional_dict(" ", &self.other_attrs(op, placed))
+        let mut entries = self.other_attrs(op, placed);
+        self.clauses(op, &mut entries);
+        self.optional_dict(" ", &entries)
     }
 
     pub fn keyword_attr_dict(&mut self, op: Op, placed: &[&str]) -> &mut Self {
@@ -135,7 +137,8 @@ impl Printer<'_> {
     pub fn unnamed_op(&mut self, op: Op) -> &mut Self {
         let kind = self.ir.kind(op);
         let is_generic = |fact: &Trait| matches!(fact, Trait::Unregistered | Trait::GenericSyntax);
-        if self.options.generic || kind.traits.iter().any(is_generic) {
+        let is_unfit = || kind.hooks.fits_syntax.is_some_and(|fits| !fits(self.ir, op));
+        if self.options.generic || kind.traits.iter().any(is_generic) || is_unfit() {
             return self.generic_op(op);
         }
         let short =
@@ -180,7 +183,11 @@ impl Printer<'_> {
             ir.properties(op)[0].map(|whole| self.put(" <").attr(whole).put(">"));
             return;
         }
-        let entries = ir.stated_properties(op);
+        let entries = if self.is_newer() {
+            crate::newer::stated_properties(ir, op)
+        } else {
+            ir.stated_properties(op)
+        };
         if !entries.is_empty() {
             self.put(" <").dict(&entries).put(">");
         }

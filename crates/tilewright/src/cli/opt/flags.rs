@@ -51,6 +51,7 @@ const FLAGS: &[(&str, &str, Takes)] = &[
     ("o", "Write to this file instead of standard output", Value(set_output)),
     ("emit-bytecode", "Write MLIR's bytecode instead of text", Switch(|f, on| f.emits_bytecode = on)),
     ("emit-bytecode-version", "Write this version of the bytecode, from 0 to 6", Value(set_bytecode_version)),
+    ("emit-newer-mlir", "Write the syntax and the ops of MLIR after 22", Switch(|f, on| f.print.newer_syntax = on)),
     ("split-input-file", "Treat the parts between `// -----` lines as separate files", MaybeValue(set_marker)),
     ("verify-diagnostics", "Compare diagnostics with the `expected-error` comments", MaybeValue(set_strictness)),
     ("allow-unregistered-dialect", "Accept the ops, types and attributes of other dialects", Switch(|f, on| f.parse.allow_unregistered = on)),

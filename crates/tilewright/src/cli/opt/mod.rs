@@ -171,7 +171,9 @@ fn emit(flags: &Flags, ir: &Ir, module: Op, out: &mut dyn Write) -> io::Result<b
         out.write_all(if flags.print.local_scope { b"" } else { b"\n" })?;
         return Ok(true);
     }
-    match bytecode::write(ir, module, flags.bytecode_version.unwrap_or(bytecode::NEWEST_VERSION)) {
+    let version = flags.bytecode_version.unwrap_or(bytecode::NEWEST_VERSION);
+    let options = bytecode::WriteOptions { version, for_newer_mlir: flags.print.newer_syntax };
+    match bytecode::write(ir, module, &options) {
         Ok(written) => written.write_to(out).map(|()| true),
         Err(error) => {
             eprint!("{}", error.render(&ir.sources));

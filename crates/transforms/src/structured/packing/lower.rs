@@ -41,6 +41,8 @@ pub struct LoweredPack {
     pub transpose: Option<Op>,
     /// The `tensor.empty` that an unpack transposes into.
     pub blank: Option<Op>,
+    /// The `linalg.copy` into the destination of an unpack.
+    pub copy: Option<Op>,
 }
 
 /// With `as_slice`, a pack that only pads becomes a pad and an insertion.
@@ -73,6 +75,7 @@ pub fn lower_pack(rw: &mut Rewriter, pack: linalg::Pack, as_slice: bool) -> Lowe
         reshape: rw.defining_op(expanded).filter(|_| expanded != padded),
         transpose: Some(transpose),
         blank: None,
+        copy: None,
     }
 }
 
@@ -104,6 +107,7 @@ pub fn lower_unpack(rw: &mut Rewriter, unpack: linalg::Unpack, as_slice: bool) -
         edge: rw.defining_op(cut),
         reshape: rw.defining_op(collapsed).filter(|_| collapsed != strip_mined),
         transpose,
+        copy: Some(copy),
         blank: transpose.and_then(|transpose| rw.defining_op(rw.operand(transpose, 1))),
     }
 }

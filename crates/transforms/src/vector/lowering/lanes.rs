@@ -134,6 +134,20 @@ pub fn interleave_as_shuffle(rw: &mut Rewriter, op: Op) -> Option<()> {
     Some(())
 }
 
+pub fn deinterleave_as_shuffles(rw: &mut Rewriter, op: Op) -> Option<()> {
+    let (source, ty) = (vector::Deinterleave(op).source(rw), result_type(rw, op));
+    if ty.rank() != 1 || !can_unroll(ty, [0]) {
+        return None;
+    }
+    let halves = [0, 1].map(|first| {
+        let lanes: Vec<i64> = (0..ty.shape()[0]).map(|lane| first + 2 * lane).collect();
+        let shuffle = vector::Shuffle::build(rw, ty, source, source, &lanes);
+        rw.result(shuffle.0, 0)
+    });
+    rw.replace_op(op, &halves);
+    Some(())
+}
+
 pub fn from_elements(rw: &mut Rewriter, op: Op) -> Option<()> {
     let (ty, elements) =
         (Some(result_type(rw, op)).filter(|ty| ty.rank() > 1)?, rw.operands(op).to_vec());

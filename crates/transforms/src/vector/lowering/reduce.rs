@@ -289,6 +289,91 @@ pub fn multi_reduction(rw: &mut Rewriter, op: Op, across_lanes: i64) -> Option<(
     Some(())
 }
 
+/// The dimensions of a `vector.multi_reduction`, with the reduced ones last or first.
+struct Regrouped {
+    order: Vec<usize>,
+    /// Where the reduced ones are in `order`.
+    reduced: std::ops::Range<usize>,
+}
+
+impl Regrouped {
+    fn of(rw: &Rewriter, reduction: vector::MultiDimReduction, across_lanes: bool) -> Self {
+        let rank = rw.ty(reduction.source(rw)).rank();
+        let (summed, kept): (Vec<usize>, Vec<usize>) =
+            (0..rank).partition(|&dim| reduction.reduction_dims(rw).contains(&(dim as i64)));
+        if across_lanes {
+            Self { reduced: kept.len()..rank, order: [kept, summed].concat() }
+        } else {
+            Self { reduced: 0..summed.len(), order: [summed, kept].concat() }
+        }
+    }
+}
+
+/// Reduces `dims` of what `rearrange` makes of the source and the mask, into a result of type `ty`.
+fn restate_multi_reduction(
+    rw: &mut Rewriter,
+    reduction: vector::MultiDimReduction,
+    rearrange: impl Fn(&mut Rewriter, Value) -> Value,
+    dims: &[i64],
+    ty: Type,
+) -> Option<()> {
+    let (source, acc, kind) = (reduction.source(rw), reduction.acc(rw), reduction.kind(rw));
+    let (root, mask) = build::step_outside(rw, reduction.0)?;
+    let (terms, mask) = (rearrange(rw, source), mask.map(|mask| rearrange(rw, mask)));
+    let reshape = |rw: &mut Rewriter, value, to: Type| {
+        if to.is_vector() { build::shape_cast(rw, value, to) } else { value }
+    };
+    let start = reshape(rw, acc, ty);
+    let new = vector::MultiDimReduction::build(rw, ty, terms, start, kind, dims);
+    let total = build::masked_value(rw, new.0, mask);
+    let result = reshape(rw, total, rw.ty(acc));
+    rw.replace_op(root, &[result]);
+    Some(())
+}
+
+/// Transposes the reduced dimensions to the end if they are reduced `across_lanes`, and else to the front.
+pub fn reorder_multi_reduction(rw: &mut Rewriter, op: Op, across_lanes: i64) -> Option<()> {
+    let reduction = vector::MultiDimReduction(op);
+    let Regrouped { order, reduced } = Regrouped::of(rw, reduction, across_lanes != 0);
+    if order.is_sorted() {
+        return None;
+    }
+    let (dims, ty) = (Vec::from_iter(reduced.map(|dim| dim as i64)), rw.ty(reduction.acc(rw)));
+    restate_multi_reduction(
+        rw,
+        reduction,
+        |rw, value| build::transpose(rw, value, &order),
+        &dims,
+        ty,
+    )
+}
+
+/// Merges the reduced dimensions into one and the others into one, once they are reordered.
+pub fn flatten_multi_reduction(rw: &mut Rewriter, op: Op, across_lanes: i64) -> Option<()> {
+    let reduction = vector::MultiDimReduction(op);
+    let Regrouped { order, reduced } = Regrouped::of(rw, reduction, across_lanes != 0);
+    let ty = rw.ty(reduction.source(rw));
+    let is_flat = reduced.len() <= 1 && ty.rank() - reduced.len() <= 1;
+    if is_flat || reduced.is_empty() || !order.is_sorted() || ty.scalable().contains(&true) {
+        return None;
+    }
+    let terms: i64 = ty.shape()[reduced.clone()].iter().product();
+    let sums = ty.element_count()? / terms;
+    let (shape, dim) = match (reduced.len() == ty.rank(), across_lanes != 0) {
+        (true, _) => (vec![terms], 0),
+        (false, true) => (vec![sums, terms], 1),
+        (false, false) => (vec![terms, sums], 0),
+    };
+    let (flat, result) = (ty.with_shape(&shape), rw.ty(reduction.acc(rw)).with_shape(&[sums]));
+    restate_multi_reduction(
+        rw,
+        reduction,
+        |rw, value| build::shape_cast(rw, value, flat),
+        &[dim],
+        result,
+    )
+}
+
 pub fn scan(rw: &mut Rewriter, op: Op) -> Option<()> {
     let scan = vector::Scan(op);
     let (source, initial, dim) =
