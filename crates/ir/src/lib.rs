@@ -60,9 +60,8 @@ pub use source::{Loc, Source, Sources};
 pub use storage::{Block, Erasure, Ir, Op, Region, Use, Value, ValueDef};
 pub use suggest::nearest_name;
 pub use syntax::{
-    ParseOptions, PrintOptions, parse, parse_aliased_type, parse_attr, parse_attr_with,
-    parse_embedded_attr, parse_part, parse_type, print, print_attr, print_to, quoted, survey_types,
-    value_name,
+    ParseOptions, PrintOptions, parse, parse_aliased_type, parse_attr, parse_attr_with, parse_part,
+    parse_type, print, print_attr, print_to, quoted, survey_types, value_name,
 };
 pub use types::{DYNAMIC, FloatKind, Signedness, Type, TypeKind};
 pub use verify::{verify, verify_fields};

@@ -43,8 +43,10 @@ pub fn review(spec: &Spec, chip: &Chip) -> Vec<Problem> {
     if spec.space == Space::L1 {
         let needed = placement.l1_bytes(chip);
         if needed > chip.l1_bytes {
-            let message =
-                format!("each core needs {needed} bytes of L1, but {name} has {}", chip.l1_bytes);
+            let message = format!(
+                "each core needs {needed} bytes of L1, but {name} has {} beside the {} that it reserves",
+                chip.l1_bytes, chip.reserved_l1_bytes
+            );
             report(
                 true,
                 message,

@@ -2,7 +2,8 @@
 
 use crate::format::FACE;
 use crate::placement::Slot;
-use crate::{Error, Placement, index_text, sizes_text, unravel};
+use crate::spec::MAX_LISTED_CORES;
+use crate::{Error, Paging, Placement, index_text, sizes_text, unravel};
 use std::fmt;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -10,17 +11,25 @@ pub struct Chip {
     pub name: &'static str,
     /// The rows and columns of worker cores.
     pub grid: [usize; 2],
+    /// What buffers can have of each core's L1.
     pub l1_bytes: usize,
+    /// The rest, which holds firmware and kernels. It varies by a few KiB between releases of tt-metal,
+    /// and these are the `l1_unreserved_base` of system descriptions that tt-mlir made on real chips.
+    pub reserved_l1_bytes: usize,
     pub banks: usize,
     l1_alignment: usize,
     dram_alignment: usize,
 }
 
+const WORMHOLE_RESERVED_L1: usize = 102_656;
+const BLACKHOLE_RESERVED_L1: usize = 111_360;
+
 impl Chip {
     pub const WORMHOLE: Self = Self {
         name: "wormhole_b0",
         grid: [8, 8],
-        l1_bytes: 1_499_136,
+        l1_bytes: 1_499_136 - WORMHOLE_RESERVED_L1,
+        reserved_l1_bytes: WORMHOLE_RESERVED_L1,
         banks: 12,
         l1_alignment: 16,
         dram_alignment: 32,
@@ -28,18 +37,31 @@ impl Chip {
     pub const BLACKHOLE: Self = Self {
         name: "blackhole",
         grid: [10, 13],
-        l1_bytes: 1_572_864,
+        l1_bytes: 1_572_864 - BLACKHOLE_RESERVED_L1,
+        reserved_l1_bytes: BLACKHOLE_RESERVED_L1,
         banks: 8,
         l1_alignment: 16,
         dram_alignment: 64,
     };
 
-    pub(crate) fn has_room_for(&self, [rows, columns]: [usize; 2]) -> bool {
+    /// The core ranges of a sharded layout that names none: from the first core or bank on, row by row.
+    /// They go on past the chip, so that a layout with too many shards can be placed, and be told so.
+    pub fn usual_cores(&self, paging: Paging, space: Space) -> Vec<[Core; 2]> {
+        let far = MAX_LISTED_CORES - 1;
+        let last = match (paging, space) {
+            (_, Space::Dram) => Core { y: 0, x: far },
+            (Paging::Block, _) => Core { y: far, x: far },
+            _ => Core { y: far, x: self.grid[1] - 1 },
+        };
+        vec![[Core { y: 0, x: 0 }, last]]
+    }
+
+    pub fn has_room_for(&self, [rows, columns]: [usize; 2]) -> bool {
         rows <= self.grid[0] && columns <= self.grid[1]
     }
 
     /// The most nearly square rectangle of `count` cores that fits, wider than tall if it can be.
-    pub(crate) fn fold(&self, count: usize) -> Option<[usize; 2]> {
+    pub fn fold(&self, count: usize) -> Option<[usize; 2]> {
         let rows = (1..=self.grid[0]).filter(|&rows| count.is_multiple_of(rows));
         let fitting = rows.map(|rows| [rows, count / rows]).filter(|&grid| self.has_room_for(grid));
         fitting.min_by_key(|grid| grid[0].abs_diff(grid[1]))

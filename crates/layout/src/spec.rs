@@ -11,7 +11,7 @@ use crate::{
 /// The side of the plane that a tensor of rank 0 or 1 gets under [`Scheme::Aligned`].
 const SMALLEST_PLANE: usize = 32;
 /// The most shards that are given cores one by one.
-const MAX_LISTED_CORES: usize = 1 << 16;
+pub(crate) const MAX_LISTED_CORES: usize = 1 << 16;
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Spec {

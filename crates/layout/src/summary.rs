@@ -49,6 +49,7 @@ pub fn summary(placement: &Placement, chip: &Chip) -> Vec<(&'static str, String)
             "L1",
             format!("{verdict}: {needed} of {room} bytes on {} ({percent:.1}%)", chip.name),
         ));
+        rows.push(("reserved", format!("{} more bytes of each core's L1", chip.reserved_l1_bytes)));
     }
     rows
 }

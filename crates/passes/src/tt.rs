@@ -2,7 +2,9 @@
 
 use crate::Pass;
 use tilewright_bufferize::{self as bufferize, Layout, Options};
-use tilewright_transforms::tt::{lower_to_layout, prepare_for_bufferization};
+use tilewright_transforms::tt::{
+    lower_to_layout, materialize_returned_views, prepare_for_bufferization,
+};
 
 const REGISTER_DEVICE: Pass = Pass {
     name: "tt-register-device",
@@ -11,14 +13,23 @@ const REGISTER_DEVICE: Pass = Pass {
     run: |_, _, _| Ok(()),
 };
 
+const LOWER_TO_LAYOUT: Pass = Pass {
+    name: "ttir-lower-to-layout",
+    summary: "Split each to_layout into host transfers, moves and changes of format",
+    options: &[],
+    run: |rw, root, _| lower_to_layout(rw, root),
+};
+
 pub static PASSES: &[Pass] = &[
     REGISTER_DEVICE,
     Pass { name: "ttcore-register-device", ..REGISTER_DEVICE },
+    LOWER_TO_LAYOUT,
+    Pass { name: "d2m-lower-to-layout", ..LOWER_TO_LAYOUT },
     Pass {
-        name: "ttir-lower-to-layout",
-        summary: "Split each ttir.to_layout into host transfers, moves and changes of format",
+        name: "d2m-materialize-view-returns",
+        summary: "Copy each d2m.view_layout that a function returns",
         options: &[],
-        run: |rw, root, _| lower_to_layout(rw, root),
+        run: |rw, root, _| materialize_returned_views(rw, root),
     },
     Pass {
         name: "ttir-prepare-tensors-for-bufferization",

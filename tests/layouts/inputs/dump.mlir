@@ -27,7 +27,7 @@ module attributes {ttcore.system_desc = #system_desc} {
 // CHECK: warning: padding makes a tensor of 64x64 take 16.00 times its size
 // CHECK: help: a grid of 2x2 with a memref of 1x1
 op : tensor<64x64xf32, #good>, tensor<256x256xf32, #good>
-// CHECK: error: each core needs 4194304 bytes of L1, but wormhole_b0 has 1499136
+// CHECK: error: each core needs 4194304 bytes of L1, but wormhole_b0 has 1396480 beside the 102656 that it reserves
 // CHECK: help: a grid of 8x8 with a memref of 128x128
 op : tensor<1024x1024xf32, #whole>
 // CHECK: error: the shards need 1x9 cores, but wormhole_b0 has 8x8

@@ -6,7 +6,7 @@
 use super::cursor::{Cursor, Read, fault, placed};
 use super::tables::{Entry, Tables};
 use tilewright_ir::limits::{ALIAS_GROWTH, MAX_ALIAS_BYTES, MAX_LOCATION_BYTES, MAX_NESTING};
-use tilewright_ir::{Attr, Bytes, Ir, ParseOptions, Rewriter, Type, parse_embedded_attr, quoted};
+use tilewright_ir::{Attr, Bytes, Ir, ParseOptions, Rewriter, Type, parse_attr_with, quoted};
 
 /// What an entry amounts to, with all that it refers to written out.
 #[derive(Clone, Copy, Default)]
@@ -145,9 +145,13 @@ impl<'a, 'ir> Decoder<'a, 'ir> {
         })
     }
 
-    pub fn parse(&mut self, at: usize, text: &str) -> Read<Attr> {
-        parse_embedded_attr(self.rw.ir_mut(), text, &self.options)
-            .map_err(|error| placed(at, error))
+    /// The text is not kept, since no diagnostic will point into it.
+    fn parse(&mut self, at: usize, text: &str) -> Read<Attr> {
+        let ir = self.rw.ir_mut();
+        let sources = std::mem::take(&mut ir.sources);
+        let parsed = parse_attr_with(ir, text, &self.options);
+        ir.sources = sources;
+        parsed.map_err(|error| placed(at, error))
     }
 
     #[inline]

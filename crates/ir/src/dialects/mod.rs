@@ -52,6 +52,7 @@ pub fn all_ops() -> impl Iterator<Item = OpKind> {
         linalg::rows::OPS,
         tt::OPS,
         tw::OPS,
+        tt::d2m::OPS,
         t::OPS,
         t::structured::OPS,
         t::matching::OPS,

@@ -29,7 +29,7 @@ use crate::{Array, Error};
 use std::fmt;
 use tilewright_ir::dialects::tt;
 use tilewright_ir::{Diagnostic, Ir, Source, Sources};
-use tilewright_layout::{self as layout, DataType, Element, Placement, Spec};
+use tilewright_layout::{self as layout, DataType, Element, Placement, Scheme, Spec};
 use tilewright_runtime::{self as runtime, pool};
 
 fn error(cause: impl fmt::Display) -> Error {
@@ -140,12 +140,15 @@ pub struct Layout {
     /// The type of the array that unpacking gives.
     values: DataType,
     chip: Chip,
+    /// Whether it is sharded over the chip's usual cores, for want of its own.
+    assumes_cores: bool,
 }
 
 impl Layout {
     /// Reads a tensor type with a `#tt.metal_layout`, `#ttcore.metal_layout` or `#ttnn.ttnn_layout`,
     /// or a sharded memref type. Definitions of aliases may come first; those of memory spaces,
-    /// such as `#l1_` and `#dram`, may be left out.
+    /// such as `#l1_` and `#dram`, may be left out. A sharded layout without core ranges lies on the
+    /// chip's first cores, row by row.
     pub fn parse(text: &str) -> Result<Self, Error> {
         let mut ir = Ir::new();
         let source = Source::new("<type>", text);
@@ -157,7 +160,10 @@ impl Layout {
             return Err(error(format!("expected a tensor or memref type, not `{ty}`")));
         }
         let values = tt::element_of(ty.element()).map_err(error)?.data;
-        Self::of(tt::spec_of(ty).map_err(error)?, values)
+        let fields = ty.encoding().and_then(tt::Fields::of);
+        let assumes_cores =
+            matches!(fields, Some(tt::Fields::Ttnn(layout)) if layout.lacks_cores());
+        Ok(Self { assumes_cores, ..Self::of(tt::spec_of(ty).map_err(error)?, values)? })
     }
 
     /// The host buffer of `ttnn`: each matrix is padded with `padding` to whole tiles of `tile`
@@ -188,12 +194,18 @@ impl Layout {
         })?;
         // Arrays have no block floats, and NumPy's have no bf16.
         let values = if values == DataType::BF16 { DataType::F32 } else { values.carrier() };
-        Ok(Self { spec, placement, values, chip: Chip::default() })
+        Ok(Self { spec, placement, values, chip: Chip::default(), assumes_cores: false })
     }
 
     /// The same layout on another chip. That changes no byte, but may change the bank or core.
     #[must_use]
-    pub fn on(self, chip: Chip) -> Self {
+    pub fn on(mut self, chip: Chip) -> Self {
+        if let (true, Scheme::Paged { paging, ranges }) =
+            (self.assumes_cores, &mut self.spec.scheme)
+        {
+            *ranges = chip.model().usual_cores(*paging, self.spec.space);
+            self.placement = self.spec.place().expect("every chip's usual cores hold any shards");
+        }
         Self { chip, ..self }
     }
 
@@ -227,7 +239,7 @@ impl Layout {
         1.0 - 1.0 / self.placement.blow_up()
     }
 
-    /// Whether a shard is no larger than the L1 of a core, of which the chip reserves a part.
+    /// Whether a shard is no larger than the part of a core's L1 that the chip does not reserve.
     pub fn fits_in_l1(&self) -> bool {
         self.placement.l1_bytes(self.chip.model()) <= self.chip.model().l1_bytes
     }
@@ -330,6 +342,9 @@ impl fmt::Display for Layout {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         for (name, value) in layout::summary(&self.placement, self.chip.model()) {
             writeln!(f, "{name:10}{value}")?;
+        }
+        if self.assumes_cores {
+            writeln!(f, "{:10}not given, and taken to be the first ones, row by row", "cores")?;
         }
         for problem in layout::review(&self.spec, self.chip.model()) {
             writeln!(f, "warning: {}", problem.message)?;

@@ -73,7 +73,7 @@ fn shows_and_locates() {
     let folder = tempfile::tempdir().unwrap();
     let (folder, ty) = (folder.path(), uneven("1x1x!tt.tile<32x32, bfp_bf4>"));
     let shown =
-        ["18x32 values", "576 bytes, on 6", "45.7%", "fits: 576 of 1499136", "a grid of 2x2"];
+        ["18x32 values", "576 bytes, on 6", "45.7%", "fits: 576 of 1396480", "a grid of 2x2"];
     assert_says(layout(folder, "show TYPE -o grid.svg", &ty), 0, &shown);
     assert_eq!(
         std::fs::read_to_string(folder.join("grid.svg")).unwrap().matches("class=\"edge\"").count(),
@@ -83,7 +83,7 @@ fn shows_and_locates() {
     assert_says(
         layout(folder, "show TYPE --chip blackhole", &large),
         0,
-        &["does not fit: 16777216 of 1572864"],
+        &["does not fit: 16777216 of 1461504"],
     );
 
     assert_says(
@@ -131,4 +131,32 @@ fn names_the_numbers_of_an_impossible_layout() {
     for (ty, words) in cases {
         assert_says(layout(Path::new("."), "show TYPE", &ty), 1, &[words]);
     }
+}
+
+#[test]
+fn the_reserved_part_of_l1_does_not_count() {
+    let folder = tempfile::tempdir().unwrap();
+    // 1,440,000 bytes, of the 1,499,136 that a core has.
+    let ty = metal("600x600xf32", "d0, d1", "1x1", "600x600xf32", "l1");
+    assert_says(layout(folder.path(), "show TYPE", &ty), 0, &["does not fit", "102656 more bytes"]);
+    assert_says(layout(folder.path(), "show TYPE --chip blackhole", &ty), 0, &["fits: "]);
+}
+
+#[test]
+fn shards_without_core_ranges_fill_the_chips_rows() {
+    let folder = tempfile::tempdir().unwrap();
+    let ty = |grid: &str, kind: &str| {
+        format!(
+            "tensor<320x64xbf16, #ttnn.ttnn_layout<(d0, d1) -> (d0, d1), <{grid}>, \
+             memref<1x2x!ttcore.tile<32x32, bf16>, #ttnn.buffer_type<l1>>, <{kind}>>>"
+        )
+    };
+    let says = |command: &str, ty: &str, words: &[&str]| {
+        assert_says(layout(folder.path(), command, ty), 0, words)
+    };
+    let rows = ty("10x1", "height_sharded");
+    says("show TYPE", &rows, &["4096 bytes, on 10 core(s)", "not given"]);
+    says("locate TYPE 300,0", &rows, &["core (y=1, x=1)"]);
+    says("locate TYPE 300,0 --chip blackhole", &rows, &["core (y=0, x=9)"]);
+    says("show TYPE", &ty("10x1", "block_sharded"), &["the shards need 10x1 cores"]);
 }

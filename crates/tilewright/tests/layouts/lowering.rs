@@ -7,7 +7,7 @@ use tilewright::layout::{Layout, Module};
 use tilewright_driver::{Engine, Options, Text, compile};
 use tilewright_runtime::{self as runtime, Element};
 
-fn joined(sizes: &[usize]) -> String {
+pub fn joined(sizes: &[usize]) -> String {
     sizes.iter().map(usize::to_string).collect::<Vec<_>>().join("x")
 }
 
@@ -55,7 +55,7 @@ fn random_type(random: &mut Rng, shape: [usize; 3], like: Option<&str>) -> Strin
     )
 }
 
-fn run(module: &Module, engine: Engine, input: &runtime::Array) -> Vec<runtime::Array> {
+pub fn run(module: &Module, engine: Engine, input: &runtime::Array) -> Vec<runtime::Array> {
     // Through its text, which must say everything.
     let text = Text::Given { name: "test.mlir".into(), text: module.to_string() };
     let options = Options { engine, ..Options::default() };

@@ -4,6 +4,8 @@ mod api;
 mod commands;
 mod examples;
 mod lowering;
+mod todays_lowering;
+mod ttnn_ops;
 mod vectors;
 
 /// A tensor type with a `#tt.metal_layout`. `map` gives the results over `d0`, `d1` and so on.

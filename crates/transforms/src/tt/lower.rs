@@ -5,7 +5,7 @@
 //! The steps give the bytes of the whole. Each value is cast once, and block floats are encoded
 //! once, in the blocks of the destination.
 
-use super::{convert, folded, is_empty};
+use super::{convert, folded, is_empty, lower_d2m};
 use tilewright_ir::define::fields::AttrType;
 use tilewright_ir::dialects::tt::{self, Components, MetalLayout, Space, ToLayout};
 use tilewright_ir::{AffineMap, Attr, AttrKind, Diagnostic, Op, Rewriter, Type, Value};
@@ -14,9 +14,14 @@ use tilewright_layout::{Element, Placement};
 /// A change of everything at once takes seven steps.
 const MAX_SPLITS: usize = 16;
 
-/// Leaves alone what has no `#tt.metal_layout` on logical shapes, and what stays on the host.
+/// Today's ops and layouts go to `lower_d2m`. Of the others, it leaves alone what has no
+/// `#tt.metal_layout` on logical shapes, and what stays on the host.
 pub fn lower_to_layout(rw: &mut Rewriter, root: Op) -> Result<(), Diagnostic> {
     for op in rw.postorder(root) {
+        if lower_d2m::is_for(rw, op) {
+            lower_d2m::lower(rw, op)?;
+            continue;
+        }
         let Some(op) = rw.view::<ToLayout>(op) else { continue };
         let (mut pending, mut splits) = (vec![op], 0);
         while let Some(step) = pending.pop() {

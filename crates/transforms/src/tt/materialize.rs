@@ -5,7 +5,7 @@
 //! engines must know. Functions take and give logical tensors as their plain values.
 
 use super::prepare::{ignores_shapes, isolate, mentions_layouts, restate_constant, retype};
-use super::{defined_by, refusal};
+use super::{defined_by, refusal, ttnn};
 use tilewright_analysis::calls::reachable_functions;
 use tilewright_ir::dialects::tt::{self, Fields, LOGICAL_TYPES, ToLayout, Transfer};
 use tilewright_ir::dialects::{func, memref, tensor};
@@ -25,6 +25,7 @@ pub fn materialize(rw: &mut Rewriter, module: Op, entry: Op) -> Result<(), Diagn
             rw.erase(op);
         }
     }
+    ttnn::restate_conversions(rw, module)?;
     isolate(rw, module, |ir, op| ignores_shapes(ir, op) && ir.kind(op).dialect() != "func");
     let mut views = Vec::new();
     for op in rw.preorder(module) {
@@ -49,7 +50,7 @@ fn restate(rw: &mut Rewriter, op: Op) -> Result<Option<(Op, Transfer)>, Diagnost
             [result] if tt::is_view(rw, op) && rw.ty(result).is_memref() => {
                 return check_map(rw, op, &transfer).map(|()| Some((op, transfer)));
             }
-            [result] if tt::is_view(rw, op) => {
+            [result] if tt::is_view(rw, op) || rw.is::<tt::Remap>(op) => {
                 tensor::Empty::build(rw, rw.ty(result), &[]).result(rw)
             }
             _ => rw.operand(op, 1),

@@ -1,14 +1,18 @@
 //! Rewrites of Tenstorrent's layout ops.
 //!
-//! `lower` and `prepare` are the steps of Tenstorrent's own compiler, which `opt` offers.
+//! `lower`, `lower_d2m` and `prepare` are the steps of Tenstorrent's own compiler, which `opt` offers.
 //! `materialize` is what `run` does: it leaves plain types and one kind of op.
 
 mod lower;
+mod lower_d2m;
 mod materialize;
 mod patterns;
 mod prepare;
+mod ttnn;
+mod virtual_grids;
 
 pub use lower::lower_to_layout;
+pub use lower_d2m::materialize_returned_views;
 pub use materialize::{make_operands_dense, materialize};
 pub use patterns::folded;
 pub(crate) use patterns::{CANONICAL, FOLDS};

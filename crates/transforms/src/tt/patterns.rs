@@ -1,9 +1,9 @@
 //! The fold and the canonical forms of `to_layout`.
 
 use super::is_empty;
+use super::virtual_grids::virtual_grid;
 use tilewright_ir::dialects::tt::{self, D2mToLayout, ToLayout, Transfer};
-use tilewright_ir::interfaces::tied_init;
-use tilewright_ir::{Attr, Ir, Op, Pattern, Rewriter, Value};
+use tilewright_ir::{Ir, Op, Pattern, Rewriter, Value};
 
 pub(crate) const FOLDS: &[Pattern] =
     &[Pattern::on(ToLayout::KIND, fold), Pattern::on(D2mToLayout::KIND, fold)];
@@ -22,19 +22,6 @@ pub fn folded(ir: &Ir, op: Op) -> Option<Value> {
     };
     let is_same_type = from == to && ir.ty(input) == ir.ty(output) && ir.ty(input).is_tensor();
     (is_same_type && virtual_grid(ir, input) == virtual_grid(ir, output)).then_some(input)
-}
-
-/// The attributes of the `d2m.empty` that `tensor` lives in, which may put its layout on other cores.
-fn virtual_grid(ir: &Ir, mut tensor: Value) -> Vec<(&'static str, Attr)> {
-    while let Some(op) = ir.defining_op(tensor) {
-        if ir.is::<tt::D2mEmpty>(op) {
-            return ir.discardable_attrs(op).to_vec();
-        }
-        let viewed = ir.is::<tt::Remap>(op).then_some(0);
-        let Some(operand) = tied_init(ir, tensor).or(viewed) else { break };
-        tensor = ir.operand(op, operand);
-    }
-    Vec::new()
 }
 
 fn fold(rw: &mut Rewriter, op: Op) -> Option<()> {

@@ -39,6 +39,11 @@ pub fn parallel() -> Attr {
     ENUMS[3].attr(0)
 }
 
+/// `#ttcore.iterator_type<parallel>`.
+pub fn todays_parallel() -> Attr {
+    ENUMS[4].attr(0)
+}
+
 /// The name of the case, if `attr` belongs to one of `enums`.
 fn case_among(attr: Attr, enums: &[EnumDef]) -> Option<&'static str> {
     enums.iter().find_map(|def| def.names(def.value_of(attr)?).next())
@@ -141,6 +146,11 @@ impl TtnnLayout {
         ("block_sharded", Some(Paging::Block)),
         ("nd_sharded", None),
     ];
+
+    /// Whether it is sharded, and does not say over which cores.
+    pub fn lacks_cores(&self) -> bool {
+        self.ranges.is_none() && self.kind.is_some_and(|kind| kind != "interleaved")
+    }
 
     pub(super) fn paging(&self) -> Option<Paging> {
         let row = Self::KINDS.iter().find(|row| Some(row.0) == self.kind);

@@ -2,18 +2,24 @@
 //! (`ttcore`, `d2m`, `ttnn`).
 //!
 //! `attrs` holds their attributes, `types` says what a type means, and `transfer` what an op does.
+//! `d2m` has the ops that today's conversions are lowered to.
 //! The dialects' other ops and attributes are kept as they are written.
 
 mod attrs;
+pub mod d2m;
 mod review;
+mod shards;
 mod syntax;
 mod transfer;
 mod types;
 mod verify;
 
-pub use attrs::{AlignedLayout, Fields, Grid, MetalLayout, Oob, Space, TtnnLayout, parallel};
+pub use attrs::{
+    AlignedLayout, Fields, Grid, MetalLayout, Oob, Space, TtnnLayout, parallel, todays_parallel,
+};
 pub(crate) use attrs::{ENUMS, alias};
 pub use review::review;
+pub use shards::Shards;
 pub(crate) use syntax::{parse_attr, parse_tile, print_attr, print_tile};
 pub use transfer::{Components, LOGICAL_TYPES, Transfer, is_view};
 pub use types::{
@@ -188,7 +194,7 @@ ops! {
         with { format: "`(` `)` attr-dict `:` type($result)" }
     }
 
-    /// A view through a map of the device's indices. It is read and printed, but does not run.
+    /// A view through a map of the device's indices. It runs if it only changes the layout.
     Remap = "d2m.view_layout" {
         operands { input: One(TENSOR_OR_MEMREF) }
         attrs { remapping: Map }

@@ -141,7 +141,9 @@ fn ttnn(p: &mut Parser) -> Parsed<TtnnLayout> {
             layout.ranges = Some(field(p, "core_ranges", core_ranges)?);
         }
     }
-    verify::ttnn(&layout).or_else(|error| fail(at, error.message)).map(|()| layout)
+    verify::ttnn(&layout, !p.assumes_cores)
+        .or_else(|error| fail(at, error.message))
+        .map(|()| layout)
 }
 
 /// What follows `#name`, if that is one of ours.

@@ -5,8 +5,8 @@
 
 use super::types::{has_device_shape, has_logical_shape, stored_type};
 use super::{
-    Device, Fields, Generic, LayoutCast, MOVES, Mask, Space, StreamLayout, ViewLayout, Yield,
-    layout_of, spec_of,
+    Device, Fields, Generic, LayoutCast, MOVES, Mask, Remap, Shards, Space, StreamLayout,
+    ViewLayout, Yield, d2m, layout_of, spec_of,
 };
 use crate::define::fields::{AttrType, TypeList};
 use crate::{AffineExpr, AffineMap, Attr, Ir, Op, Type};
@@ -35,11 +35,14 @@ impl Transfer {
         Self { types, hint: None, reinterprets: false }
     }
 
-    /// For a move, a view, or a `ttir.generic` that only moves its input to its output.
+    /// For a move, a view, or a `generic` that only moves its input to its output.
     pub fn of(ir: &Ir, op: Op) -> Option<Self> {
+        let converts =
+            || ir.view::<d2m::Generic>(op).is_some_and(|generic| generic.only_converts(ir));
+        let moves = || MOVES.contains(&ir.kind(op)) || only_moves(ir, op).is_some() || converts();
         let target = match ir.operands(op) {
-            _ if is_view(ir, op) => ir.result(op, 0),
-            &[_, output] if MOVES.contains(&ir.kind(op)) || only_moves(ir, op).is_some() => output,
+            _ if is_view(ir, op) || only_changes_layout(ir, op) => ir.result(op, 0),
+            &[_, output] if moves() => output,
             _ => return None,
         };
         let carried = ir.attr(op, LOGICAL_TYPES).and_then(TypeList::decode);
@@ -140,6 +143,14 @@ impl Transfer {
         });
         Ok([from?, to?])
     }
+}
+
+/// Whether `op` is a `d2m.view_layout` that shows each value of its source as the same value.
+fn only_changes_layout(ir: &Ir, op: Op) -> bool {
+    let Some(view) = ir.view::<Remap>(op) else { return false };
+    let [source, shown] = [view.input(ir), view.result(ir)].map(|value| Shards::of(ir.ty(value)));
+    let map = source.ok().zip(shown.ok()).and_then(|(source, shown)| shown.map_into(&source));
+    map.is_some_and(|map| map.simplify() == view.remapping(ir).simplify())
 }
 
 fn only_moves(ir: &Ir, op: Op) -> Option<()> {

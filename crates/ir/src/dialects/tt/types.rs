@@ -10,7 +10,7 @@ use crate::affine::{BinaryOp, Linear};
 use crate::define::fields::AttrType;
 use crate::{AffineExpr, AffineMap, Attr, FloatKind, Signedness, Type, TypeKind};
 use tilewright_layout::{
-    Core, DataType, Element, Error, Scheme, Spec, Sum, Term, row_major, sizes_text,
+    Chip, Core, DataType, Element, Error, Scheme, Spec, Sum, Term, row_major, sizes_text,
 };
 
 /// The most cores of a grid whose own map is followed.
@@ -76,7 +76,7 @@ fn sizes(ty: Type) -> Result<Vec<usize>, Error> {
         .ok_or_else(refusal)
 }
 
-fn extents(sizes: &[usize]) -> Vec<i64> {
+pub(super) fn extents(sizes: &[usize]) -> Vec<i64> {
     sizes.iter().map(|&size| size.min(i64::MAX as usize) as i64).collect()
 }
 
@@ -214,6 +214,7 @@ fn mapped_cores(grid: &Grid) -> Option<Vec<Core>> {
 fn logical_spec(ty: Type) -> Result<Spec, Error> {
     let (shape, stored) = (sizes(ty)?, stored_type(ty));
     let host = Spec::on_host(&shape, element_of(stored.element())?, 0.0);
+    let space = Space::of(stored.space()).unwrap_or(Space::System).kind();
     let (scheme, grid, padding) = match ty.encoding().map(Fields::of) {
         None => return Ok(host),
         Some(Some(Fields::Metal(layout))) => {
@@ -229,11 +230,12 @@ fn logical_spec(ty: Type) -> Result<Spec, Error> {
                     "a layout with ignorePhysicalLayout places no data",
                 ));
             }
-            (
-                Scheme::Paged { paging, ranges: layout.ranges.clone().unwrap_or_default() },
-                &layout.grid,
-                0.0,
-            )
+            let ranges = if layout.lacks_cores() {
+                Chip::WORMHOLE.usual_cores(paging, space)
+            } else {
+                layout.ranges.clone().unwrap_or_default()
+            };
+            (Scheme::Paged { paging, ranges }, &layout.grid, 0.0)
         }
         _ => {
             return Err(Error::unsupported(format!(
@@ -241,7 +243,6 @@ fn logical_spec(ty: Type) -> Result<Spec, Error> {
             )));
         }
     };
-    let space = Space::of(stored.space()).unwrap_or(Space::System).kind();
     Ok(Spec {
         scheme,
         grid: grid.shape.clone(),

@@ -128,7 +128,7 @@ pub(super) fn intervals(
     bounds.as_chunks().0.iter().map(interval).collect()
 }
 
-pub(super) fn ttnn(layout: &TtnnLayout) -> Verdict {
+pub(super) fn ttnn(layout: &TtnnLayout, needs_cores: bool) -> Verdict {
     let space = Space::of(layout.memref.space());
     let (is_host, is_dram) = (space == Some(Space::System), space == Some(Space::Dram));
     let sharding = layout.kind.filter(|&kind| kind != "interleaved");
@@ -153,7 +153,7 @@ pub(super) fn ttnn(layout: &TtnnLayout) -> Verdict {
         sizes_text(&layout.grid.shape)
     );
     match (sharding, &layout.ranges) {
-        (Some(kind), None) if !layout.ignores_physical_layout => {
+        (Some(kind), None) if needs_cores && !layout.ignores_physical_layout => {
             Err(fault!("sharded TTNN layout ({kind}) must carry a core_range_set"))
         }
         (None, Some(_)) => Err(fault!("only a sharded TTNN layout may carry a core_range_set")),

@@ -68,18 +68,6 @@ pub fn parse_attr_with(
     parse_fragment(ir, text, options, |p| p.attr())
 }
 
-/// Reads an attribute or a type that bytecode holds as text. The text is not kept, so an error has no place.
-pub fn parse_embedded_attr(
-    ir: &mut Ir,
-    text: &str,
-    options: &ParseOptions,
-) -> Result<Attr, Diagnostic> {
-    let sources = std::mem::take(&mut ir.sources);
-    let parsed = parse_attr_with(ir, text, options);
-    ir.sources = sources;
-    parsed.map_err(|error| Diagnostic { loc: Loc::UNKNOWN, notes: Vec::new(), ..error })
-}
-
 fn parse_fragment<T>(
     ir: &mut Ir,
     text: &str,

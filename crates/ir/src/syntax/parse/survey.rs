@@ -19,10 +19,12 @@ pub fn survey_types(ir: &mut Ir, source: Source) -> Result<Vec<Surveyed>, Diagno
     with_parser(ir, &source, 0..source.text.len(), &options, |p| Ok(p.survey()))
 }
 
-/// One type, after any definitions of aliases. Those of memory spaces may be left out.
+/// One type, after any definitions of aliases. Those of memory spaces may be left out, and so may
+/// the core ranges of a sharded layout.
 pub fn parse_aliased_type(ir: &mut Ir, source: Source) -> Result<Type, Diagnostic> {
     let source = Arc::new(source);
     with_parser(ir, &source, 0..source.text.len(), &ParseOptions::default(), |p| {
+        p.assumes_cores = true;
         p.define_memory_spaces();
         while let Some(name) = p.defined_name() {
             p.aliases.remove(name);
