@@ -82,7 +82,8 @@ const OTHER_UPSTREAM_DIALECTS: &str = "acc amdgpu amx arm_neon arm_sme arm_sve a
 
 pub fn storage(kind: OpKind, options: &WriteOptions) -> Storage {
     let has_changed = options.for_newer_mlir && Change::of(kind).is_some();
-    let is_foreign = tt::is_dialect(kind.dialect()) || kind.name.starts_with("transform.tw.");
+    let is_our_own = kind.dialect() == "tw" || kind.name.starts_with("transform.tw.");
+    let is_foreign = is_our_own || tt::is_dialect(kind.dialect());
     if options.version < since::PROPERTIES
         || has_changed
         || (is_foreign && kind != tt::ToLayout::KIND)
