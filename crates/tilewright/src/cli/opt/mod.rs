@@ -40,7 +40,8 @@ pub fn main(arguments: Vec<OsString>) -> ExitCode {
         match Input::read(flags.input.as_deref().unwrap_or(Path::new("-"))) {
             Ok(input) => {
                 // The output may be a link to the input, which is then emptied before it is read.
-                let is_at_risk = flags.output.as_deref().is_some_and(is_written_through);
+                let is_at_risk =
+                    flags.output.as_deref().is_some_and(|to| to.is_symlink() && to.is_file());
                 let input = if is_at_risk { input.in_memory() } else { input };
                 write_output(&flags, |out| process(&flags, input, out))
             }
