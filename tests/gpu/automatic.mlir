@@ -88,8 +88,8 @@ func.func @dynamic(%x: tensor<?xf32>) -> tensor<?xf32> {
   return %x : tensor<?xf32>
 }
 
-// SINE: this needs the C library's `sinf`
-func.func @sine(%x: f32) -> f32 {
-  %y = math.sin %x : f32
-  return %y : f32
+// SINE: this needs the C library's `sin`
+func.func @sine(%x: f64) -> f64 {
+  %y = math.sin %x : f64
+  return %y : f64
 }

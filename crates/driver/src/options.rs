@@ -112,6 +112,8 @@ pub struct Options {
     pub strict_float: bool,
     /// Reports each allocation and copy that remains.
     pub memory_remarks: bool,
+    /// Reports a large op that the schedule has not vectorized.
+    pub scalar_remarks: bool,
     /// Gives native code one more result: the time in seconds before its first loop nest, and
     /// after each.
     pub profile: bool,

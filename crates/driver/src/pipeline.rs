@@ -10,7 +10,7 @@ use crate::{
 use tilewright_analysis::sizes;
 use tilewright_autoschedule::{self as autoschedule, Choices, Machine};
 use tilewright_codegen::{self as codegen, Executable};
-use tilewright_extensions::{labels, numerics, prepare, undefined};
+use tilewright_extensions::{globals, labels, numerics, prepare, tm_tensor, undefined};
 use tilewright_ir::dialects::{builtin, func};
 use tilewright_ir::{Diagnostic, Ir, Loc, Op, PrintOptions, Rewriter, Severity};
 use tilewright_lower as lower;
@@ -110,6 +110,8 @@ impl<'a> Pipeline<'a> {
         let entry = find_entry(&self.ir, module, self.options.entry.as_deref())?;
         let rw = &mut Rewriter::new(&mut self.ir);
         tt::materialize(rw, module, entry)?;
+        globals::restate(rw, module)?;
+        tm_tensor::expand_attention(rw, module);
         numerics::mark_private_products(rw, module);
         Ok((module, entry))
     }
@@ -153,6 +155,7 @@ impl<'a> Pipeline<'a> {
         let options = prepare::Options {
             checks: is_rewritten && !self.options.unchecked,
             crops: is_rewritten,
+            loops: is_rewritten,
             overlap_tests: is_rewritten && !self.options.is_for_gpu(),
         };
         prepare::prepare(&mut Rewriter::new(&mut self.ir), module, entry, rules, options)
@@ -307,7 +310,7 @@ impl<'a> Pipeline<'a> {
             Engine::Jit => {
                 let target = self.target()?;
                 let copied = signature.unprotected_tensors(&self.ir, entry);
-                let lower::Lowered { results, stretches } =
+                let lower::Lowered { results, stretches, .. } =
                     self.lower(module, entry, &signature, &target)?;
                 parts = self.source_ops.parts(&stretches);
                 let mut program = codegen::emit(&self.ir, entry, &target)?;
@@ -404,6 +407,9 @@ impl<'a> Pipeline<'a> {
             options,
             remarks,
         )?;
+        if self.options.scalar_remarks && !matches!(self.options.schedule, Schedule::None) {
+            self.notices.extend(lowered.largest_scalar_op.clone());
+        }
         if cfg!(debug_assertions) {
             tilewright_ir::verify(&self.ir, module)?;
         }

@@ -6,6 +6,7 @@
 
 pub mod composites;
 pub mod dots;
+pub mod globals;
 pub mod gpu;
 pub mod graph;
 pub mod group;
@@ -17,6 +18,7 @@ pub mod prepare;
 pub mod regular;
 pub mod reindex;
 pub mod reuse;
+pub mod tm_tensor;
 pub mod undefined;
 pub mod vectorize;
 pub mod winograd;

@@ -183,6 +183,7 @@ pub(crate) fn named(name: &str, result: usize) -> Option<Function> {
         ("round", _) => Float1(f64::round),
         ("roundeven", _) => Float1(f64::round_ties_even),
         ("rsqrt", _) => Float1(|a| 1.0 / a.sqrt()),
+        ("scale", _) => Float2(|a, n| if n.is_nan() { n } else { libm::scalbn(a, n as i32) }),
         ("sinh", _) => Float1(f64::sinh),
         ("sqrt", _) => Float1(f64::sqrt),
         ("tan", _) => Float1(f64::tan),

@@ -21,6 +21,7 @@ mod partial_sums;
 mod pieces;
 mod rearrange;
 mod registers;
+mod scalar_ops;
 mod split;
 mod stopwatch;
 mod streams;
@@ -55,6 +56,8 @@ pub struct Lowered {
     pub results: Vec<ResultPlace>,
     /// For each stretch between two times of a profile, where its ops came from.
     pub stretches: Vec<Vec<Loc>>,
+    /// A remark on it, if a large op runs one element at a time.
+    pub largest_scalar_op: Option<Diagnostic>,
 }
 
 /// Lowers `entry` and what it calls, and erases the other functions. The caller must check `rules`
@@ -79,7 +82,9 @@ pub fn lower(
     memory::settle_arguments(rw, module);
     streams::mark_aligned_arguments(rw, entry);
     entry::state_sizes(rw, entry, rules);
-    let mut lowered = Lowered { results: bufferized.results, stretches: Vec::new() };
+    let largest_scalar_op = scalar_ops::remark(rw, module);
+    let mut lowered =
+        Lowered { results: bufferized.results, stretches: Vec::new(), largest_scalar_op };
     if options.profiled {
         lowered.results.push(ResultPlace::OutParameter(rw.arguments(rw.body(entry)).len()));
         lowered.stretches = stopwatch::insert(rw, entry)?;
@@ -96,7 +101,7 @@ fn lower_function(rw: &mut Rewriter, function: Op, options: Options) -> Result<(
     make_loops(rw, function, options.machine.vector_bytes, options.checked)?;
     use_registers(rw, function, options)?;
     forget_distinct_objects(rw, function);
-    math::inline(rw, function);
+    math::inline(rw, function, options.machine.instructions);
     checks::settle_messages(rw, function);
     threads::flatten(rw, function);
     simplify::dce(rw, function);

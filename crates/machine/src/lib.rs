@@ -34,6 +34,8 @@ pub struct Instructions {
     pub fused_multiply_add: bool,
     /// Between `f16` and `f32`.
     pub converts_f16: bool,
+    /// Multiplies by a power of two whose exponent is a float, as `vscalef` does.
+    pub scales: bool,
     /// Adds two products of `bf16` to each `f32` lane.
     pub bf16_dot: bool,
     /// Adds four products of a signed and an unsigned byte to each `i32` lane, as VNNI does.

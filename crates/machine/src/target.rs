@@ -124,6 +124,7 @@ impl Target {
             "x86_64" => Instructions {
                 fused_multiply_add: self.has("fma"),
                 converts_f16: self.has("f16c"),
+                scales: self.has("avx512vl"),
                 bf16_dot: self.has("avx512bf16"),
                 mixed_byte_dot: self.has("avx512vnni") || self.has("avxvnni"),
                 signed_byte_dot: self.has("avxvnniint8"),
@@ -132,6 +133,7 @@ impl Target {
             "aarch64" => Instructions {
                 fused_multiply_add: true,
                 converts_f16: true,
+                scales: false,
                 bf16_dot: self.has("bf16"),
                 mixed_byte_dot: self.has("i8mm"),
                 signed_byte_dot: self.has("dotprod"),

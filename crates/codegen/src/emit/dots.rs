@@ -104,7 +104,7 @@ impl Function<'_, '_> {
     }
 
     /// The first `lanes` of a vector, with zeros past its end.
-    fn with_lanes(&mut self, vector: Reg, lanes: usize) -> Reg {
+    pub fn with_lanes(&mut self, vector: Reg, lanes: usize) -> Reg {
         let own = vector.ty.lanes.unwrap_or(1);
         if own == lanes {
             return vector;

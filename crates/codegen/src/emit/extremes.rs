@@ -10,7 +10,7 @@ use tilewright_ir::interfaces::constant_attr;
 /// over a NaN.
 const MINIMUM: i64 = 0b0100;
 const MAXIMUM: i64 = 0b0101;
-const CURRENT_ROUNDING: i64 = 4;
+pub const CURRENT_ROUNDING: i64 = 4;
 
 impl Function<'_, '_> {
     pub fn extreme_by_range(&mut self, op: Op, x: &[Reg]) -> Option<Reg> {

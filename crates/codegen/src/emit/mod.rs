@@ -23,6 +23,7 @@ mod memory;
 mod program;
 mod relayout;
 mod scalar;
+mod scale;
 mod stack;
 mod types;
 mod vector;

@@ -88,15 +88,13 @@ fn rule(name: &str) -> Option<Rule> {
         "math.isinf" => Classify(0x204),
         "math.isfinite" => Classify(0x1f8),
         "math.isnormal" => Classify(0x108),
-        "math.powf" => Library("pow"),
-        _ => Library(LIBRARY.iter().find(|&&known| name.strip_prefix("math.") == Some(known))?),
+        // `lower` leaves these for the largest `f64` only, and no other functions.
+        "math.sin" => Library("sin"),
+        "math.cos" => Library("cos"),
+        "math.tan" => Library("tan"),
+        _ => return None,
     })
 }
-
-const LIBRARY: &[&str] = &[
-    "exp", "exp2", "expm1", "log", "log2", "log10", "log1p", "sin", "cos", "tan", "asin", "acos",
-    "atan", "atan2", "sinh", "cosh", "tanh", "asinh", "acosh", "atanh", "erf", "erfc", "cbrt",
-];
 
 /// Ops whose results need no more bits than their operands have.
 #[rustfmt::skip]
@@ -279,14 +277,7 @@ impl Function<'_, '_> {
                 let capped = self.b.intrinsic("minimum", &[x[0], x[2]]);
                 self.b.intrinsic("maximum", &[capped, x[1]])
             }
-            "math.sincos" => return Some(vec![self.library("sin", x), self.library("cos", x)]),
-            "math.fpowi" => {
-                let wide = ty.with(Scalar::Float(Element::F64));
-                let operands =
-                    [self.b.cast("fpext", x[0], wide), self.b.cast("sitofp", x[1], wide)];
-                let power = self.library("pow", &operands);
-                self.b.cast("fptrunc", power, ty)
-            }
+            "tw.scale" => self.times_power_of_two(x[0], x[1]),
             "math.ipowi" => self.integer_power(x[0], x[1]),
             _ => return None,
         }])

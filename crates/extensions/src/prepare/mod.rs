@@ -8,6 +8,7 @@
 //! | `guards` | Sizes that must agree are proven to, or asserted. |
 //! | `unwritten` | What the program may read before it writes is zero. |
 //! | `crops` | No pad has a negative amount. |
+//! | `tm_tensor` | Scans, scatters and sorts are loops. |
 //! | `overlap` | A structured op on buffers that may be one runs as plain loops when they overlap. |
 //!
 //! The new ops are marked [`IMPLICIT`], so a script matches the same ops as it would without them.
@@ -31,6 +32,7 @@ use tilewright_ir::{Attr, Diagnostic, Ir, Op, Rewriter};
 pub struct Options {
     pub checks: bool,
     pub crops: bool,
+    pub loops: bool,
     pub overlap_tests: bool,
 }
 
@@ -49,6 +51,9 @@ pub fn prepare(
     }
     if options.crops {
         crops::separate(rw, &ops);
+    }
+    if options.loops {
+        crate::tm_tensor::make_loops(rw, module);
     }
     hide_since(rw, first_new);
     if options.overlap_tests {

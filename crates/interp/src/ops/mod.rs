@@ -21,6 +21,7 @@ mod linalg;
 mod shaped;
 mod structured;
 mod tensor;
+mod tm_tensor;
 mod vector_memory;
 mod vector_reduce;
 mod vector_shuffle;
@@ -67,6 +68,7 @@ impl Action {
             linalg::MEANINGS,
             shaped::MEANINGS,
             tensor::MEANINGS,
+            tm_tensor::MEANINGS,
             vector_memory::MEANINGS,
             vector_reduce::MEANINGS,
             vector_shuffle::MEANINGS,

@@ -111,6 +111,8 @@ attr_types! {
         i64 => Attr::i64, i64 => |attr| int(attr, 64).filter(|&value| value > 0);
     Alignment [AS_I64], "a 64-bit integer that is a power of two":
         i64 => Attr::i64, i64 => |attr| int(attr, 64).filter(|&value| value > 0 && value.count_ones() == 1);
+    F64 [Spelling::Integer(Type::f64)], "a 64-bit float":
+        f64 => |value| Attr::float(value, Type::f64()), f64 => |attr: Attr| attr.as_float().filter(|_| attr.ty() == Some(Type::f64()));
     IndexAttr [Spelling::Integer(Type::index)], "an index":
         i64 => Attr::index, i64 => |attr: Attr| attr.as_int().filter(|_| attr.ty().is_some_and(Type::is_index));
     Str, "a string": &'a str => Attr::string, &'static str => Attr::as_str;

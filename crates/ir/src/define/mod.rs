@@ -48,7 +48,7 @@ pub struct AttrConstraint {
 #[derive(Clone, Copy)]
 pub enum Spelling {
     Full,
-    /// An integer without its type.
+    /// A number without its type.
     Integer(fn() -> Type),
     /// A dense array of integers of this width, as `[1, 2]`.
     List(u32),

@@ -15,8 +15,10 @@ pub mod index;
 pub mod linalg;
 pub mod math;
 pub mod memref;
+pub mod ml_program;
 pub mod scf;
 pub mod tensor;
+pub mod tm_tensor;
 pub mod transform;
 pub mod tt;
 pub mod tw;
@@ -50,6 +52,8 @@ pub fn all_ops() -> impl Iterator<Item = OpKind> {
         gpu::OPS,
         linalg::OPS,
         linalg::rows::OPS,
+        tm_tensor::OPS,
+        ml_program::OPS,
         tt::OPS,
         tw::OPS,
         tt::d2m::OPS,

@@ -46,6 +46,14 @@ ops! {
             verify: words_to_sum,
         }
     }
+
+    /// `lhs * 2^rhs`, rounded once. `rhs` must be a whole number that fits 32 bits, or NaN.
+    Scale = "tw.scale" {
+        operands { lhs: One(FLOAT_LIKE), rhs: One(FLOAT_LIKE) }
+        results { result: One(FLOAT_LIKE) }
+        traits [Pure, Elementwise, SameType(&["result", "lhs", "rhs"])]
+        with { format: "$lhs `,` $rhs attr-dict `:` type($result)" }
+    }
 }
 
 fn words_to_sum(ir: &Ir, op: Op) -> Result<(), Diagnostic> {

@@ -86,6 +86,9 @@ pub static CHANGES: &[(&str, Change)] = &[
     ("vector.scan", moved(Listed, &["reduction_dim", "inclusive"])),
     ("vector.contract vector.multi_reduction", adds(&[FAST_MATH])),
 
+    ("tm_tensor.attention", moved(Angled, &["scale"])),
+    ("tm_tensor.scatter", moved(Angled, &["dimension_map"])),
+
     ("gpu.barrier", adds(&[Added { keyword: Some("memfence"), ..optional::<AttrList>("address_spaces", Hint) }, BARRIER_SCOPE])),
     ("gpu.launch", Change {
         added_groups: &["asyncObject"],

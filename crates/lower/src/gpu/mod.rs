@@ -14,6 +14,7 @@ use tilewright_bufferize as bufferize;
 use tilewright_extensions::composites;
 use tilewright_ir::dialects::memref;
 use tilewright_ir::{Diagnostic, Op, Rewriter};
+use tilewright_machine::Instructions;
 use tilewright_transforms::simplify;
 
 /// The widest access of one thread.
@@ -53,7 +54,11 @@ pub fn lower(
     pieces::lower(rw, function, VECTOR_BYTES, checked)?;
     long_sums::add_in_blocks(rw, function);
     super::forget_distinct_objects(rw, function);
-    math::inline(rw, function);
+    math::inline(
+        rw,
+        function,
+        Instructions { fused_multiply_add: true, ..Instructions::default() },
+    );
     for op in rw.preorder(function) {
         if rw.is::<memref::Prefetch>(op) || rw.is::<memref::Dealloc>(op) {
             rw.erase(op);

@@ -186,6 +186,11 @@ impl Pieces {
         let origins: Option<Vec<_>> =
             (0..piece.count()).map(|lane| origin(rw, value, &piece.lane(lane).at)).collect();
         let Some(origins) = origins else { return self.through_buffer(rw, value, piece) };
+        if rw.is::<vector::Shuffle>(op)
+            && let Some(shuffled) = self.of_two_registers(rw, &origins)
+        {
+            return shuffled;
+        }
         let (source, first) = origins[0].clone();
         let as_run = |dim| {
             let run = Piece::along(first.clone(), dim, piece.count());
@@ -203,6 +208,29 @@ impl Pieces {
         } else {
             self.by_elements(rw, value, piece)
         }
+    }
+
+    /// One shuffle, if all lanes come from at most two whole pieces of 1-D vectors.
+    fn of_two_registers(
+        &mut self,
+        rw: &mut Rewriter,
+        origins: &[(Value, Vec<Coord>)],
+    ) -> Option<Value> {
+        let (count, mut registers, mut picks) = (origins.len() as i64, Vec::new(), Vec::new());
+        for (source, at) in origins {
+            let ([coord], &[length]) = (&at[..], rw.ty(*source).shape()) else { return None };
+            let lane = coord.as_const().filter(|_| count > 1 && length % count == 0)?;
+            let register = (*source, lane - lane % count);
+            registers.extend((!registers.contains(&register)).then_some(register));
+            picks.push(lane % count + if register == registers[0] { 0 } else { count });
+        }
+        if registers.len() > 2 {
+            return None;
+        }
+        let [a, b] = [registers[0], registers[registers.len() - 1]].map(|(source, first)| {
+            self.get(rw, source, &Piece::along(vec![Coord::at(first)], 0, count))
+        });
+        Some(rearrange::shuffle(rw, a, b, &picks))
     }
 
     /// An insertion at a position that is known only at run time is a choice in each lane.

@@ -118,7 +118,8 @@ impl Execution {
         }
         let paths = self.shared_libs.iter().filter(|path| !path.is_empty()).map(PathBuf::from);
         let libraries = Some(Libraries { paths: paths.collect(), symbols: Vec::new() });
-        let options = Options { profile, libraries, ..self.compilation.options() };
+        let options =
+            Options { profile, libraries, scalar_remarks: true, ..self.compilation.options() };
         let start = Instant::now();
         let program = self.compilation.program();
         let kernel =

@@ -28,9 +28,8 @@ fn suitable(program: fn(u64) -> String, seed: u64) -> String {
     let elements = |sizes: &str| {
         sizes.split_terminator('x').map(|size| size.parse::<usize>().unwrap()).product::<usize>()
     };
-    let mut texts = (1000 * seed..).map(|seed| {
-        program(seed).replace("tensor<?xi8>", "tensor<1xi8>").replace("math.sin", "math.tanh")
-    });
+    let mut texts =
+        (1000 * seed..).map(|seed| program(seed).replace("tensor<?xi8>", "tensor<1xi8>"));
     texts
         .find(|text| {
             !(text.contains('?') || text.contains("f64") && text.contains("math."))

@@ -59,6 +59,27 @@ pub fn for_loop(
     looped
 }
 
+/// An `scf.while`. `test` maps the carried values to whether `body` runs, and to what that gets or
+/// else the loop gives.
+pub fn while_loop(
+    rw: &mut Rewriter,
+    inits: &[Value],
+    test: impl FnOnce(&mut Rewriter, &[Value]) -> (Value, Vec<Value>),
+    body: impl FnOnce(&mut Rewriter, &[Value]) -> Vec<Value>,
+) -> scf::While {
+    let types = rw.types(inits);
+    let looped = scf::While::build(rw, &types, inits);
+    block(rw, looped.before(rw), &types, |rw, carried| {
+        let (goes_on, passed) = test(rw, carried);
+        scf::Condition::build(rw, goes_on, &passed);
+    });
+    block(rw, looped.after(rw), &types, |rw, carried| {
+        let next = body(rw, carried);
+        scf::Yield::build(rw, &next);
+    });
+    looped
+}
+
 pub struct Nest {
     /// Outermost first.
     pub loops: Vec<Op>,

@@ -46,3 +46,19 @@ pub fn assert_at_most(rw: &mut Rewriter, a: impl Into<Mixed>, b: impl Into<Mixed
         cf::Assert::build(rw, holds, message);
     }
 }
+
+/// A scalar or vector with another element type, by the conversion `kind` if one is needed.
+pub fn convert(rw: &mut Rewriter, kind: OpKind, value: Value, element: Type) -> Value {
+    let ty = rw.ty(value).with_element(element);
+    if ty == rw.ty(value) {
+        return value;
+    }
+    let op = rw.create_simple(kind, &[value], &[ty]);
+    rw.result(op, 0)
+}
+
+/// Floats as wider or narrower ones.
+pub fn resize_float(rw: &mut Rewriter, value: Value, element: Type) -> Value {
+    let narrows = element.bits() < rw.ty(value).element().bits();
+    convert(rw, if narrows { arith::TruncF::KIND } else { arith::ExtF::KIND }, value, element)
+}
