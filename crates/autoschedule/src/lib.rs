@@ -22,7 +22,7 @@ mod script;
 mod step;
 
 pub use choices::{Choices, Decision};
-pub use program::{usual_layout, usual_winograd_tile};
+pub use program::{best_dot_kind, usual_layout, usual_winograd_tile};
 pub use script::{FORMAT, Script};
 pub use tilewright_machine::Machine;
 

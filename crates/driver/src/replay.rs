@@ -45,6 +45,12 @@ impl Replay {
         })
     }
 
+    /// The same program, for another schedule.
+    pub fn with_options(&self, options: &Options) -> Self {
+        let (signature, ir) = (self.signature.clone(), self.ir.clone());
+        Self { signature, options: options.clone(), ir, module: self.module }
+    }
+
     /// The program before its schedule.
     pub fn start(&self) -> Stage {
         Stage::without_scripts(self.ir.clone(), self.module)

@@ -105,12 +105,9 @@ fn scalar_op_that_vectorize_would_refuse() {
         program,
         &[],
         "scalar op",
-        &["would refuse it", "(d0 + d1)", "by 1 and fold the unit dimensions"],
+        &["would refuse it", "(d0 + d1)", "[1, 16]`, then `transform.tw.vectorize`"],
     );
-    let fold = "%f = transform.structured.match ops{[\"func.func\"]} in %root : (!op) -> !op
-                transform.apply_patterns to %f { transform.apply_patterns.linalg.fold_unit_extent_dims_via_slices } : !op
-                %new = transform.structured.match interface{LinalgOp} in %root : (!op) -> !op";
-    assert_fixed(program, &["tile [1, 16]", fold, "vectorize [16]"], "scalar op");
+    assert_fixed(program, &["tile [1, 16]", "transform.tw.vectorize %op : !op"], "scalar op");
 }
 
 #[test]
@@ -283,4 +280,79 @@ fn the_page_has_each_step_and_keeps_text_as_text() {
     ] {
         assert!(page.contains(words), "{words}");
     }
+}
+
+#[test]
+fn a_kernel_far_below_its_roof_is_told_why() {
+    let kind = "far below the roofline";
+    let thin = ["tile [1, 2, 1]", "vectorize [1, 2, 1]"];
+    assert_earned(&matmul("96", "96", "96"), &thin, kind, &["its arithmetic", "`--schedule auto`"]);
+    assert_fixed(&matmul("96", "96", "96"), &KERNEL, kind);
+
+    let dividing = "!v = tensor<4096xi32>
+    func.func @main(%x: !v, %y: !v) -> !v {
+      %r = linalg.div ins(%x, %y : !v, !v) outs(%y : !v) -> !v
+      return %r : !v
+    }";
+    let text = explain(dividing, Schedule::Auto).to_string();
+    assert!(text.contains("integer divisions") && text.contains("none is known"), "{text}");
+}
+
+#[test]
+fn gathers_are_counted() {
+    let program = "func.func @main(%table: tensor<999xf32>, %at: tensor<9999xi16>, %y: tensor<9999xf32>) -> tensor<9999xf32> {
+      %r = linalg.map ins(%at : tensor<9999xi16>) outs(%y : tensor<9999xf32>) (%i: i16, %unused: f32) {
+        %index = arith.index_cast %i : i16 to index
+        %x = tensor.extract %table[%index] : tensor<999xf32>
+        linalg.yield %x : f32
+      }
+      return %r : tensor<9999xf32>
+    }";
+    let text = explain(program, Schedule::Auto).to_string();
+    assert!(text.contains("goes into gathers"), "{text}");
+}
+
+#[test]
+fn a_finding_names_the_op_that_was_written() {
+    let explanation = explain(&matmul("?", "?", "?"), Schedule::None);
+    let findings = explanation.findings();
+    assert!(findings.len() > 1, "{explanation}");
+    assert!(
+        findings.iter().all(|found| found.message.contains("`linalg.matmul`")),
+        "{explanation}"
+    );
+}
+
+#[test]
+fn sizes_that_would_not_help_are_not_offered() {
+    let program = "!m = memref<256x256xf32, strided<[1, 256]>>
+    func.func @main(%x: !m, %y: !m) {
+      linalg.add ins(%x, %y : !m, !m) outs(%y : !m)
+      return
+    }";
+    assert_earned(program, &[], "scalar op", &["were tried, and are refused or no faster"]);
+    let along_memory = program.replace(", strided<[1, 256]>", "");
+    assert_earned(&along_memory, &[], "scalar op", &["`tile_using_for tile_sizes [1, 16]`"]);
+}
+
+#[test]
+fn a_missed_dot_product() {
+    let kind = "no dot product";
+    let narrow = |m: &str, k: &str| {
+        let program = matmul(m, "96", k).replace("f32", "i8");
+        program.replace(&format!("<{m}x96xi8>"), &format!("<{m}x96xi32>"))
+    };
+    let reason = |program: &str| {
+        let findings = explain(program, Schedule::Auto).findings();
+        findings.into_iter().find(|finding| finding.kind == kind).map(|finding| finding.message)
+    };
+    let words = ["`i8` by `i8`", "no step asks for it", "`transform.tw.dot_products %op s16`"];
+    assert_earned(&narrow("48", "64"), &KERNEL, kind, &words);
+    let pack = "transform.tw.dot_products %op s16 : !op";
+    assert_fixed(&narrow("48", "64"), &[pack], kind);
+    assert_eq!(reason(&narrow("48", "64")), None);
+    assert!(reason(&narrow("1", "64")).unwrap().contains("read too seldom"));
+    let wide = narrow("48", "64").replace("i32", "i64");
+    assert!(reason(&wide).unwrap().contains("sums in `i64`"));
+    assert_fixed(&matmul("48", "96", "64"), &KERNEL, kind);
 }

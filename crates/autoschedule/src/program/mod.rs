@@ -4,6 +4,7 @@ mod dots;
 mod layouts;
 mod winograd;
 
+pub use dots::best_kind as best_dot_kind;
 pub use layouts::usual_layout;
 pub use winograd::usual_winograd_tile;
 

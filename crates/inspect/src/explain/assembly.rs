@@ -2,7 +2,7 @@
 
 use super::nest::{self, Nest};
 use std::collections::HashMap;
-use tilewright_ir::dialects::arith;
+use tilewright_ir::dialects::tw;
 use tilewright_ir::interfaces::Loop;
 use tilewright_ir::{Ir, Op};
 
@@ -20,26 +20,25 @@ pub fn hot_loop(nest: &mut Nest) -> Option<Op> {
 /// About how many instructions compute, and how many touch memory.
 fn profile_of_loop(ir: &Ir, looped: Op) -> [usize; 2] {
     let ops = ir.preorder(looped);
-    let is_fused = |op: Op| {
-        let adds = |user| ir.is::<arith::AddF>(user) || ir.is::<arith::SubF>(user);
-        ir.is::<arith::MulF>(op) && ir.only_use(ir.result(op, 0)).is_some_and(|at| adds(at.op))
-    };
     let on_floats = |op: Op| ir.results(op).iter().all(|&value| ir.ty(value).element().is_float());
-    let moves = |op: Op| ["load", "store"].iter().any(|word| ir.name(op).ends_with(word));
-    [
-        ops.iter().filter(|&&op| nest::computes(ir, op) && on_floats(op) && !is_fused(op)).count(),
-        ops.iter().filter(|&&op| moves(op)).count(),
-    ]
+    let is_counted = |op: Op| match ir.is::<tw::Dot>(op) {
+        true => !on_floats(op),
+        false => nest::computes(ir, op) && on_floats(op) && !nest::is_fused_away(ir, op),
+    };
+    let moves = |op: Op| ["load", "store", "gather"].iter().any(|word| ir.name(op).ends_with(word));
+    [ops.iter().filter(|&&op| is_counted(op)).count(), ops.iter().filter(|&&op| moves(op)).count()]
 }
 
 fn profile_of_lines(lines: &[&str]) -> [usize; 2] {
     let computes = |line: &&&str| {
         let name = line.split_whitespace().next().unwrap_or_default();
         let verb = name.trim_start_matches('v');
-        let verbs = ["add", "sub", "mul", "div", "max", "min", "sqrt", "blend", "round"];
+        let verbs =
+            ["add", "sub", "mul", "div", "max", "min", "sqrt", "blend", "round", "scalef", "dpbf"];
         let is_x86 = verbs.iter().any(|start| verb.starts_with(start))
             && ["ps", "pd", "ss", "sd"].iter().any(|end| name.ends_with(end));
-        is_x86 || (verb.starts_with('f') && !verb.starts_with("fmov"))
+        let is_dot = verb.starts_with("pdpb") || verb == "pmaddwd" || verb.ends_with("dot");
+        is_x86 || is_dot || (verb.starts_with('f') && !verb.starts_with("fmov"))
     };
     let touches_memory = |line: &&&str| {
         line.contains(['(', '[']) && !line.contains("lea") && !line.contains("prefetch")

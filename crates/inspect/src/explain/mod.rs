@@ -1,9 +1,11 @@
 //! Says what a schedule built, and what remains slow.
 //!
 //! `nest` is a rough model of where the cycles go, which `outline` prints and `findings` ranks by.
+//! `cost` is a finer one of the lowered program, to hold against the roofline.
 //! Nothing runs for those. `page` adds the steps from `history`, with times from `measure`.
 
 mod assembly;
+mod cost;
 mod findings;
 mod history;
 mod html;
@@ -65,7 +67,7 @@ pub fn explain(
         let (origins, stage) =
             (Origins::of(replay.start()), as_it_runs(&scheduled, &replay, options));
         let outline = outline::write(&stage, &origins, &machine);
-        let findings = findings::find(&replay, &stage, &lowered, &origins, &machine);
+        let findings = findings::find(&replay, options, &stage, &lowered, &origins, &machine);
         (origins, outline, findings)
     })?;
     let options = options.clone();

@@ -3,20 +3,24 @@
 //! It is good for ranking, not for predicting. A vector op takes half a cycle for each register,
 //! and any other op a cycle.
 
+use super::sources::sort_of;
 use std::collections::{BTreeSet, HashMap};
 use std::rc::Rc;
 use tilewright_analysis::bounds::{Bounds, Sum};
 use tilewright_analysis::memory;
 use tilewright_driver::{Machine, Stage};
-use tilewright_ir::dialects::{func, linalg, memref, scf, tensor, vector};
+use tilewright_ir::dialects::{affine, arith, func, linalg, memref, scf, tensor, tw, vector};
 use tilewright_ir::interfaces::{Loop, Structured, tied_init};
-use tilewright_ir::{Ir, Op, Trait, Type, Value, ValueDef};
+use tilewright_ir::{Ir, Mixed, Op, Trait, Type, Value, ValueDef, match_op};
+use tilewright_transforms::emit;
 use tilewright_transforms::vector::Transfer;
 
 /// What a size that is not known is taken to be.
 pub const TYPICAL_EXTENT: i64 = 1024;
 /// How often the second branch of an `scf.if` is taken to run. Ours holds the edge of a tiling.
 const EDGE_SHARE: f64 = 0.05;
+/// How many definitions deep the typical value of an index is looked for.
+const MAX_DEPTH: usize = 10;
 /// How fast data comes from beyond the second level of cache.
 pub const BYTES_PER_CYCLE: f64 = 16.0;
 
@@ -67,12 +71,21 @@ pub struct Nest<'a> {
     bounds: Bounds<'a>,
     counts: HashMap<Op, Vec<Count>>,
     dependences: HashMap<Value, Rc<BTreeSet<Level>>>,
+    estimates: HashMap<Level, f64>,
+    /// For each function that is called, by its name, the calls, and once known how often they run.
+    calls: HashMap<&'a str, (Vec<Op>, Option<f64>)>,
 }
 
 impl<'a> Nest<'a> {
     pub fn of(stage: &'a Stage, machine: &'a Machine) -> Self {
-        let (ir, (counts, dependences)) = (&stage.ir, Default::default());
-        Self { ir, module: stage.module, machine, bounds: Bounds::new(ir), counts, dependences }
+        let (ir, (counts, dependences, estimates)) = (&stage.ir, Default::default());
+        let mut calls = HashMap::<_, (Vec<_>, _)>::new();
+        for call in ir.preorder(stage.module).into_iter().filter_map(|op| ir.view::<func::Call>(op))
+        {
+            calls.entry(call.callee(ir)).or_default().0.push(call.0);
+        }
+        let (module, bounds) = (stage.module, Bounds::new(ir));
+        Self { ir, module, machine, bounds, counts, dependences, estimates, calls }
     }
 
     pub fn count_of(&self, sum: &Sum) -> Count {
@@ -124,7 +137,7 @@ impl<'a> Nest<'a> {
         counts
     }
 
-    fn trips(&mut self, range: [tilewright_ir::Mixed; 3]) -> Count {
+    fn trips(&mut self, range: [Mixed; 3]) -> Count {
         let [lower, upper, step] = range.map(|bound| self.bounds.of(bound));
         let (Some(length), Some(step @ 1..)) = (upper.minus(&lower), step.as_const()) else {
             return Count::Unknown;
@@ -138,13 +151,19 @@ impl<'a> Nest<'a> {
     }
 
     /// For ranking. A loop over a size that is not known takes it in its own steps.
-    pub fn estimate(&mut self, Level(op, dim): Level) -> f64 {
+    pub fn estimate(&mut self, level @ Level(op, dim): Level) -> f64 {
         let count = self.counts(op)[dim];
-        let ranges = Loop::of(self.ir, op)
-            .filter(|_| count == Count::Unknown)
-            .and_then(|looped| looped.ranges(self.ir));
-        let step = ranges.and_then(|ranges| ranges[dim][2].as_const()).unwrap_or(1).max(1);
-        (count.estimate() as f64 / step as f64).ceil()
+        let ranges = Loop::of(self.ir, op).and_then(|looped| looped.ranges(self.ir));
+        let Some(ranges) = ranges.filter(|_| count == Count::Unknown) else {
+            return count.estimate() as f64;
+        };
+        let trips = || {
+            let [lower, upper, step] = ranges[dim].map(|bound| typical(self.ir, bound, MAX_DEPTH));
+            let length =
+                upper.and_then(|upper| upper.checked_sub(lower?)).unwrap_or(TYPICAL_EXTENT);
+            (length as f64 / step.unwrap_or(1).max(1) as f64).ceil().max(1.0)
+        };
+        *self.estimates.entry(level).or_insert_with(trips)
     }
 
     pub fn own_levels(&mut self, op: Op) -> Vec<Level> {
@@ -161,14 +180,27 @@ impl<'a> Nest<'a> {
     /// How often the body of `op` runs, or `op` itself if it has no loops.
     pub fn points(&mut self, op: Op) -> f64 {
         let ir = self.ir;
-        let is_edge = |&inner: &Op| {
-            let branch = ir.parent_op(inner).filter(|&parent| ir.is::<scf::If>(parent));
-            branch.is_some_and(|branch| ir.parent_block(inner) != Some(ir.body(branch)))
-        };
-        let edges =
-            std::iter::successors(Some(op), |&inner| ir.parent_op(inner)).filter(is_edge).count();
-        self.levels(op).into_iter().map(|level| self.estimate(level)).product::<f64>()
-            * EDGE_SHARE.powi(edges as i32)
+        if sort_of(ir, op).is_some() {
+            return 0.0;
+        }
+        let edges = ir.ancestors(op).filter(|&inner| is_in_rare_branch(ir, inner)).count();
+        let function = ir.ancestors(op).find_map(|outer| ir.view::<func::Func>(outer));
+        let calls = function.map_or(1.0, |function| self.call_count(function));
+        let trips: f64 = self.levels(op).into_iter().map(|level| self.estimate(level)).product();
+        calls * trips * EDGE_SHARE.powi(edges as i32)
+    }
+
+    fn call_count(&mut self, function: func::Func) -> f64 {
+        let name = function.sym_name(self.ir);
+        let Some((calls, known)) = self.calls.get_mut(name) else { return 1.0 };
+        if let Some(count) = *known {
+            return count;
+        }
+        // A recursive call finds this.
+        *known = Some(1.0);
+        let count = calls.clone().into_iter().map(|call| self.points(call)).sum();
+        self.calls.entry(name).or_default().1 = Some(count);
+        count
     }
 
     pub fn registers(&self, vector: Type) -> f64 {
@@ -186,6 +218,9 @@ impl<'a> Nest<'a> {
     /// What all runs of `op` take, apart from the ops of its loops and branches.
     pub fn cycles(&mut self, op: Op) -> f64 {
         let ir = self.ir;
+        if ir.is::<tw::Dot>(op) && is_fused_away(ir, op) {
+            return 0.0;
+        }
         let values = || ir.operands(op).iter().chain(ir.results(op)).map(|&value| ir.ty(value));
         let each = if is_move(ir, op) {
             element_bytes(ir.ty(ir.operand(op, 1))) / BYTES_PER_CYCLE
@@ -198,6 +233,8 @@ impl<'a> Nest<'a> {
                 transfer.extents().iter().map(|extent| extent.0 as f64).product(),
                 transfer.vector,
             ) / 2.0
+        } else if ir.is::<vector::Gather>(op) {
+            ir.ty(ir.result(op, 0)).element_count().unwrap_or(1) as f64
         } else if !computes(ir, op)
             && !["vector.load", "vector.store", "memref.load", "memref.store"]
                 .contains(&ir.name(op))
@@ -283,6 +320,10 @@ impl<'a> Nest<'a> {
                 let count = transfer.extents().iter().map(|extent| extent.0 as f64).product();
                 vec![access(transfer.base, &transfer.indices, count, transfer.is_write)]
             }
+            (_, [base, indices @ .., _, _]) if ir.is::<vector::Gather>(op) => {
+                let lanes = ir.ty(ir.result(op, 0)).element_count().unwrap_or(1);
+                vec![access(*base, indices, lanes as f64, false)]
+            }
             (_, [buffer, indices @ ..]) if ir.is::<memref::Load>(op) => {
                 vec![access(*buffer, indices, 1.0, false)]
             }
@@ -299,6 +340,50 @@ impl<'a> Nest<'a> {
             self.ir.preorder(self.module).into_iter().filter(|&op| self.ir.is::<func::Func>(op));
         functions.flat_map(|function| self.ir.children(function)).collect()
     }
+}
+
+/// The value of an index in the first trip of all loops, if each open size is the typical one.
+fn typical(ir: &Ir, index: Mixed, depth: usize) -> Option<i64> {
+    let Mixed::Value(value) = emit::fold(ir, index) else {
+        return emit::fold(ir, index).as_const();
+    };
+    let of = |index: Mixed| typical(ir, index, depth.checked_sub(1)?);
+    if let Some((looped, dim)) = Loop::of_induction_variable(ir, value) {
+        return of(looped.ranges(ir)?[dim][0]);
+    }
+    let Some(op) = ir.defining_op(value) else { return Some(TYPICAL_EXTENT) };
+    if ir.is::<tensor::Dim>(op) || ir.is::<memref::Dim>(op) {
+        let (shaped, dim) =
+            (ir.operand(op, 0), usize::try_from(of(ir.operand(op, 1).into())?).ok()?);
+        return (dim < ir.ty(shaped).rank())
+            .then(|| emit::find_dim(ir, shaped, dim).map_or(Some(TYPICAL_EXTENT), of))?;
+    }
+    let map = ir.attr(op, "map")?.as_map()?;
+    let operands = ir.operands(op).iter().map(|&operand| of(operand.into()));
+    let results = map.evaluate(&operands.collect::<Option<Vec<_>>>()?)?.into_iter();
+    match_op!(ir, op, {
+        affine::Max(_) => results.max(),
+        affine::Min(_) => results.min(),
+        affine::Apply(_) => results.min(),
+        _ => None
+    })
+}
+
+/// Whether `op` stands directly in the edge of a tiling, or in what runs only if some lane is unusual.
+fn is_in_rare_branch(ir: &Ir, op: Op) -> bool {
+    let Some(branch) = ir.parent_op(op).filter(|&parent| ir.is::<scf::If>(parent)) else {
+        return false;
+    };
+    let asks_lanes = ir.defined_by::<vector::Reduction>(ir.operand(branch, 0)).is_some();
+    (ir.parent_block(op) == Some(ir.body(branch))) == asks_lanes
+}
+
+/// Whether `op` is a product that becomes one instruction with the addition that follows it.
+pub fn is_fused_away(ir: &Ir, op: Op) -> bool {
+    let sums =
+        [arith::AddF::KIND, arith::SubF::KIND, arith::AddI::KIND, vector::MultiDimReduction::KIND];
+    (ir.is::<arith::MulF>(op) || ir.is::<tw::Dot>(op))
+        && ir.only_use(ir.result(op, 0)).is_some_and(|at| sums.contains(&ir.kind(at.op)))
 }
 
 pub fn element_bytes(ty: Type) -> f64 {

@@ -2,7 +2,7 @@
 
 use super::nest::{self, Level, Nest};
 use super::shape_text;
-use super::sources::{Origins, buffer_name, line, name_of, written_name};
+use super::sources::{Origins, buffer_name, line, name_of, sort_of, written_name};
 use std::collections::HashMap;
 use tilewright_driver::{Machine, Stage};
 use tilewright_ir::dialects::{func, memref, scf, tensor, tt, vector};
@@ -80,6 +80,10 @@ impl Outline<'_> {
 
     fn control(&mut self, op: Op, depth: usize, is_threaded: bool) {
         let ir = self.nest.ir;
+        if let Some(name) = sort_of(ir, op) {
+            self.line(depth, &format!("{name}:"), &format!("line {}", line(ir, ir.loc(op))));
+            return self.line(depth + 1, "merge sort", "of each row, not counted in the findings");
+        }
         let Some(ranges) = Loop::of(ir, op).and_then(|looped| looped.ranges(ir)) else {
             self.line(depth, &format!("{}:", ir.name(op)), "");
             return self.body(op, depth + 1, is_threaded);
@@ -193,6 +197,7 @@ impl Outline<'_> {
         }
         let name = match self.origins.name(ir, first) {
             _ if is_structured && ir.name(first) != "linalg.generic" => ir.name(first),
+            _ if !computes && group.iter().any(|&op| ir.is::<vector::Gather>(op)) => "gather",
             _ if !computes && read.is_empty() => "fill",
             _ if !computes => "copy",
             name if name.starts_with("linalg.") => name,

@@ -5,7 +5,8 @@
 use super::nest;
 use std::collections::HashMap;
 use tilewright_driver::Stage;
-use tilewright_ir::dialects::{func, tensor, vector};
+use tilewright_ir::conventions::IMPLICIT;
+use tilewright_ir::dialects::{func, op_named, tensor, tm_tensor, vector};
 use tilewright_ir::interfaces::{Loop, Structured, inits};
 use tilewright_ir::{Ir, Loc, Op, Value, ValueDef};
 
@@ -20,8 +21,11 @@ pub struct Origins {
 
 impl Origins {
     pub fn of(start: Stage) -> Self {
-        let ops = start.ir.preorder(start.module).into_iter().rev();
-        Self { by_position: ops.map(|op| (start.ir.loc(op).position, op)).collect(), start }
+        // What the compiler has added before the schedule shares the place of the op that needed it.
+        let (ir, mut ops) = (&start.ir, start.ir.preorder(start.module));
+        ops.reverse();
+        ops.sort_by_key(|&op| (ir.attr(op, IMPLICIT).is_none(), Structured::of(ir, op).is_some()));
+        Self { by_position: ops.into_iter().map(|op| (ir.loc(op).position, op)).collect(), start }
     }
 
     /// The op that was written at `loc`, or the structured op whose body holds it.
@@ -31,8 +35,39 @@ impl Origins {
     }
 
     pub fn name(&self, ir: &Ir, op: Op) -> &'static str {
-        self.op(ir.loc(op)).map_or(ir.name(op), |origin| self.start.ir.name(origin))
+        let Some(origin) = self.op(ir.loc(op)) else { return ir.name(op) };
+        let start = &self.start.ir;
+        written_op(start, origin).unwrap_or(start.name(origin))
     }
+
+    /// Whether the op that was written at `loc` reduces.
+    pub fn is_sum(&self, loc: Loc) -> bool {
+        let origin = self.op(loc).and_then(|op| Structured::of(&self.start.ir, op));
+        origin.is_some_and(|op| !op.is_all_parallel(&self.start.ir))
+    }
+}
+
+/// The name that the text has in the place of `op`, which may since have become other ops.
+fn written_op(ir: &Ir, op: Op) -> Option<&'static str> {
+    let text = around(ir, ir.loc(op))?.1.trim_start_matches('"');
+    let name = text.split(|c: char| !c.is_alphanumeric() && !"._".contains(c)).next()?;
+    Some(op_named(name)?.0.name)
+}
+
+/// The sort that `op` is a part of. Its loops follow the data, so the model cannot count them.
+pub fn sort_of(ir: &Ir, op: Op) -> Option<&'static str> {
+    let is_sort =
+        |name: &&str| [tm_tensor::Sort::KIND.0.name, tm_tensor::Topk::KIND.0.name].contains(name);
+    ir.ancestors(op)
+        .filter(|&outer| ir.kind(outer).dialect() == "scf")
+        .find_map(|outer| written_op(ir, outer).filter(is_sort))
+}
+
+/// Whether `op` is in the loops of a scan or scatter, which no step can change.
+pub fn is_restated(ir: &Ir, op: Op) -> bool {
+    let is_tm_tensor =
+        |outer: Op| written_op(ir, outer).is_some_and(|name| name.starts_with("tm_tensor."));
+    Structured::of(ir, op).is_none() && ir.ancestors(op).any(is_tm_tensor)
 }
 
 pub fn line(ir: &Ir, loc: Loc) -> usize {

@@ -1,20 +1,19 @@
-//! Findings about arithmetic: scalar ops, masks, spills and idle threads.
+//! Findings about arithmetic: masks, spills and idle threads.
 
-use super::{Finding, Kind, MAX_FINDINGS, Study, list};
+use super::{Finding, Kind, Study, list};
 use crate::explain::assembly::hot_loop;
 use crate::explain::nest::{self, Count, Level};
 use crate::explain::shape_text;
 use tilewright_ir::dialects::linalg::IteratorType;
 use tilewright_ir::dialects::{scf, vector};
 use tilewright_ir::interfaces::Structured;
-use tilewright_ir::{Diagnostic, Ir, Op, Rewriter, Type};
+use tilewright_ir::{Op, Rewriter, Type};
 use tilewright_transforms::refusal::Safety;
-use tilewright_transforms::structured::{self, Tiling};
+use tilewright_transforms::structured::{self, Loops, Tiling};
 use tilewright_transforms::vector::Transfer;
-use tilewright_transforms::vectorize::{self, VectorSize};
 
 /// The rows of a tile of sums that leaves registers for its operands.
-const TILE_ROWS: i64 = 6;
+pub const TILE_ROWS: i64 = 6;
 /// Less work than this is not worth waking threads for.
 const LEAST_PARALLEL_CYCLES: f64 = 2e5;
 /// Threads that are busy for this share of the time or more are not called idle.
@@ -23,97 +22,8 @@ const CYCLES_PER_MASK: f64 = 2.0;
 
 impl Study<'_> {
     /// The columns of a tile of sums with [`TILE_ROWS`] rows.
-    fn tile_columns(&self, ty: Type) -> i64 {
+    pub fn tile_columns(&self, ty: Type) -> i64 {
         self.scheduled.lanes(ty) * self.machine.panel_bytes() / self.machine.vector_bytes as i64
-    }
-
-    pub fn scalar_ops(&mut self, leaves: &[(Op, f64)]) -> Vec<Finding> {
-        let ir = self.scheduled.ir;
-        let is_scalar = |op: Op| match Structured::of(ir, op) {
-            Some(_) => !nest::is_move(ir, op),
-            None => {
-                nest::computes(ir, op)
-                    && ir.results(op).iter().all(|&value| !ir.ty(value).is_shaped())
-                    && !ir.ty(ir.operand(op, 0)).is_shaped()
-            }
-        };
-        let mut costly: Vec<_> = leaves
-            .iter()
-            .copied()
-            .filter(|&(op, cycles)| cycles >= self.least && is_scalar(op))
-            .collect();
-        costly.sort_by(|a, b| b.1.total_cmp(&a.1));
-        costly.retain(|leaf| self.scheduled.points(leaf.0) > 1.0);
-        // The ops of one loop's body are one finding.
-        costly.dedup_by_key(|leaf| {
-            if Structured::of(ir, leaf.0).is_some() { Some(leaf.0) } else { ir.parent_op(leaf.0) }
-        });
-        costly
-            .into_iter()
-            .take(MAX_FINDINGS)
-            .map(|(op, cycles)| self.scalar_op(op, cycles))
-            .collect()
-    }
-
-    fn scalar_op(&mut self, op: Op, cycles: f64) -> Finding {
-        let (ir, name) = (self.scheduled.ir, self.origins.name(self.scheduled.ir, op));
-        let ty = ir.operands(op).last().map_or(Type::f32(), |&value| ir.ty(value));
-        let lanes = self.scheduled.lanes(ty);
-        let (why, fix) = match Structured::of(ir, op) {
-            None => (
-                "it stands in plain loops, and only structured ops are vectorized".to_owned(),
-                "write the loops as a `linalg` op, or leave it one until `vectorize` has run"
-                    .to_owned(),
-            ),
-            Some(structured) => {
-                let sizes = self.vector_sizes(structured, ty);
-                match try_vectorizing(ir, op, &sizes) {
-                    Ok(()) => (
-                        "no step vectorizes it".to_owned(),
-                        format!(
-                            "`tile_using_for tile_sizes {0}`, then `vectorize vector_sizes {0}`",
-                            list(&sizes)
-                        ),
-                    ),
-                    Err(refusal) => {
-                        let reason = refusal
-                            .message
-                            .split_once(": ")
-                            .map_or(&*refusal.message, |parts| parts.1);
-                        (
-                            format!("`vectorize` would refuse it: {reason}"),
-                            refusal.help.unwrap_or_default(),
-                        )
-                    }
-                }
-            }
-        };
-        let message = format!(
-            "`{name}` computes one element at a time, where a vector holds {lanes}, because {why}."
-        );
-        Finding::new(Kind::Scalar, ir, op, cycles * (1.0 - 0.5 / lanes as f64), message, fix)
-    }
-
-    /// Lanes along the output's rows, and for a sum several rows. A sum without such a loop runs along the lanes itself.
-    fn vector_sizes(&mut self, op: Structured, ty: Type) -> Vec<i64> {
-        let (ir, counts) = (self.scheduled.ir, self.scheduled.counts(op.0));
-        let long = |dim: &usize| counts[*dim].estimate() > 1;
-        let output = op.maps(ir).last().map_or(&[][..], |map| map.results());
-        let mut dims: Vec<usize> =
-            output.iter().rev().filter_map(|index| index.as_dim()).filter(long).collect();
-        let sums: Vec<usize> =
-            op.loops_of_type(ir, IteratorType::Reduction).into_iter().filter(long).collect();
-        if dims.len() < 2 {
-            dims = sums.last().map_or(dims, |&sum| vec![sum]);
-        }
-        let mut sizes = vec![1; counts.len()];
-        for (dim, size) in dims
-            .into_iter()
-            .zip([self.tile_columns(ty), if sums.is_empty() { 1 } else { TILE_ROWS }])
-        {
-            sizes[dim] = size.min(counts[dim].estimate());
-        }
-        sizes
     }
 
     pub fn masks(&mut self) -> Option<Finding> {
@@ -233,6 +143,7 @@ impl Study<'_> {
         };
         let fix = match self.thread_sizes(op) {
             Some(sizes) => format!("make the first tiling `tile_using_forall tile_sizes {}`, or `fuse` with those sizes and `{{use_forall}}`", list(&sizes)),
+            None if !self.origins.is_sum(ir.loc(op)) => "none is known: it has no loop that `tile_using_forall` can share out".to_owned(),
             None => "it has no parallel loop that is long enough: `tile_reduction_using_forall` gives each thread a part of a sum".to_owned(),
         };
         Some(Finding::new(Kind::IdleThreads, ir, op, cycles * (1.0 - busy), message, fix))
@@ -251,21 +162,19 @@ impl Study<'_> {
             .loops_of_type(ir, IteratorType::Parallel)
             .into_iter()
             .find(|&dim| extents[dim] >= threads)?;
-        Some(
-            (0..=dim)
-                .map(|at| if at == dim { (extents[dim] / (4 * threads)).max(1) } else { 0 })
-                .collect(),
-        )
+        let size = |at| if at == dim { (extents[dim] / (4 * threads)).max(1) } else { 0 };
+        let sizes: Vec<_> = (0..=dim).map(size).collect();
+        let tiling = Tiling {
+            sizes: sizes.iter().map(|&size| size.into()).collect(),
+            loops: Loops::Forall,
+            ..Tiling::default()
+        };
+        let tried = structured::tile(
+            &mut Rewriter::new(&mut ir.clone()),
+            origin.0,
+            &tiling,
+            Safety::Checked,
+        );
+        tried.is_ok().then_some(sizes)
     }
-}
-
-/// On a copy of the program, so that the fix that is offered is known to apply.
-fn try_vectorizing(ir: &Ir, op: Op, sizes: &[i64]) -> Result<(), Diagnostic> {
-    let mut copy = ir.clone();
-    let rw = &mut Rewriter::new(&mut copy);
-    let tiling =
-        Tiling { sizes: sizes.iter().map(|&size| size.into()).collect(), ..Tiling::default() };
-    let tile = structured::tile(rw, op, &tiling, Safety::Checked)?.op;
-    let sizes = sizes.iter().map(|&lanes| VectorSize { lanes, scalable: false }).collect();
-    vectorize::vectorize(rw, tile, &vectorize::Options { sizes, ..Default::default() })
 }
