@@ -3,8 +3,8 @@
 //! A converted result is wrapped in `bufferization.to_tensor`, which the op's users then look
 //! through. So the IR is valid after each op, and whatever stays on tensors needs no special case.
 
-use super::analysis::Decisions;
 use super::buffers::{always_fits, are_same, buffer_type};
+use super::decisions::Decisions;
 use super::interface::Summary;
 use super::ops::{Globals, rule_of, touches_tensors};
 use super::report::{Reason, Report};

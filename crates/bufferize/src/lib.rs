@@ -10,6 +10,7 @@ mod analysis;
 mod buffers;
 mod convert;
 mod deallocate;
+mod decisions;
 mod decompose;
 mod destinations;
 mod empties;
@@ -31,9 +32,9 @@ pub use self::allocations::{
     alloca_to_global, erase_dead_stores, hoist_from_loops, make_loop_independent, move_to_stack,
     multibuffer,
 };
-use self::analysis::Decisions;
 use self::convert::Converter;
 pub use self::deallocate::deallocate;
+use self::decisions::Decisions;
 pub use self::decompose::elementwise_to_linalg;
 pub use self::empties::eliminate_empty_tensors;
 use self::interface::Summary;
