@@ -256,3 +256,22 @@ def test_python_runs_during_compilation():
     finally:
         sys.setswitchinterval(usual)
     assert order == ["ran", "compiled"]
+
+
+def test_a_long_function_streams_into_an_output_at_any_address():
+    layers = "\n".join(f"%v{i + 1} = linalg.matmul ins(%v{i}, %v0 : !s, !s) outs(%v0 : !s) -> !s" for i in range(13))
+    kernel = tilewright.compile(f"""!s = tensor<8x8xf32>
+        !t = tensor<2560x2560xf32>
+        func.func @main(%v0: !s, %x: !t) -> (!s, !t) {{
+          {layers}
+          %e = tensor.empty() : !t
+          %t = linalg.transpose ins(%x : !t) outs(%e : !t) permutation = [1, 0]
+          return %v13, %t : !s, !t
+        }}""")
+    x = np.arange(2560 * 2560, dtype=np.float32).reshape(2560, 2560)
+    room = np.zeros(x.size + 32, np.float32)
+    past_a_line = -room.ctypes.data % 64 // 4 + 1
+    out = room[past_a_line:][: x.size].reshape(x.shape)
+    small = np.zeros((8, 8), np.float32)
+    kernel(small, x, out=(small.copy(), out))
+    assert np.array_equal(out, x.T)

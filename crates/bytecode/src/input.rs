@@ -2,12 +2,14 @@
 
 use crate::format::MAGIC;
 use std::fs::File;
-use std::io::{self, Read};
+use std::io::{self, BufReader, Chain, Cursor, Read};
 use std::path::Path;
-use tilewright_ir::{Bytes, Diagnostic, Ir, Loc, Op, ParseOptions, PrintOptions, Source};
+use tilewright_ir::{Abridged, Bytes, Diagnostic, Ir, Loc, Op, ParseOptions, PrintOptions, Source};
 
 /// A smaller file is read, which is as quick as mapping it.
 const LEAST_MAPPED_BYTES: u64 = 1 << 20;
+/// Text is read this much at a time, which stays in the cache while it is decoded.
+const WINDOW_BYTES: usize = 128 << 10;
 
 #[derive(Clone, Debug)]
 pub struct Bytecode {
@@ -46,32 +48,25 @@ impl Input {
     /// Reads a file, or standard input for the path `-`. A large file of bytecode is mapped, so
     /// nothing may write to it while its constants are in use.
     pub fn read(path: &Path) -> Result<Self, Diagnostic> {
-        let name = if path == "-" { "<stdin>".to_owned() } else { path.display().to_string() };
-        let input = if path == "-" {
-            Self::from_stream(name.clone(), Vec::new(), io::stdin())
-        } else {
-            File::open(path).and_then(|file| Self::from_file(name.clone(), file))
-        };
-        input.map_err(|error| {
-            Diagnostic::error(Loc::UNKNOWN, format!("cannot read {name}: {error}"))
+        Opened::path(path, |opened| match opened {
+            Opened::Bytecode(bytecode) => Ok(Self::Bytecode(bytecode)),
+            Opened::Text { name, mut stream } => {
+                let mut bytes = Vec::new();
+                stream.read_to_end(&mut bytes)?;
+                Ok(Self::Text(Source::from_bytes(name, bytes)))
+            }
         })
     }
 
-    fn from_file(name: String, file: File) -> io::Result<Self> {
-        let mut start = Vec::new();
-        (&file).take(MAGIC.len() as u64).read_to_end(&mut start)?;
-        if start == MAGIC
-            && file.metadata()?.len() >= LEAST_MAPPED_BYTES
-            && let Ok(bytes) = map(&file)
-        {
-            return Ok(Self::Bytecode(Bytecode { name, bytes }));
-        }
-        Self::from_stream(name, start, file)
-    }
-
-    fn from_stream(name: String, mut bytes: Vec<u8>, mut rest: impl Read) -> io::Result<Self> {
-        rest.read_to_end(&mut bytes)?;
-        Ok(Self::from_bytes(name, bytes))
+    /// As [`Input::read`] and then [`Input::parse`], without holding the text of large constants.
+    pub fn parse_file(path: &Path, ir: &mut Ir, options: &ParseOptions) -> Result<Op, Diagnostic> {
+        Opened::path(path, |opened| match opened {
+            Opened::Bytecode(bytecode) => Ok(bytecode.parse(ir, options)),
+            Opened::Text { name, stream } => {
+                let text = Abridged::read(name, BufReader::with_capacity(WINDOW_BYTES, stream))?;
+                Ok(tilewright_ir::parse_abridged(ir, text, options))
+            }
+        })?
     }
 
     /// The same input, which no longer depends on its file.
@@ -110,6 +105,48 @@ impl Input {
         };
         Ok(Source::new(bytecode.name, tilewright_ir::print(&ir, module, &options)))
     }
+}
+
+/// An input of which only enough has been read to tell its kind, if that is text.
+enum Opened {
+    Bytecode(Bytecode),
+    Text { name: String, stream: Chain<Cursor<Vec<u8>>, Box<dyn Read>> },
+}
+
+impl Opened {
+    fn path<T>(path: &Path, read: impl FnOnce(Self) -> io::Result<T>) -> Result<T, Diagnostic> {
+        let name = if path == "-" { "<stdin>".to_owned() } else { path.display().to_string() };
+        let opened = match path == "-" {
+            true => Self::stream(name.clone(), io::stdin(), |_| None),
+            false => {
+                File::open(path).and_then(|file| Self::stream(name.clone(), file, map_if_large))
+            }
+        };
+        opened.and_then(read).map_err(|error| {
+            Diagnostic::error(Loc::UNKNOWN, format!("cannot read {name}: {error}"))
+        })
+    }
+
+    fn stream<R: Read + 'static>(
+        name: String,
+        mut rest: R,
+        map: fn(&R) -> Option<Bytes>,
+    ) -> io::Result<Self> {
+        let mut start = Vec::new();
+        (&mut rest).take(MAGIC.len() as u64).read_to_end(&mut start)?;
+        if start != MAGIC {
+            return Ok(Self::Text { name, stream: Cursor::new(start).chain(Box::new(rest)) });
+        }
+        if let Some(bytes) = map(&rest) {
+            return Ok(Self::Bytecode(Bytecode { name, bytes }));
+        }
+        rest.read_to_end(&mut start)?;
+        Ok(Self::Bytecode(Bytecode { name, bytes: start.into() }))
+    }
+}
+
+fn map_if_large(file: &File) -> Option<Bytes> {
+    (file.metadata().ok()?.len() >= LEAST_MAPPED_BYTES).then(|| map(file).ok())?
 }
 
 #[expect(unsafe_code)]

@@ -11,7 +11,7 @@ use tilewright_ir::Diagnostic;
 use tilewright_machine::Target;
 use tilewright_runtime::interrupt::Interrupt;
 use tilewright_runtime::scratch::Scratch;
-use tilewright_runtime::{Array, jobs, pool};
+use tilewright_runtime::{jobs, pool};
 
 pub struct Executable {
     entry: Function,
@@ -22,22 +22,22 @@ pub struct Executable {
     /// One set of scratch memory for each call that has run at the same time as others.
     idle_scratch: Mutex<Vec<Vec<Mutex<Scratch>>>>,
     _code: Jit,
-    _globals: Vec<Array>,
+    _globals: Vec<Box<dyn AsMut<[u8]> + Send + Sync>>,
 }
 
 impl Executable {
     pub fn new(program: Program, target: &Target) -> Result<Self, Diagnostic> {
         let (texts, host) = (
             program.linked_texts(target, pool::available_threads()),
-            target.runnable_on(&llvm::host()?)?,
+            target.runnable_on(llvm::host()?)?,
         );
         let objects = jobs::map(&texts, |text| llvm::object(text, &host));
         let objects = objects.into_iter().collect::<Result<Vec<_>, _>>()?;
         let mut symbols = host::symbols();
-        let globals = program.globals.into_iter().map(|global| global.to_array());
+        let globals = program.globals.into_iter().map(|global| global.into_memory());
         let mut globals = globals.collect::<Result<Vec<_>, _>>()?;
         for (number, global) in globals.iter_mut().enumerate() {
-            symbols.push((format!("tw_global{number}"), global.bytes_mut().as_mut_ptr() as usize));
+            symbols.push((format!("tw_global{number}"), (**global).as_mut().as_mut_ptr() as usize));
         }
         let code = Jit::link(&objects, &symbols)?;
         let address = std::ptr::NonNull::new(code.address_of(ENTRY)? as *mut ());

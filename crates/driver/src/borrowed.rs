@@ -2,8 +2,11 @@
 
 #![allow(unsafe_code)]
 
+use std::ops::Range;
 use std::ptr::NonNull;
-use tilewright_runtime::{Array, Element, Error};
+use tilewright_ir::Bytes;
+use tilewright_machine::CACHE_LINE_BYTES;
+use tilewright_runtime::{Array, Element, Error, MAX_ARRAY_BYTES, element_count};
 
 /// A dense row-major array that is lent for one call.
 #[derive(Clone, Copy)]
@@ -30,6 +33,19 @@ impl<'a> Borrowed<'a> {
         let address = array.bytes_mut().as_mut_ptr();
         // SAFETY: the array is ours alone for `'a`.
         unsafe { Self::new(array.element(), array.shape(), address) }
+    }
+
+    /// For a tensor parameter, which no call writes. `None` if `bytes` are not such an array.
+    pub(crate) fn for_tensor(
+        element: Element,
+        shape: &'a [usize],
+        bytes: &'a [u8],
+    ) -> Option<Self> {
+        let is_aligned = bytes.as_ptr().addr().is_multiple_of(element.size());
+        let is_whole = element_count(shape)?.checked_mul(element.size())? <= bytes.len();
+        // SAFETY: both have just been tested, and the array is only read.
+        (is_aligned && is_whole)
+            .then(|| unsafe { Self::new(element, shape, bytes.as_ptr().cast_mut()) })
     }
 
     pub(crate) fn address(self) -> usize {
@@ -91,6 +107,38 @@ unsafe impl Results for Vec<Array> {
             *array = zeros(shape)?;
         }
         Ok(array.bytes_mut().as_mut_ptr())
+    }
+}
+
+/// Takes the one result of a call as plain bytes, which start on a cache line.
+#[derive(Default)]
+pub(crate) struct OnlyResult {
+    block: Vec<u8>,
+    used: Range<usize>,
+}
+
+impl OnlyResult {
+    pub fn into_bytes(self) -> Bytes {
+        Bytes::from(self.block).slice(self.used)
+    }
+}
+
+// SAFETY: the place lies within the block, which nothing replaces during the call.
+unsafe impl Results for OnlyResult {
+    fn place(
+        &mut self,
+        position: usize,
+        element: Element,
+        shape: &[usize],
+    ) -> Result<*mut u8, String> {
+        assert_eq!(position, 0, "the kernel has one result");
+        let length = element_count(shape).and_then(|count| count.checked_mul(element.size()));
+        let length = length.filter(|&length| length <= MAX_ARRAY_BYTES).ok_or("it is too large")?;
+        let line = CACHE_LINE_BYTES as usize;
+        self.block = vec![0; length + line];
+        let start = self.block.as_ptr().addr().wrapping_neg() % line;
+        self.used = start..start + length;
+        Ok(self.block[start..].as_mut_ptr())
     }
 }
 

@@ -4,7 +4,7 @@ use std::path::PathBuf;
 use std::sync::{Arc, Mutex, PoisonError};
 use tilewright_bytecode::{Bytecode, Input};
 use tilewright_ir::{
-    Diagnostic, Ir, Loc, Op, ParseOptions, PrintOptions, Rewriter, Source, Sources,
+    Abridged, Diagnostic, Ir, Loc, Op, ParseOptions, PrintOptions, Rewriter, Sources,
 };
 
 /// A program or a script.
@@ -55,17 +55,23 @@ impl Built {
 impl Text {
     /// Reads and verifies it.
     pub fn load(self, ir: &mut Ir) -> Result<Op, Diagnostic> {
-        let (input, built) = match self {
-            Self::File(path) => (Input::read(&path)?, None),
-            Self::Given { name, text } => (Input::Text(Source::new(name, text)), None),
-            Self::Bytecode(bytecode) => (Input::Bytecode(bytecode), None),
-            Self::Built(built) => (Input::Text(Source::new("<module>", &built.text)), Some(built)),
-        };
         // An unknown op matters only if it has to run, and is refused by name then.
-        let module = input.parse(ir, &ParseOptions { allow_unregistered: true })?;
-        if let Some(built) = built {
-            built.restore_locations(ir, module);
-        }
+        let options = &ParseOptions { allow_unregistered: true };
+        let parse = |ir: &mut Ir, name: &str, text: &str| {
+            let text =
+                Abridged::read(name.to_owned(), text.as_bytes()).expect("memory can be read");
+            tilewright_ir::parse_abridged(ir, text, options)
+        };
+        let module = match self {
+            Self::File(path) => Input::parse_file(&path, ir, options)?,
+            Self::Given { name, text } => parse(ir, &name, &text)?,
+            Self::Bytecode(bytecode) => bytecode.parse(ir, options)?,
+            Self::Built(built) => {
+                let module = parse(ir, "<module>", &built.text)?;
+                built.restore_locations(ir, module);
+                module
+            }
+        };
         tilewright_ir::verify(ir, module)?;
         Ok(module)
     }

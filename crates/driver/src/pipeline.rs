@@ -15,7 +15,7 @@ use tilewright_ir::dialects::{builtin, func};
 use tilewright_ir::{Diagnostic, Ir, Loc, Op, PrintOptions, Rewriter, Severity};
 use tilewright_lower as lower;
 use tilewright_machine::Target;
-use tilewright_runtime::jobs;
+use tilewright_runtime::{jobs, pool};
 use tilewright_schedule::{self as schedule, Observer};
 use tilewright_transforms::tt;
 
@@ -61,12 +61,16 @@ pub fn script_writer(
     })
 }
 
-/// A kernel that runs here on one thread, whatever the program's target is. `module` is a part of
+/// A kernel that runs here, whatever the program's target is. `module` is a part of
 /// a program that has been prepared.
-fn compile_for_host(ir: Ir, module: Op, strict_float: bool) -> Result<Kernel, Diagnostic> {
-    let options =
-        Options { schedule: Schedule::Auto, threads: Some(1), strict_float, ..Options::default() };
-    let mut pipeline = Pipeline::new(ir, &options);
+fn compile_for_host(ir: Ir, module: Op, outer: &Options) -> Result<Kernel, Diagnostic> {
+    let options = Options {
+        schedule: Schedule::Auto,
+        threads: Some(outer.thread_count().min(pool::available_threads())),
+        strict_float: outer.strict_float,
+        ..Options::default()
+    };
+    let mut pipeline = Pipeline { runs_once: true, ..Pipeline::new(ir, &options) };
     let signature = Signature::of(&pipeline.ir, find_entry(&pipeline.ir, module, None)?)?;
     let entry = pipeline.schedule_and_settle(module, &signature)?;
     pipeline.kernel(module, entry, signature)
@@ -78,11 +82,19 @@ pub(crate) struct Pipeline<'a> {
     notices: Vec<Diagnostic>,
     /// Empty unless a profile is wanted.
     source_ops: SourceOps,
+    /// Whether the code is for one call, so that the time to compile it counts most.
+    runs_once: bool,
 }
 
 impl<'a> Pipeline<'a> {
     fn new(ir: Ir, options: &'a Options) -> Self {
-        Self { ir, options, notices: Vec::new(), source_ops: SourceOps::default() }
+        Self {
+            ir,
+            options,
+            notices: Vec::new(),
+            source_ops: SourceOps::default(),
+            runs_once: false,
+        }
     }
 
     pub fn run<T: Send>(
@@ -99,7 +111,6 @@ impl<'a> Pipeline<'a> {
 
     fn load(&mut self, text: Text) -> Result<Op, Diagnostic> {
         let module = text.load(&mut self.ir)?;
-        self.ir.sources.abridge();
         self.notices.extend(tilewright_ir::misspelt_attributes(&self.ir, module));
         Ok(module)
     }
@@ -250,6 +261,7 @@ impl<'a> Pipeline<'a> {
 
     fn machine_of(&self, target: &Target) -> Machine {
         let machine = target.machine(self.options.thread_count());
+        let machine = if self.runs_once { machine.for_short_code() } else { machine };
         Machine { strict_float: self.options.strict_float, ..machine }
     }
 
@@ -377,7 +389,7 @@ impl<'a> Pipeline<'a> {
             return Err(error.help("use `--engine cuda`, or `--engine interp`"));
         }
         let Options { target, cpu, .. } = self.options;
-        Target::new(&codegen::host_cpu()?, target.as_deref(), cpu.as_deref())
+        Target::new(codegen::host_cpu()?, target.as_deref(), cpu.as_deref())
     }
 
     pub fn lower(
@@ -389,7 +401,7 @@ impl<'a> Pipeline<'a> {
     ) -> Result<lower::Lowered, Diagnostic> {
         if !matches!(self.options.schedule, Schedule::None) {
             self.options.stage.set("preparing weights");
-            let compile = |ir, module| compile_for_host(ir, module, self.options.strict_float);
+            let compile = |ir, module| compile_for_host(ir, module, self.options);
             self.notices.extend(weights::fold(&mut self.ir, module, entry, &compile));
         }
         self.options.stage.set("lowering");

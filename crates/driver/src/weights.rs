@@ -1,13 +1,15 @@
 //! Computes what depends on a program's constants alone, once, by compiling and running it.
 
 use crate::Kernel;
+use crate::borrowed::{Borrowed, OnlyResult};
 use rustc_hash::FxHashMap;
 use tilewright_codegen::element_of;
 use tilewright_extensions::graph::{Ahead, Recipe};
 use tilewright_ir::dialects::builtin;
 use tilewright_ir::interfaces::constant_attr;
-use tilewright_ir::{Diagnostic, Fingerprint, Ir, Op, Rewriter, Value};
-use tilewright_runtime::{Array, jobs};
+use tilewright_ir::{Bytes, Diagnostic, Fingerprint, Ir, Op, Rewriter, Value};
+use tilewright_runtime::interrupt::Interrupt;
+use tilewright_runtime::{Element, jobs};
 use tilewright_transforms::{emit, simplify};
 
 /// The originals are freed each time that this much has been computed from them.
@@ -45,7 +47,7 @@ pub fn fold(ir: &mut Ir, module: Op, entry: Op, compile: Compile) -> Vec<Diagnos
         // A kernel keeps its scratch memory, which is as large as its weights.
         kernel.take_if(|_| last_uses[&of_recipe[number]] == number);
         let bytes = match outcome {
-            Ok(result) => result.bytes().to_vec(),
+            Ok(bytes) => bytes,
             Err(reason) => {
                 let message = format!("this cannot be computed ahead of the calls: {reason}");
                 warnings.push(Diagnostic::warning(rw.value_loc(value), message));
@@ -102,24 +104,45 @@ fn release_originals(rw: &mut Rewriter, module: Op, entry: Op) {
     rw.ir_mut().release_unused_constants(module);
 }
 
+/// The bytes of the kernel's result.
 fn evaluate(
     ir: &Ir,
     kernel: &Kernel,
     arguments: impl Iterator<Item = Value>,
-) -> Result<Array, String> {
-    let mut arguments =
-        arguments.map(|value| array_of(ir, value)).collect::<Result<Vec<_>, _>>()?;
-    let mut results = Vec::new();
+) -> Result<Bytes, String> {
+    let constants =
+        arguments.map(|value| Constant::of(ir, value)).collect::<Result<Vec<_>, _>>()?;
+    let lend = |constant| Constant::lend(constant).ok_or("the data of a constant is missing");
+    let arguments = constants.iter().map(lend).collect::<Result<Vec<_>, _>>()?;
+    let mut result = OnlyResult::default();
     // The first line of a failure has its place and its cause.
     let headline = |failure: crate::Error| failure.to_string().lines().take(1).collect::<String>();
-    kernel.call(&mut arguments, &mut results).map_err(headline)?;
-    Ok(results.pop().expect("a recipe has a result"))
+    kernel.call_borrowed(&arguments, &mut result, &Interrupt::never()).map_err(headline)?;
+    Ok(result.into_bytes())
 }
 
-fn array_of(ir: &Ir, value: Value) -> Result<Array, String> {
-    let (data, ty) = (constant_attr(ir, value).and_then(|data| data.as_dense()), ir.ty(value));
-    let data = data.ok_or("neither can one of its operands")?;
-    let element = element_of(ty.element()).ok_or_else(|| format!("`{ty}` is not supported"))?;
-    let shape: Vec<_> = ty.shape().iter().map(|&size| size as usize).collect();
-    Array::from_bytes(element, &shape, &data.bytes()).map_err(|cause| cause.to_string())
+struct Constant {
+    element: Element,
+    shape: Vec<usize>,
+    bytes: Bytes,
+}
+
+impl Constant {
+    fn of(ir: &Ir, value: Value) -> Result<Self, String> {
+        let (data, ty) = (constant_attr(ir, value).and_then(|data| data.as_dense()), ir.ty(value));
+        let data = data.ok_or("neither can one of its operands")?;
+        let element = element_of(ty.element()).ok_or_else(|| format!("`{ty}` is not supported"))?;
+        let shape: Vec<_> = ty.shape().iter().map(|&size| size as usize).collect();
+        let mut bytes = Bytes::clone(&data.bytes());
+        if data.is_splat() {
+            bytes = bytes.repeat(shape.iter().product()).into();
+        } else if !bytes.as_ptr().addr().is_multiple_of(element.size()) {
+            bytes = Bytes::copy_from_slice(&bytes);
+        }
+        Ok(Self { element, shape, bytes })
+    }
+
+    fn lend(&self) -> Option<Borrowed<'_>> {
+        Borrowed::for_tensor(self.element, &self.shape, &self.bytes)
+    }
 }

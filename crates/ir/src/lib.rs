@@ -14,6 +14,7 @@ mod enums;
 #[macro_use]
 mod verify;
 
+mod abridged;
 pub mod affine;
 mod attr;
 mod clone;
@@ -40,6 +41,7 @@ mod types;
 mod walk;
 mod wide_floats;
 
+pub use abridged::Abridged;
 pub use affine::{AffineExpr, AffineMap};
 pub use attr::{Attr, AttrKind, wrap_int};
 pub use bytes::Bytes;
@@ -60,8 +62,9 @@ pub use source::{Loc, Source, Sources};
 pub use storage::{Block, Erasure, Ir, Op, Region, Use, Value, ValueDef};
 pub use suggest::nearest_name;
 pub use syntax::{
-    ParseOptions, PrintOptions, parse, parse_aliased_type, parse_attr, parse_attr_with, parse_part,
-    parse_type, print, print_attr, print_to, quoted, survey_types, value_name,
+    ParseOptions, PrintOptions, parse, parse_abridged, parse_aliased_type, parse_attr,
+    parse_attr_with, parse_part, parse_type, print, print_attr, print_to, quoted, survey_types,
+    value_name,
 };
 pub use types::{DYNAMIC, FloatKind, Signedness, Type, TypeKind};
 pub use verify::{verify, verify_fields};

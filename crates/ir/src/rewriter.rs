@@ -207,7 +207,7 @@ impl<'ir> Rewriter<'ir> {
             prev: None,
             next: None,
             order: 0,
-            erased: false,
+            erasure: None,
         };
         self.ir.ops.push(data);
         self.link_op(op);
@@ -507,13 +507,20 @@ impl<'ir> Rewriter<'ir> {
             self.touch(parent);
         }
         self.detach(op);
-        let step = self.ir.step;
-        for inner in self.postorder(op) {
-            self.data(inner).operands.range().for_each(|slot| self.unlink_use(slot));
-            self.data_mut(inner).erased = true;
-            let erasure = Erasure { step, replacements: Vec::new(), successor: None };
-            self.ir.erasures.insert(inner, erasure);
+        let (step, entry) = (self.ir.step, self.ir.erasures.len() as u32);
+        self.ir.erasures.push(Erasure { step, replacements, successor });
+        self.mark_erased(op, entry);
+        if self.regions(op).is_empty() {
+            return;
         }
-        self.ir.erasures.insert(op, Erasure { step, replacements, successor });
+        self.ir.erasures.push(Erasure { step, replacements: Vec::new(), successor: None });
+        for inner in self.preorder(op).into_iter().skip(1) {
+            self.mark_erased(inner, entry + 1);
+        }
+    }
+
+    fn mark_erased(&mut self, op: Op, erasure: u32) {
+        self.data(op).operands.range().for_each(|slot| self.unlink_use(slot));
+        self.data_mut(op).erasure = Some(erasure);
     }
 }

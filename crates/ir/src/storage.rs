@@ -94,7 +94,8 @@ pub(crate) struct OpData {
     pub next: Option<Op>,
     /// Grows along the block, with gaps for insertions.
     pub order: u64,
-    pub erased: bool,
+    /// Its entry in [`Ir::erasures`], once it is erased.
+    pub erasure: Option<u32>,
 }
 
 #[derive(Clone, Copy)]
@@ -143,7 +144,7 @@ pub struct Ir {
     pub(crate) region_pool: Vec<Region>,
     pub(crate) segment_pool: Vec<u32>,
     pub(crate) property_pool: Vec<Option<Attr>>,
-    pub(crate) erasures: FxHashMap<Op, Erasure>,
+    pub(crate) erasures: Vec<Erasure>,
     pub(crate) constant_data: Vec<Arc<Bytes>>,
     /// What the text said about resources and block arguments, kept to be printed again.
     pub(crate) resource_alignments: FxHashMap<&'static str, u32>,
@@ -218,12 +219,12 @@ impl Ir {
     }
 
     pub fn is_erased(&self, op: Op) -> bool {
-        self.data(op).erased
+        self.data(op).erasure.is_some()
     }
 
     /// What became of an erased op. One that went with its parent was not replaced.
     pub fn erasure(&self, op: Op) -> Option<&Erasure> {
-        self.erasures.get(&op)
+        self.data(op).erasure.map(|entry| &self.erasures[entry as usize])
     }
 
     #[inline]

@@ -76,6 +76,13 @@ impl Machine {
         (self.vector_bytes * self.vector_registers / 8) as i64
     }
 
+    /// This machine with no more vectors than AVX2 has. Tiles for it take about half the code of
+    /// those for AVX-512, and so half the time to compile.
+    pub fn for_short_code(self) -> Self {
+        let (bytes, registers) = (self.vector_bytes.min(32), self.vector_registers.min(16));
+        Self { vector_bytes: bytes, vector_registers: registers, ..self }
+    }
+
     /// How much data may still be in some cache when the next loop nest reads it.
     pub fn cached_bytes(&self) -> i64 {
         SHARED_CACHE_FACTOR * self.l2

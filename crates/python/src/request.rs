@@ -36,7 +36,7 @@ impl Program {
     #[new]
     fn new(name: String, given: Given) -> Self {
         Self(match given.named(name) {
-            Input::Text(Source { name, text }) => Text::Given { name, text },
+            Input::Text(Source { name, text, .. }) => Text::Given { name, text },
             Input::Bytecode(bytecode) => Text::Bytecode(bytecode),
         })
     }

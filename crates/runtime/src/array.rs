@@ -245,6 +245,12 @@ impl Array {
     }
 }
 
+impl AsMut<[u8]> for Array {
+    fn as_mut(&mut self) -> &mut [u8] {
+        self.bytes_mut()
+    }
+}
+
 /// The values in nested brackets, abridged when there are many.
 impl fmt::Display for Array {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {

@@ -31,9 +31,11 @@ impl Scratch {
                 self.free.remove(position)
             }
             None => {
-                // As in the interpreter, a float that was never written reads as NaN.
                 let mut block = Array::zeros(Element::Int(8), &[bytes])?;
-                block.bytes_mut().fill(u8::MAX);
+                // No result may depend on these bytes, and as NaN they show in a test if one does.
+                if cfg!(debug_assertions) {
+                    block.bytes_mut().fill(u8::MAX);
+                }
                 block
             }
         };

@@ -1,10 +1,11 @@
 //! Writes the instructions of one LLVM function as text.
 
+use rustc_hash::FxHashMap;
 use std::collections::BTreeSet;
 use std::fmt::{self, Display, Write};
 use tilewright_runtime::Element;
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Scalar {
     Int(u32),
     /// One of 16 bits is an `i16` to LLVM: see `conversions`.
@@ -15,7 +16,7 @@ pub enum Scalar {
 }
 
 /// A scalar, or a vector of `lanes` of them.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct Ty {
     pub scalar: Scalar,
     pub lanes: Option<usize>,
@@ -124,7 +125,7 @@ impl Display for Ty {
     }
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Name {
     Temporary(u32),
     Bits(i64, Ty),
@@ -157,7 +158,7 @@ impl Display for Name {
 }
 
 /// A value. It is displayed with its type, and its `name` without.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct Reg {
     pub ty: Ty,
     pub name: Name,
@@ -187,7 +188,7 @@ pub fn joined<T: Display>(items: impl IntoIterator<Item = T>) -> String {
     items.into_iter().map(|item| item.to_string()).collect::<Vec<_>>().join(", ")
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct Label(usize);
 
 impl Display for Label {
@@ -204,13 +205,25 @@ struct BasicBlock {
     text: String,
 }
 
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+enum Arithmetic {
+    Add(Reg, Reg),
+    Mul(Reg, Reg),
+    Advance { base: Reg, count: Reg, size: usize },
+}
+
 pub struct Builder {
     blocks: Vec<BasicBlock>,
     /// The blocks in the order in which they were filled.
     order: Vec<Label>,
     temporaries: u32,
-    /// Stack slots, which belong at the start of the function.
-    prologue: String,
+    /// The size of the one place on the stack through which all calls pass their values.
+    slot_bytes: usize,
+    /// The index arithmetic of the present block. Unrolled accesses repeat most of theirs, and
+    /// LLVM takes longer to read and merge that than this takes to remember it.
+    computed: FxHashMap<Arithmetic, Reg>,
+    /// The registers that are another plus a constant.
+    displaced: FxHashMap<Reg, (Reg, i64)>,
     needs_fence: bool,
     /// What the frame would take if every value had a place of its own in it.
     pub frame_bytes: usize,
@@ -224,7 +237,9 @@ impl Builder {
             blocks: vec![BasicBlock::default()],
             order: vec![Label(0)],
             temporaries: 0,
-            prologue: String::new(),
+            slot_bytes: 0,
+            computed: FxHashMap::default(),
+            displaced: FxHashMap::default(),
             needs_fence: false,
             frame_bytes: FRAME_OVERHEAD,
             declarations: BTreeSet::new(),
@@ -255,11 +270,11 @@ impl Builder {
         result
     }
 
+    /// At least `bytes` on the stack, which keep their contents until this is called again.
     pub fn stack_slots(&mut self, bytes: usize) -> Reg {
-        let slots = self.temporary(PTR);
-        self.frame_bytes += bytes;
-        let _ = writeln!(self.prologue, "  {} = alloca [{bytes} x i8], align 8", slots.name);
-        slots
+        self.frame_bytes += bytes.saturating_sub(self.slot_bytes);
+        self.slot_bytes = self.slot_bytes.max(bytes).max(1);
+        Reg::fixed(PTR, "%outgoing")
     }
 
     pub fn new_block(&mut self, parameters: &[Ty]) -> Label {
@@ -271,6 +286,7 @@ impl Builder {
     /// Continues in `label`, and returns its parameters.
     pub fn enter(&mut self, label: Label) -> Vec<Reg> {
         self.order.push(label);
+        self.computed.clear();
         self.blocks[label.0].parameters.clone()
     }
 
@@ -305,7 +321,13 @@ impl Builder {
             (Some(x), Some(y)) => a.ty.constant(x.wrapping_add(y)),
             (Some(0), _) => b,
             (_, Some(0)) => a,
-            _ => self.binary("add", a, b),
+            (_, Some(constant)) => {
+                let (sum, (base, earlier)) =
+                    (self.once(Arithmetic::Add(a, b)), self.split_constant(a));
+                self.displaced.insert(sum, (base, earlier.wrapping_add(constant)));
+                sum
+            }
+            _ => self.once(Arithmetic::Add(a, b)),
         }
     }
 
@@ -314,7 +336,30 @@ impl Builder {
             (Some(x), Some(y)) => a.ty.constant(x.wrapping_mul(y)),
             (Some(1), _) | (_, Some(0)) => b,
             (_, Some(1)) | (Some(0), _) => a,
-            _ => self.binary("mul", a, b),
+            _ => self.once(Arithmetic::Mul(a, b)),
+        }
+    }
+
+    fn once(&mut self, arithmetic: Arithmetic) -> Reg {
+        if let Some(&known) = self.computed.get(&arithmetic) {
+            return known;
+        }
+        let result = match arithmetic {
+            Arithmetic::Add(a, b) => self.binary("add", a, b),
+            Arithmetic::Mul(a, b) => self.binary("mul", a, b),
+            Arithmetic::Advance { base, count, size } => {
+                self.instruction(PTR, format_args!("getelementptr [{size} x i8], {base}, {count}"))
+            }
+        };
+        self.computed.insert(arithmetic, result);
+        result
+    }
+
+    /// `value` as a register plus a constant.
+    pub fn split_constant(&self, value: Reg) -> (Reg, i64) {
+        match value.as_const() {
+            Some(constant) => (value.ty.constant(0), constant),
+            None => self.displaced.get(&value).copied().unwrap_or((value, 0)),
         }
     }
 
@@ -378,7 +423,7 @@ impl Builder {
         if count.as_const() == Some(0) {
             return base;
         }
-        self.instruction(PTR, format_args!("getelementptr [{size} x i8], {base}, {count}"))
+        self.once(Arithmetic::Advance { base, count, size })
     }
 
     pub fn load(&mut self, ty: Ty, address: Reg) -> Reg {
@@ -440,7 +485,11 @@ impl Builder {
 
     /// The function's body, with its braces.
     pub fn finish(self) -> String {
-        let mut text = format!("{{\nprologue:\n{}  br label %b0\n", self.prologue);
+        let mut text = "{\nprologue:\n".to_owned();
+        if self.slot_bytes > 0 {
+            let _ = writeln!(text, "  %outgoing = alloca [{} x i8], align 8", self.slot_bytes);
+        }
+        text += "  br label %b0\n";
         for label in self.order {
             let block = &self.blocks[label.0];
             let _ = writeln!(text, "b{}:", label.0);

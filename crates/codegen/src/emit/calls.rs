@@ -3,8 +3,9 @@
 use super::Emitted;
 use super::builder::{I1, I64, Name, PTR, Reg, Scalar, Ty, int, joined};
 use super::function::{CONTEXT, DEPTH, Function, SLOTS};
+use super::parts::Handover;
 use super::program::Unit;
-use super::types::{MAX_UNRANKED, element_of};
+use super::types::{MAX_UNRANKED, element_of, static_fields};
 use crate::host::Printed;
 use tilewright_ir::dialects::{func, memref, scf};
 use tilewright_ir::{Op, Value};
@@ -45,7 +46,7 @@ impl Function<'_, '_> {
         types.iter().map(read).collect()
     }
 
-    fn write_slots(&mut self, slots: Reg, registers: &[Reg]) {
+    pub fn write_slots(&mut self, slots: Reg, registers: &[Reg]) {
         let mut offset = 0;
         for &register in registers {
             let address = self.b.advance(slots, int(offset as i64), 1);
@@ -54,11 +55,31 @@ impl Function<'_, '_> {
         }
     }
 
-    /// Fresh slots that hold `registers` and have room for `results`.
-    pub fn pack(&mut self, registers: &[Reg], results: &[Ty]) -> Reg {
+    fn slots_for(&mut self, registers: &[Reg], results: &[Ty]) -> Reg {
         let needed: usize = registers.iter().map(|register| slot_bytes(register.ty)).sum();
-        let slots = self.b.stack_slots(needed.max(results.iter().copied().map(slot_bytes).sum()));
+        self.b.stack_slots(needed.max(results.iter().copied().map(slot_bytes).sum()))
+    }
+
+    /// Slots for the next call, which hold `registers` and have room for `results`.
+    pub fn pack(&mut self, registers: &[Reg], results: &[Ty]) -> Reg {
+        let slots = self.slots_for(registers, results);
         self.write_slots(slots, registers);
+        slots
+    }
+
+    /// As [`Self::pack`], but leaves out the sizes and strides that the callee takes from the types.
+    fn pack_arguments(&mut self, arguments: &[Value], results: &[Ty]) -> Reg {
+        let (slots, mut offset) = (self.slots_for(&self.flat(arguments), results), 0);
+        for &argument in arguments {
+            let known = [vec![None; 2], static_fields(self.ir.ty(argument))].concat();
+            for (field, register) in self.flat(&[argument]).into_iter().enumerate() {
+                if known.get(field).is_none_or(Option::is_none) {
+                    let address = self.b.advance(slots, int(offset as i64), 1);
+                    self.b.store(register, address);
+                }
+                offset += slot_bytes(register.ty);
+            }
+        }
         slots
     }
 
@@ -70,7 +91,7 @@ impl Function<'_, '_> {
             return self.call_routine(op, call.callee(ir));
         }
         let types = self.flat_types(ir.results(op))?;
-        let slots = self.pack(&self.flat(ir.operands(op)), &types);
+        let slots = self.pack_arguments(ir.operands(op), &types);
         let (number, depth) = (self.unit.function(callee), self.b.add(self.depth, int(1)));
         let name = Name::Symbol("tw_function", number);
         let succeeded = if self.unit.leads_to(callee, op)? {
@@ -152,23 +173,12 @@ impl Function<'_, '_> {
         if (first, step) != (int(0), int(1)) {
             return Err(self.unsupported(looped.0));
         }
-        // Constants and symbols mean the same in both functions, so only the rest is passed.
-        let captured = ir.captured_values(looped.0);
-        let mut registers = [self.flat(&captured), vec![self.depth]].concat();
-        let is_local =
-            |register: &Reg| matches!(register.name, Name::Temporary(_) | Name::Fixed(_));
-        let passed: Vec<_> = registers.iter().copied().filter(is_local).collect();
-        let slots = self.pack(&passed, &[]);
+        let captured = Handover::new(self, ir.captured_values(looped.0));
+        let slots = self.pack(&captured.passed(), &[]);
 
         let name = Name::Symbol("tw_loop", looped.0.index());
         let mut chunk = Function::new(self.unit, self.loc);
-        let types: Vec<_> = passed.iter().map(|register| register.ty).collect();
-        let received = chunk.read_slots(SLOTS, &types);
-        for (register, value) in registers.iter_mut().filter(|r| is_local(r)).zip(received) {
-            *register = value;
-        }
-        chunk.depth = registers[registers.len() - 1];
-        chunk.bind_all(&captured, &registers)?;
+        captured.receive(&mut chunk, SLOTS)?;
         // The body's scratch memory serves the whole chunk.
         let mut ops: Vec<_> = ir.ops(body).collect();
         ops.pop();

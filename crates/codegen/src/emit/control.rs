@@ -178,8 +178,14 @@ impl Function<'_, '_> {
     ) -> Emitted<Vec<Reg>> {
         let types: Vec<_> = [lower].iter().chain(initial).map(|register| register.ty).collect();
         let (header, exit) = (self.b.new_block(&types), self.b.new_block(&types[1..]));
-        let runs = self.b.compare(less, lower, upper);
-        self.b.branch(runs, (header, &[&[lower], initial].concat()), (exit, initial));
+        let first = [&[lower], initial].concat();
+        let known = lower.as_const().zip(upper.as_const()).filter(|_| lower.ty == I64);
+        if known.is_some_and(|(lower, upper)| (0..upper).contains(&lower)) {
+            self.b.jump(header, &first);
+        } else {
+            let runs = self.b.compare(less, lower, upper);
+            self.b.branch(runs, (header, &first), (exit, initial));
+        }
         let parameters = self.b.enter(header);
         let (index, yielded) = (parameters[0], body(self, parameters[0], &parameters[1..])?);
         let small_step = step.as_const().is_some_and(|step| step < 1 << 32);

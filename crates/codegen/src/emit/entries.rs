@@ -9,7 +9,9 @@ use super::function::{CONTEXT, Function};
 use super::interface::Interface;
 use super::program::{ENTRY, Unit};
 use super::types::{Descriptor, register_type, static_fields};
-use tilewright_ir::{DYNAMIC, Diagnostic, Ir, Loc, Op, Type, Value};
+use rustc_hash::FxHashSet;
+use tilewright_ir::interfaces::SymbolTables;
+use tilewright_ir::{DYNAMIC, Diagnostic, Ir, Loc, Op, Type, Use, Value};
 use tilewright_runtime::Element;
 
 /// One dimension of one argument.
@@ -32,10 +34,21 @@ pub struct Binding {
     pub checks: Vec<SizeCheck>,
 }
 
-/// What the address of an argument of the entry must be a multiple of.
+/// What the address of an argument of the entry must be a multiple of: the most that an access
+/// claims, there or in a function that it is passed to.
 pub fn required_alignment(ir: &Ir, argument: Value) -> usize {
-    let claims = ir.users(argument).filter_map(|op| ir.attr(op, "alignment")?.as_int());
-    claims.max().unwrap_or(1) as usize
+    let (mut pending, mut seen, mut most) = (vec![argument], FxHashSet::default(), 1);
+    let mut symbols = SymbolTables::default();
+    while let Some(buffer) = pending.pop() {
+        for Use { op, operand } in ir.uses(buffer) {
+            most = most.max(ir.attr(op, "alignment").and_then(|bytes| bytes.as_int()).unwrap_or(1));
+            let callee = ir.attr(op, "callee").and_then(|name| symbols.resolve(ir, op, name));
+            let body = callee.and_then(|callee| ir.entry_block(ir.regions(callee)[0]));
+            let parameter = body.map(|body| ir.arguments(body)[operand]);
+            pending.extend(parameter.filter(|&parameter| seen.insert(parameter)));
+        }
+    }
+    most as usize
 }
 
 #[derive(Clone)]

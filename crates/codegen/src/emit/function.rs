@@ -24,6 +24,8 @@ pub struct Function<'u, 'ir> {
     values: FxHashMap<Value, Vec<Reg>>,
     /// The blocks that report a failed check. They go last, out of the way.
     failures: Vec<(Label, Option<[Reg; 3]>)>,
+    /// The one of them that has nothing to report.
+    silent_exit: Option<Label>,
 }
 
 impl<'u, 'ir> Function<'u, 'ir> {
@@ -38,6 +40,7 @@ impl<'u, 'ir> Function<'u, 'ir> {
             loc,
             values,
             failures: Vec::new(),
+            silent_exit: None,
         }
     }
 
@@ -60,7 +63,8 @@ impl<'u, 'ir> Function<'u, 'ir> {
 
     pub fn block(&mut self, block: Block) -> Emitted {
         let ir = self.ir;
-        ir.ops(block).take_while(|&op| ir.next_op(op).is_some()).try_for_each(|op| self.op(op))
+        let ops: Vec<_> = ir.ops(block).take_while(|&op| ir.next_op(op).is_some()).collect();
+        self.in_parts(&ops)
     }
 
     pub fn op(&mut self, op: Op) -> Emitted {
@@ -111,6 +115,11 @@ impl<'u, 'ir> Function<'u, 'ir> {
     /// The registers of all `values`, end to end.
     pub fn flat(&self, values: &[Value]) -> Vec<Reg> {
         values.iter().flat_map(|value| &self.values[value]).copied().collect()
+    }
+
+    /// Whether `value` has registers here, and not only in the function that this one is cut from.
+    pub fn knows(&self, value: Value) -> bool {
+        self.values.contains_key(&value)
     }
 
     pub fn get(&self, value: Value) -> Reg {
@@ -184,10 +193,19 @@ impl<'u, 'ir> Function<'u, 'ir> {
     }
 
     fn continue_if(&mut self, condition: Reg, report: Option<[Reg; 3]>) {
-        let (next, failure) = (self.b.new_block(&[]), self.b.new_block(&[]));
+        let (next, failure) = (self.b.new_block(&[]), self.failure_block(report));
         let expected = self.b.intrinsic("expect", &[condition, I1.constant(1)]);
         self.b.branch(expected, (next, &[]), (failure, &[]));
-        self.failures.push((failure, report));
         self.b.enter(next);
+    }
+
+    fn failure_block(&mut self, report: Option<[Reg; 3]>) -> Label {
+        if let (None, Some(shared)) = (report, self.silent_exit) {
+            return shared;
+        }
+        let label = self.b.new_block(&[]);
+        self.failures.push((label, report));
+        self.silent_exit = self.silent_exit.or(report.is_none().then_some(label));
+        label
     }
 }

@@ -22,7 +22,8 @@ impl Function<'_, '_> {
             // Few machines fuse in 16 bits, and results should not depend on that.
             let is_wide = ir.ty(product.result(ir)).element().bits() >= Some(32);
             let may_fuse = product.fastmath(ir).contains(FastMath::CONTRACT);
-            (is_wide && may_fuse).then_some((position, product))
+            let has_factors = ir.operands(product.0).iter().all(|&factor| self.knows(factor));
+            (is_wide && may_fuse && has_factors).then_some((position, product))
         })?;
         let mut x = self.flat(&[product.lhs(ir), product.rhs(ir), ir.operand(op, 1 - position)]);
         if subtracts {

@@ -66,11 +66,19 @@ impl Function<'_, '_> {
         if self.is_kernel {
             return Ok(self.kernel_address(address, &operands[1..], &view.strides, size));
         }
+        // Constants go last, so that neighbouring accesses share all the rest.
+        let mut displacement = 0i64;
         for (&index, &stride) in operands[1..].iter().zip(&view.strides) {
-            let distance = self.b.mul(self.get(index), stride);
+            let mut index = self.get(index);
+            if let Some(stride) = stride.as_const() {
+                let constant;
+                (index, constant) = self.b.split_constant(index);
+                displacement = displacement.wrapping_add(constant.wrapping_mul(stride));
+            }
+            let distance = self.b.mul(index, stride);
             address = self.b.advance(address, distance, size);
         }
-        Ok(address)
+        Ok(self.b.advance(address, int(displacement), size))
     }
 
     /// A row-major view from the start of an allocation.

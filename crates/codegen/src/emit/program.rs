@@ -16,7 +16,7 @@ use std::sync::Arc;
 use tilewright_ir::dialects::memref;
 use tilewright_ir::interfaces::SymbolTables;
 use tilewright_ir::{Attr, Bytes, Diagnostic, Ir, Loc, Op};
-use tilewright_machine::Target;
+use tilewright_machine::{CACHE_LINE_BYTES, Target};
 use tilewright_runtime::{Array, Element};
 
 /// Functions are numbered as they are met, so the entry is the first.
@@ -46,6 +46,19 @@ pub(crate) struct Global {
 impl Global {
     pub fn byte_count(&self) -> usize {
         self.shape.iter().fold(self.element.size(), |bytes, &size| bytes.saturating_mul(size))
+    }
+
+    /// Memory of its own for the code to use. That is the constant's, if nothing else holds it.
+    pub fn into_memory(mut self) -> Result<Box<dyn AsMut<[u8]> + Send + Sync>, Diagnostic> {
+        let is_aligned = self.bytes.as_ptr().addr().is_multiple_of(CACHE_LINE_BYTES as usize);
+        let is_whole = self.bytes.len() == self.byte_count();
+        if is_aligned && is_whole {
+            match Arc::unwrap_or_clone(self.bytes).try_into_mut() {
+                Ok(own) => return Ok(Box::new(own)),
+                Err(shared) => self.bytes = Arc::new(shared),
+            }
+        }
+        Ok(Box::new(self.to_array()?))
     }
 
     pub fn to_array(&self) -> Result<Array, Diagnostic> {

@@ -6,6 +6,7 @@ use crate::error;
 use std::cell::OnceCell;
 use std::ffi::{CStr, CString, c_int, c_void};
 use std::ptr::null_mut;
+use std::sync::OnceLock;
 use tilewright_ir::Diagnostic;
 use tilewright_machine::{Host, Target};
 use tilewright_runtime::Array;
@@ -26,16 +27,18 @@ const ASSEMBLY_FILE: c_int = 0;
 const OBJECT_FILE: c_int = 1;
 const ERROR_SEVERITY: c_int = 0;
 
-pub fn host() -> Result<Host, Diagnostic> {
+/// A virtual machine takes microseconds for each of the many `cpuid`s, so this is asked once.
+pub fn host() -> Result<&'static Host, Diagnostic> {
+    static HOST: OnceLock<Host> = OnceLock::new();
     let api = Api::get()?;
     // SAFETY: each of these takes nothing and returns a fresh message.
-    unsafe {
-        Ok(Host {
+    Ok(HOST.get_or_init(|| unsafe {
+        Host {
             triple: api.take((api.LLVMGetDefaultTargetTriple)()),
             cpu: api.take((api.LLVMGetHostCPUName)()),
             features: api.take((api.LLVMGetHostCPUFeatures)()),
-        })
-    }
+        }
+    }))
 }
 
 pub fn assembly(text: &str, target: &Target) -> Result<Vec<u8>, Diagnostic> {

@@ -58,7 +58,7 @@ mod tests {
 
     fn compile(body: &str) -> Result<Vec<u8>, String> {
         let target =
-            Target::new(&llvm::host().unwrap(), Some("x86_64-linux-gnu"), Some("x86-64")).unwrap();
+            Target::new(llvm::host().unwrap(), Some("x86_64-linux-gnu"), Some("x86-64")).unwrap();
         let text = format!(
             "declare i32 @llvm.x86.sse42.crc32.32.32(i32, i32)
              define i32 @f(i32 %x) {{\n{body}\nret i32 %y\n}}"

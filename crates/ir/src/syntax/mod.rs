@@ -13,8 +13,8 @@ mod scanner;
 
 pub(crate) use parse::{Argument, Draft, Parser, Variables};
 pub use parse::{
-    ParseOptions, parse, parse_aliased_type, parse_attr, parse_attr_with, parse_part, parse_type,
-    survey_types,
+    ParseOptions, parse, parse_abridged, parse_aliased_type, parse_attr, parse_attr_with,
+    parse_part, parse_type, survey_types,
 };
 pub use print::{PrintOptions, print, print_attr, print_to, quoted, value_name};
 pub(crate) use print::{Printer, RegionStyle};

@@ -377,12 +377,3 @@ impl<'a> Scanner<'a> {
 fn nibble(digit: u8) -> u8 {
     (digit & 0xF) + 9 * (digit >> 6)
 }
-
-/// The bytes that pairs of hexadecimal digits spell. Without branches, so that it vectorizes.
-pub(crate) fn decode_hex(digits: &str) -> Option<Vec<u8>> {
-    let (pairs, odd) = digits.as_bytes().as_chunks::<2>();
-    let valid = digits.bytes().fold(odd.is_empty(), |valid, digit| {
-        valid & ((digit.wrapping_sub(b'0') < 10) | ((digit | 0x20).wrapping_sub(b'a') < 6))
-    });
-    valid.then(|| pairs.iter().map(|&[high, low]| nibble(high) << 4 | nibble(low)).collect())
-}

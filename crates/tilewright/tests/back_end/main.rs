@@ -2,6 +2,7 @@
 
 mod cases;
 mod conversions;
+mod long_functions;
 mod sweep;
 
 use tilewright_driver::{Error, Options, Text, compile};

@@ -44,13 +44,13 @@ impl Parser<'_, '_> {
             "dense_resource" => self.dense_resource(None),
             "loc" => self.within("()", Self::location),
             "sparse" => {
-                let text = format!("sparse{}", self.angled()?);
+                let text = format!("sparse{}", self.verbatim()?);
                 Ok(Attr::new(AttrKind::Verbatim { text, ty: Some(self.colon_type()?) }))
             }
             "distinct" => {
                 let number = self.within("[]", |p| p.integer())?;
                 Ok(Attr::new(AttrKind::Verbatim {
-                    text: format!("distinct[{number}]{}", self.angled()?),
+                    text: format!("distinct[{number}]{}", self.verbatim()?),
                     ty: None,
                 }))
             }
@@ -68,6 +68,18 @@ impl Parser<'_, '_> {
 
     pub(super) fn angled(&mut self) -> Parsed<&str> {
         if self.sees("<") { self.balanced() } else { Err(self.expected("'<'")) }
+    }
+
+    /// The text from a `<` to its `>`, with the digits that were cut from it.
+    pub(super) fn verbatim(&mut self) -> Parsed<String> {
+        let start = self.at();
+        let mut text = self.angled()?.to_owned();
+        for (&cut, bytes) in self.constants.range(start..start + text.len()).rev() {
+            let digits = text[..cut - start].rfind("0x").expect("a string's start") + "0x".len();
+            let whole: String = bytes.iter().map(|byte| format!("{byte:02X}")).collect();
+            text.replace_range(digits..cut - start, &whole);
+        }
+        Ok(text)
     }
 
     fn string_attr(&mut self, may_have_type: bool) -> Parsed<Attr> {

@@ -4,23 +4,32 @@
 //! bytes. Nothing but the text and those bytes is ever held, and a splat stays one element.
 
 use super::{Parsed, Parser, fail};
-use crate::syntax::scanner::{Scanner, decode_hex};
-use crate::{Attr, AttrKind, Type, intern_str};
+use crate::syntax::scanner::Scanner;
+use crate::{Attr, AttrKind, Bytes, Type, intern_str};
 use rustc_hash::FxHashMap;
 
+#[derive(Clone, Copy)]
 pub(super) enum Resource<'a> {
     /// The offset and the text of its hexadecimal string.
     Unread(usize, &'a str),
     Read(Attr),
 }
 
-fn hex_bytes(at: usize, text: &str) -> Parsed<Vec<u8>> {
-    text.strip_prefix("0x")
-        .and_then(decode_hex)
-        .map_or_else(|| fail(at, "expected string containing hex digits starting with `0x`"), Ok)
-}
-
 impl<'a> Parser<'a, '_> {
+    /// What the string at `at` spells, which has `text` between its quotes.
+    fn hex_bytes(&self, at: usize, text: &str) -> Parsed<Bytes> {
+        let wrong = || fail(at, "expected string containing hex digits starting with `0x`");
+        let end = at + 1 + text.len();
+        if let Some((&cut, bytes)) = self.constants.range(at..=end).next() {
+            return if cut == end { Ok(bytes.clone()) } else { wrong() };
+        }
+        let mut bytes = vec![0; text.len().saturating_sub("0x".len()) / 2];
+        if !text.starts_with("0x") || const_hex::decode_to_slice(text, &mut bytes).is_err() {
+            return wrong();
+        }
+        Ok(bytes.into())
+    }
+
     /// A constant whose type is known, and so not written.
     pub fn elements_of(&mut self, ty: Type) -> Parsed<Attr> {
         if self.eat("dense") {
@@ -40,11 +49,13 @@ impl<'a> Parser<'a, '_> {
 
     pub(super) fn dense(&mut self, known: Option<Type>) -> Parsed<Attr> {
         let literal = self.scanner;
-        let length = self.angled()?.len();
+        self.angled()?;
         let (ty, count) = self.elements_type(known)?;
         if ty.element().bytes().is_none() {
             // Strings, which nothing here looks into.
-            let text = format!("dense{}", &literal.rest()[..length]);
+            let after = std::mem::replace(&mut self.scanner, literal);
+            let text = format!("dense{}", self.verbatim()?);
+            self.scanner = after;
             return if text.contains('"') {
                 Ok(Attr::new(AttrKind::Verbatim { text, ty: Some(ty) }))
             } else {
@@ -128,9 +139,9 @@ impl<'a> Parser<'a, '_> {
     }
 
     fn hex_elements(&mut self, ty: Type) -> Parsed<Attr> {
-        let at = self.at();
-        let raw = hex_bytes(at, self.raw_string()?)?;
-        self.rw.ir_mut().dense_from_packed(ty, raw.into()).or_else(|reason| fail(at, reason))
+        let (at, text) = (self.at(), self.raw_string()?);
+        let raw = self.hex_bytes(at, text)?;
+        self.rw.ir_mut().dense_from_packed(ty, raw).or_else(|reason| fail(at, reason))
     }
 
     pub(super) fn dense_resource(&mut self, known: Option<Type>) -> Parsed<Attr> {
@@ -140,11 +151,12 @@ impl<'a> Parser<'a, '_> {
         if self.resources.is_none() {
             self.resources = Some(self.resources_ahead());
         }
-        let Some(resource) = self.resources.as_mut().and_then(|all| all.get_mut(key)) else {
+        let Some(mut resource) = self.resources.as_ref().and_then(|all| all.get(key)).copied()
+        else {
             return Ok(self.rw.ir_mut().dense(ty, Vec::new(), Some(key)));
         };
-        if let Resource::Unread(blob_at, text) = *resource {
-            let mut bytes = hex_bytes(blob_at, text)?;
+        if let Resource::Unread(blob_at, text) = resource {
+            let bytes = self.hex_bytes(blob_at, text)?;
             let alignment = bytes.first_chunk().map(|&first| u32::from_le_bytes(first));
             let Some(alignment) = alignment.filter(|alignment| alignment.count_ones() <= 1) else {
                 return fail(
@@ -152,11 +164,11 @@ impl<'a> Parser<'a, '_> {
                     "expected a hex blob whose first 4 bytes are its alignment, a power of 2",
                 );
             };
-            bytes.drain(..4);
             self.rw.ir_mut().set_resource_alignment(key, alignment);
-            *resource = Resource::Read(self.rw.ir_mut().dense(ty, bytes, Some(key)));
+            resource = Resource::Read(self.rw.ir_mut().dense(ty, bytes.slice(4..), Some(key)));
+            self.resources.get_or_insert_default().insert(key.to_owned(), resource);
         }
-        let Resource::Read(read) = *resource else { unreachable!("it has just been read") };
+        let Resource::Read(read) = resource else { unreachable!("it has just been read") };
         let dense = read.as_dense().expect("a resource is read as dense elements");
         dense.resource_as(ty).or_else(|reason| fail(at, reason))
     }

@@ -22,8 +22,9 @@ use super::Format;
 use super::scanner::{Parsed, Scanner, SyntaxError, fail};
 use crate::dialects::builtin::Module;
 use crate::limits::{ALIAS_GROWTH, MAX_ALIAS_BYTES, MAX_LOCATION_BYTES, MAX_NESTING};
-use crate::{Attr, Diagnostic, Ir, Loc, Op, OpKind, Rewriter, Source, Type};
+use crate::{Abridged, Attr, Bytes, Diagnostic, Ir, Loc, Op, OpKind, Rewriter, Source, Type};
 use rustc_hash::FxHashMap;
+use std::collections::BTreeMap;
 use std::ops::Range;
 use std::rc::Rc;
 use std::sync::Arc;
@@ -38,6 +39,21 @@ pub struct ParseOptions {
 pub fn parse(ir: &mut Ir, source: Source, options: &ParseOptions) -> Result<Op, Diagnostic> {
     let whole = 0..source.text.len();
     parse_part(ir, &Arc::new(source), whole, options)
+}
+
+/// As [`parse`], for a text whose long constants have been decoded.
+pub fn parse_abridged(
+    ir: &mut Ir,
+    text: Abridged,
+    options: &ParseOptions,
+) -> Result<Op, Diagnostic> {
+    let whole = 0..text.source.text.len();
+    let ends = text.source.cuts.iter().map(|cut| cut.at);
+    let constants = ends.zip(text.constants).collect();
+    with_parser(ir, &Arc::new(text.source), whole, options, |p| {
+        p.constants = constants;
+        p.file()
+    })
 }
 
 /// As [`parse`], for some bytes of a source. Locations refer to the whole.
@@ -110,6 +126,7 @@ fn with_parser<T>(
         names: regions::Names::default(),
         late_locations: Vec::new(),
         resources: None,
+        constants: BTreeMap::new(),
     };
     read(&mut parser).map_err(|error| {
         let SyntaxError { at, message, note, help } = *error;
@@ -151,6 +168,8 @@ pub(crate) struct Parser<'a, 'ir> {
     late_locations: Vec<(locations::Located, &'a str, usize)>,
     /// Read ahead from the end of the file when the first is needed.
     resources: Option<FxHashMap<String, dense::Resource<'a>>>,
+    /// The bytes of the abridged strings, by the offset at which the digits of each were cut.
+    constants: BTreeMap<usize, Bytes>,
 }
 
 impl<'a> std::ops::Deref for Parser<'a, '_> {
@@ -332,7 +351,7 @@ impl<'a> Parser<'a, '_> {
             return Err(error
                 .help("`opt --allow-unregistered-dialect` keeps it as it is written".to_string()));
         }
-        let body = if self.adjacent() && self.sees("<") { self.balanced()? } else { "" };
+        let body = if self.adjacent() && self.sees("<") { self.verbatim()? } else { String::new() };
         Ok(format!("{}{body}", &name[1..]))
     }
 }

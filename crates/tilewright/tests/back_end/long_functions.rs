@@ -1,0 +1,91 @@
+//! Long functions are cut into kernels, and their lists of calls into parts. Values cross both.
+
+use crate::{program, run};
+use std::fmt::Write;
+use tilewright_driver::{Emit, Engine, Options, Schedule, build};
+use tilewright_runtime::{Array, Element};
+
+const LAYERS: usize = 200;
+
+/// Each layer multiplies by a matrix, and every seventh adds a result and a scalar from long ago.
+fn layers(rows: &str) -> String {
+    let size = if rows == "?" { "%n" } else { "" };
+    let mut text = format!(
+        "!t = tensor<{rows}x5xi32>
+         func.func @main(%v0: !t, %w: tensor<5x5xi32>, %s0: i32) -> (!t, i32) {{
+           %c0 = arith.constant 0 : index
+           %n = tensor.dim %v0, %c0 : !t
+           %e = tensor.empty({size}) : !t\n"
+    );
+    for layer in 1..=LAYERS {
+        let (last, old) = (layer - 1, if layer % 7 == 0 { layer / 3 } else { layer - 1 });
+        let _ = writeln!(
+            text,
+            "%s{layer} = arith.addi %s{last}, %s{old} : i32
+             %f{layer} = linalg.fill ins(%s{layer} : i32) outs(%e : !t) -> !t
+             %m{layer} = linalg.matmul ins(%v{last}, %w : !t, tensor<5x5xi32>) outs(%f{layer} : !t) -> !t
+             %v{layer} = linalg.add ins(%m{layer}, %v{old} : !t, !t) outs(%e : !t) -> !t"
+        );
+    }
+    text + &format!("return %v{LAYERS}, %s{LAYERS} : !t, i32 }}")
+}
+
+#[test]
+fn equal_layers_share_their_code_and_keep_their_results() {
+    let random = |shape: &[usize]| Array::random(Element::Int(32), shape, 7).unwrap();
+    let arguments = [random(&[3, 5]), random(&[5, 5]), random(&[])];
+    let reference =
+        Options { engine: Engine::Interp, schedule: Schedule::None, ..Options::default() };
+    for text in [layers("3"), layers("?")] {
+        let expected = run(&text, &reference, &arguments).unwrap();
+        let found = run(&text, &Options::default(), &arguments).unwrap();
+        assert_eq!(found[0].bytes(), expected[0].bytes());
+        assert_eq!(found[1].bytes(), expected[1].bytes());
+
+        let code = build(program(&text), &Options::default(), Emit::Llvm, &mut |_| ()).unwrap();
+        let code = String::from_utf8(code).unwrap();
+        assert!(code.matches("define zeroext i1 @tw_function").count() < 10);
+        assert!(code.contains("@tw_part"));
+    }
+}
+
+#[test]
+fn a_product_from_outside_a_parallel_loop_is_added_within_it() {
+    let text = "func.func @main(%m: memref<64xf32>, %a: f32, %b: f32) {
+          %product = arith.mulf %a, %b : f32
+          scf.forall (%i) in (64) {
+            %x = memref.load %m[%i] : memref<64xf32>
+            %y = arith.addf %x, %product : f32
+            memref.store %y, %m[%i] : memref<64xf32>
+          }
+          return
+        }";
+    let kernel = tilewright::Compiler::new().threads(2).compile(text).unwrap();
+    let scalar = |value: f32| tilewright::Array::new(&[], &[value]).unwrap();
+    let mut arguments =
+        [tilewright::Array::new(&[64], &[1f32; 64]).unwrap(), scalar(2.0), scalar(3.0)];
+    kernel.call(&mut arguments).unwrap();
+    assert_eq!(arguments[0].values::<f32>().unwrap(), [7.0; 64]);
+}
+
+#[test]
+fn weights_that_cannot_be_computed_ahead_earn_a_warning() {
+    let divisors: Vec<_> = (0..4096).map(|number| number.to_string()).collect();
+    let text = format!(
+        "!t = tensor<4096xi32>
+         func.func @main(%x: !t) -> !t {{
+           %w = arith.constant dense<[{}]> : !t
+           %e = tensor.empty() : !t
+           %q = linalg.map {{ arith.divsi }} ins(%w, %w : !t, !t) outs(%e : !t)
+           %y = linalg.add ins(%x, %q : !t, !t) outs(%e : !t) -> !t
+           return %y : !t
+         }}",
+        divisors.join(", ")
+    );
+    let mut warnings = String::new();
+    build(program(&text), &Options::default(), Emit::Llvm, &mut |line| warnings += line).unwrap();
+    assert!(
+        warnings.contains("cannot be computed ahead") && warnings.contains("zero"),
+        "{warnings}"
+    );
+}
