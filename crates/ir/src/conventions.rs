@@ -19,3 +19,6 @@ pub const IMPLICIT: &str = "tw.implicit";
 /// Marks the zeros that stand for a tensor, or are to fill an allocation, which the program may
 /// read before it writes. On the former it names the op that made the tensor.
 pub const UNWRITTEN: &str = "tw.unwritten";
+
+/// On a parameter or result of a function: the name by which callers know it.
+pub const NAME: &str = "tw.name";
