@@ -152,6 +152,7 @@ class Request:
         strict_float: bool = False,
         cpu: str | None = None,
         libraries: tuple[Sequence[str], Sequence[tuple[str, int]]] | None = None,
+        likely: Sequence[Sequence[int | None]] = (),
     ) -> Self: ...
 
 class Kernel:

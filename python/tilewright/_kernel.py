@@ -117,6 +117,7 @@ def compile(
     unchecked: bool = False,
     strict_float: bool = False,
     cpu: str | None = None,
+    likely: Sequence[Sequence[int | None]] = (),
 ) -> Kernel:
     """Compiles a function of `program`, which is MLIR text, the path of a file, or a module.
 
@@ -132,6 +133,7 @@ def compile(
         unchecked=unchecked,
         strict_float=strict_float,
         cpu=cpu,
+        likely=[list(shape) for shape in likely],
     )
     kernel = Kernel(request)
     report(kernel._messages)

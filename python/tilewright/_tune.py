@@ -83,6 +83,7 @@ def tune(
     threads: int | None = None,
     strict_float: bool = False,
     cpu: str | None = None,
+    likely: Sequence[Sequence[int | None]] = (),
 ) -> str:
     """Searches for `budget` seconds, and gives the fastest schedule as a script for `compile`.
 
@@ -93,7 +94,10 @@ def tune(
     if not budget >= 0 or (workers is not None and workers < 1):
         raise misuse("the budget must not be negative, and there must be at least one worker")
     deadline = time.monotonic() + budget
-    request = Request.of(program, schedule, entry=entry, threads=threads, strict_float=strict_float, cpu=cpu)
+    shapes = [list(shape) for shape in likely or [getattr(given, "shape", ()) for given in inputs or ()]]
+    request = Request.of(
+        program, schedule, entry=entry, threads=threads, strict_float=strict_float, cpu=cpu, likely=shapes
+    )
     search = _core.Search(request.native())
     first = search.best
     if budget == 0:

@@ -82,3 +82,27 @@ func.func @within() -> tensor<4x33xf32> {
   %r = call @asserted(%shift) : (index) -> tensor<4x33xf32>
   return %r : tensor<4x33xf32>
 }
+
+// All channels look up the same scattered places, so they become the lanes.
+// EXEC: @channels
+func.func @channels(%x: tensor<2x19x4x8xf32>, %at: tensor<2x5x7xi32>, %out: tensor<2x19x5x7xf32>) -> tensor<2x19x5x7xf32> {
+  %c3 = arith.constant 3 : i32
+  %c7 = arith.constant 7 : i32
+  %r = linalg.generic {indexing_maps = [affine_map<(n, c, i, j) -> (n, i, j)>, affine_map<(n, c, i, j) -> (n, c, i, j)>],
+                       iterator_types = ["parallel", "parallel", "parallel", "parallel"]}
+      ins(%at : tensor<2x5x7xi32>) outs(%out : tensor<2x19x5x7xf32>) {
+  ^bb0(%place: i32, %unused: f32):
+    %n = linalg.index 0 : index
+    %c = linalg.index 1 : index
+    %low = arith.andi %place, %c7 : i32
+    %shifted = arith.shrui %place, %c3 : i32
+    %high = arith.andi %shifted, %c3 : i32
+    %column = arith.index_cast %low : i32 to index
+    %row = arith.index_cast %high : i32 to index
+    %a = tensor.extract %x[%n, %c, %row, %column] : tensor<2x19x4x8xf32>
+    %b = tensor.extract %x[%n, %c, %row, %row] : tensor<2x19x4x8xf32>
+    %d = arith.subf %a, %b : f32
+    linalg.yield %d : f32
+  } -> tensor<2x19x5x7xf32>
+  return %r : tensor<2x19x5x7xf32>
+}

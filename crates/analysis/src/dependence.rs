@@ -2,9 +2,11 @@
 //!
 //! This is read from the maps and the body. An iterator's label is a claim, and is not trusted.
 
+use rustc_hash::FxHashMap;
+use std::collections::BTreeSet;
 use tilewright_ir::affine::Linear;
 use tilewright_ir::dialects::arith::{self, FastMath};
-use tilewright_ir::dialects::{cf, func, math};
+use tilewright_ir::dialects::{cf, func, linalg, math};
 use tilewright_ir::interfaces::{self, Structured};
 use tilewright_ir::{AffineExpr, AffineMap, Attr, Ir, Op, OpKind, Trait, Type, Value};
 
@@ -25,6 +27,25 @@ pub fn reaches_all(ir: &Ir, op: Structured, position: usize) -> bool {
     let runs = |(dim, &extent): (usize, &i64)| extent > 0 || map.uses_dim(dim);
     map.with_results(long.map(|entry| *entry.0)).is_projected_permutation()
         && (map.is_permutation() || op.static_extents(ir).iter().enumerate().all(runs))
+}
+
+/// For each value of a structured op's body, the loops along which it may change.
+pub type LoopsBehind = FxHashMap<Value, BTreeSet<usize>>;
+
+pub fn loops_behind(ir: &Ir, op: Structured) -> LoopsBehind {
+    let moving = |map: AffineMap| (0..op.loop_count(ir)).filter(|&dim| map.uses_dim(dim)).collect();
+    let elements = ir.arguments(op.body(ir)).iter().copied();
+    let mut behind: LoopsBehind = elements.zip(op.maps(ir).into_iter().map(moving)).collect();
+    for inner in ir.children(op.0) {
+        let nested = ir.preorder(inner);
+        let used =
+            nested.iter().flat_map(|&op| ir.operands(op)).filter_map(|used| behind.get(used));
+        let indices = nested.iter().filter_map(|&op| ir.view::<linalg::Index>(op));
+        let loops: BTreeSet<_> =
+            used.flatten().copied().chain(indices.map(|index| index.dim(ir) as usize)).collect();
+        behind.extend(ir.results(inner).iter().map(|&result| (result, loops.clone())));
+    }
+    behind
 }
 
 /// How many calls deep the search for effects goes.

@@ -1,8 +1,10 @@
 //! Which dynamic sizes of a function's arguments must be equal.
 
 use crate::bounds::{Bounds, Sum};
+use tilewright_ir::dialects::arith::{self, CmpIPredicate};
+use tilewright_ir::dialects::cf;
 use tilewright_ir::interfaces::Structured;
-use tilewright_ir::{DYNAMIC, Ir, Loc, Op};
+use tilewright_ir::{DYNAMIC, Ir, Loc, Op, Type, Value};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub struct ArgumentDim {
@@ -52,36 +54,57 @@ impl<'ir> Sizes<'ir> {
                 map.results().iter().enumerate().filter_map(|(at, e)| Some((at, e.as_dim()?)))
             {
                 let sum = self.bounds.of_dim(operand, dim);
-                let named = self
-                    .dynamic
-                    .iter()
-                    .find(|entry| entry.0 == sum)
-                    .map(|entry| Extent::Of(entry.1));
-                extents[looped].extend(sum.as_const().map(Extent::Fixed).or(named));
+                extents[looped].extend(self.extent(&sum));
             }
         }
         extents.iter_mut().for_each(|known| known.sort());
         extents
     }
 
+    fn extent(&self, sum: &Sum) -> Option<Extent> {
+        let named = self.dynamic.iter().find(|entry| entry.0 == *sum);
+        sum.as_const().map(Extent::Fixed).or(named.map(|entry| Extent::Of(entry.1)))
+    }
+
+    /// The sets of sizes that `op` needs to be equal.
+    fn equal_sizes(&mut self, op: Op) -> Vec<Vec<Extent>> {
+        let ir = self.ir;
+        if let Some(op) = Structured::of(ir, op) {
+            return self.loop_extents(op);
+        }
+        let condition = ir.view::<cf::Assert>(op).map(|_| ir.operand(op, 0));
+        let test = condition.and_then(|condition| ir.defined_by::<arith::CmpI>(condition));
+        let Some(test) = test.filter(|test| test.predicate(ir) == CmpIPredicate::Eq) else {
+            return Vec::new();
+        };
+        let sides = [test.lhs(ir), test.rhs(ir)].map(|side| self.bounds.of(as_index(ir, side)));
+        vec![sides.iter().filter_map(|side| self.extent(side)).collect()]
+    }
+
     /// Tiling reads each extent from one operand only, so the rules are taken before it.
     pub fn rules(&mut self) -> Vec<SizeRule> {
         let (ir, mut rules) = (self.ir, Vec::<SizeRule>::new());
-        for op in ir.ops(ir.body(self.function)).filter_map(|op| Structured::of(ir, op)) {
-            for known in self.loop_extents(op) {
+        for op in ir.ops(ir.body(self.function)) {
+            for known in self.equal_sizes(op) {
                 let mut known: Vec<_> =
                     known.into_iter().map(|extent| resolve(&rules, extent)).collect();
                 known.sort();
                 known.dedup();
                 for &extent in known.iter().skip(1) {
                     if let Extent::Of(size) = extent {
-                        rules.push(SizeRule { size, equals: known[0], loc: ir.loc(op.0) });
+                        rules.push(SizeRule { size, equals: known[0], loc: ir.loc(op) });
                     }
                 }
             }
         }
         rules
     }
+}
+
+/// Importers compare sizes as `i64`.
+fn as_index(ir: &Ir, value: Value) -> Value {
+    let cast = ir.defined_by::<arith::IndexCast>(value).filter(|_| ir.ty(value) == Type::int(64));
+    cast.map_or(value, |cast| ir.operand(cast.0, 0))
 }
 
 impl SizeRule {

@@ -11,6 +11,7 @@ use crate::scope::{Entry, Id, Scope, is_used_by};
 use crate::step::Handles;
 use rustc_hash::{FxHashMap, FxHashSet};
 use tilewright_extensions::labels::{self, Fingerprint};
+use tilewright_extensions::open_sizes::LikelySizes;
 use tilewright_ir::interfaces::Structured;
 use tilewright_ir::{Ir, Op, Rewriter};
 use tilewright_transforms::refusal::Refusable;
@@ -45,6 +46,7 @@ struct Likeness {
     fingerprint: Fingerprint,
     cheap: Vec<bool>,
     extents: Vec<Vec<i64>>,
+    likely: Vec<Vec<Option<i64>>>,
     pads: Vec<Option<Vec<bool>>>,
 }
 
@@ -52,9 +54,10 @@ pub fn schedule_kernels(
     rw: &mut Rewriter,
     module: Op,
     strategy: &dyn Strategy,
+    likely: &LikelySizes,
     choices: &mut Choices,
 ) -> Refusable<Vec<Family>> {
-    let (mut pending, mut families) = (schedulable(rw, module, strategy), Vec::new());
+    let (mut pending, mut families) = (schedulable(rw, module, strategy, likely), Vec::new());
     loop {
         let kernels = cut(rw, &pending, strategy);
         if kernels.is_empty() {
@@ -70,11 +73,17 @@ pub fn schedule_kernels(
     }
 }
 
-fn schedulable(ir: &Ir, module: Op, strategy: &dyn Strategy) -> Scope {
+fn schedulable(ir: &Ir, module: Op, strategy: &dyn Strategy, likely: &LikelySizes) -> Scope {
     let labelled = ir.postorder(module).into_iter().filter(|&op| labels::of(ir, op).is_some());
     let nodes =
         labelled.filter_map(|op| Some(Node::of(ir, Structured::of(ir, op)?, ir.op_count())));
-    let entry = |node: Node| Entry { is_cheap: strategy.is_cheap(ir, &node), node };
+    let entry = |node: Node| {
+        let (sources, is_cheap) = (node.op.extent_sources(ir), strategy.is_cheap(ir, &node));
+        Entry {
+            node: node.likely_at_most(|dim| likely.size(ir, sources[dim].0, sources[dim].1)),
+            is_cheap,
+        }
+    };
     nodes.filter(|node| strategy.takes(ir, node)).map(entry).enumerate().collect()
 }
 
@@ -105,6 +114,7 @@ fn sort_alike<'a>(ir: &Ir, scope: &Scope, kernels: &'a [Vec<Id>]) -> Vec<Vec<&'a
             fingerprint: Fingerprint::of(ir, &ops_of(scope, members)),
             cheap: members.iter().map(|&id| scope.is_cheap(id)).collect(),
             extents: members.iter().map(|&id| scope[id].extents.clone()).collect(),
+            likely: members.iter().map(|&id| scope[id].likely.clone()).collect(),
             pads: members
                 .iter()
                 .flat_map(|&id| &scope[id].operands)

@@ -60,7 +60,10 @@ impl<'k, 'ir> Kernel<'k, 'ir> {
         let stems = match &step {
             Step::Note(_) | Step::FusePad { .. } | Step::Vectorize(_) => Vec::new(),
             Step::Tile { ops, .. } => ops.iter().map(stem).collect(),
-            Step::Pack { op, input, .. } => vec![stem(op), format!("{}.pack{input}", stem(op))],
+            Step::Pack { op, input, .. } | Step::Widen { op, input, .. } => {
+                vec![stem(op), format!("{}.pack{input}", stem(op))]
+            }
+            Step::Specialize { ops, .. } => ops.iter().chain(ops).map(stem).collect(),
             Step::Launch { ops, .. } => vec![stem(&ops[0])],
         };
         self.recipe.stems.extend(stems);
@@ -84,6 +87,11 @@ impl<'k, 'ir> Kernel<'k, 'ir> {
 
     pub fn ops(&self, handle: Handle) -> &[Op] {
         self.handles.ops(handle)
+    }
+
+    /// Looks at an op that has the loops of `earlier`, and no more iterations.
+    pub fn successor(&self, op: Op, earlier: &Node) -> Node {
+        self.node(op).likely_at_most(|dim| earlier.likely[dim])
     }
 
     /// Looks at an op of this kernel.

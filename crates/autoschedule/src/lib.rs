@@ -26,6 +26,7 @@ pub use program::{best_dot_kind, usual_layout, usual_winograd_tile};
 pub use script::{FORMAT, Script};
 pub use tilewright_machine::Machine;
 
+use tilewright_extensions::open_sizes::LikelySizes;
 use tilewright_ir::{Diagnostic, Op, Rewriter};
 use tilewright_transforms::refusal::Safety;
 
@@ -38,21 +39,24 @@ pub enum Target {
 
 /// Schedules `module`, which holds no script, and gives the script that does the same.
 ///
+/// `likely_shapes` are those of the first arguments of `entry`, and bear on speed only.
 /// An error is a bug of ours, and leaves the module partly scheduled.
 pub fn schedule(
     rw: &mut Rewriter,
     module: Op,
     entry: Op,
     target: &Target,
+    likely_shapes: &[Vec<i64>],
     choices: &mut Choices,
 ) -> Result<Script, Diagnostic> {
     let program = program::decide(rw, module, target, choices);
+    let likely = &LikelySizes::of(rw, entry, likely_shapes);
     let kernels = match target {
         Target::Cpu(machine) => {
             let strategy = cpu::Cpu::new(rw, entry, machine);
-            cut::schedule_kernels(rw, module, &strategy, choices)?
+            cut::schedule_kernels(rw, module, &strategy, likely, choices)?
         }
-        Target::Gpu => cut::schedule_kernels(rw, module, &gpu::Gpu { entry }, choices)?,
+        Target::Gpu => cut::schedule_kernels(rw, module, &gpu::Gpu { entry }, likely, choices)?,
     };
     Ok(Script { target: target.clone(), program, kernels })
 }

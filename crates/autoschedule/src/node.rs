@@ -19,6 +19,8 @@ pub struct Node {
     pub op: Structured,
     /// The largest that each loop's extent can be, or [`DYNAMIC`].
     pub extents: Vec<i64>,
+    /// What the user expects of each open extent.
+    pub likely: Vec<Option<i64>>,
     pub reduces: Vec<bool>,
     /// The inputs, then the outputs.
     pub operands: Vec<Operand>,
@@ -80,12 +82,22 @@ impl Node {
         Self {
             op,
             extents: largest_extents(ir, op),
+            likely: vec![None; reduces.len()],
             operands: maps.iter().zip(&shapes).zip(values).map(operand).collect(),
             input_count: op.inputs(ir).len(),
             element_bytes: widths.max().unwrap_or(4) as i64,
             cost: ir.children(op.0).map(cost).sum(),
             reduces,
         }
+    }
+
+    /// With what `likely` says of each loop.
+    pub fn likely_at_most(mut self, likely: impl Fn(usize) -> Option<i64>) -> Self {
+        let within = |dim: usize| {
+            likely(dim).filter(|&size| self.extents[dim] == DYNAMIC || size < self.extents[dim])
+        };
+        self.likely = self.loops().map(within).collect();
+        self
     }
 
     pub fn inputs(&self) -> &[Operand] {
@@ -102,7 +114,11 @@ impl Node {
 
     /// A loop's extent, or a typical one.
     pub fn extent(&self, dim: usize) -> i64 {
-        estimate(self.extents[dim])
+        self.likely[dim].unwrap_or(estimate(self.extents[dim]))
+    }
+
+    pub fn typical_extents(&self) -> Vec<i64> {
+        self.loops().map(|dim| self.extent(dim)).collect()
     }
 
     /// The extent that threads can count on. An open outermost loop is taken for a batch, which may
@@ -110,7 +126,11 @@ impl Node {
     pub fn sure_extent(&self, dim: usize) -> i64 {
         let is_batch =
             self.extents[dim] == DYNAMIC && self.output().map.position_of_dim(dim) == Some(0);
-        if is_batch { 1 } else { self.extent(dim) }
+        if is_batch && self.likely[dim].is_none() { 1 } else { self.extent(dim) }
+    }
+
+    pub fn looks_up(&self, ir: &Ir) -> bool {
+        ir.children(self.op.0).any(|inner| ir.is::<tensor::Extract>(inner))
     }
 
     pub fn is_bounded(&self) -> bool {
@@ -129,7 +149,12 @@ impl Node {
         self.volume(|_| true)
     }
 
-    /// How many points go into one element of the result.
+    /// Whether several points may go into one element of the result.
+    pub fn sums(&self) -> bool {
+        self.loops().any(|dim| self.reduces[dim] && self.extents[dim] != 1)
+    }
+
+    /// About how many points go into one element of the result.
     pub fn terms(&self) -> i64 {
         self.volume(|dim| self.reduces[dim])
     }
@@ -140,7 +165,7 @@ impl Node {
     }
 
     pub fn largest_input(&self) -> Option<&Operand> {
-        self.inputs().iter().max_by_key(|input| input.volume(&self.extents))
+        self.inputs().iter().max_by_key(|input| input.volume(&self.typical_extents()))
     }
 
     /// The parallel loops in the order of the output's dimensions, then the others.

@@ -96,6 +96,11 @@ fn write_program_step(f: &mut Formatter, step: &ProgramStep, number: usize) -> f
                 "    transform.tw.winograd %ops{number} tile {tile} max_ratio {max_ratio} : !op"
             )
         }
+        ProgramStep::KeepNarrow { labels, inputs } => {
+            writeln!(f, "    // Narrow data is widened in registers, and not in memory.")?;
+            writeln!(f, "{}", find(labels))?;
+            writeln!(f, "    transform.tw.keep_narrow %ops{number} {inputs:?} : !op")
+        }
         ProgramStep::DotProducts { labels, kind } => {
             writeln!(f, "    // Neighbouring terms go into one word, for the CPU's dot products.")?;
             writeln!(f, "{}", find(labels))?;
@@ -104,7 +109,7 @@ fn write_program_step(f: &mut Formatter, step: &ProgramStep, number: usize) -> f
         ProgramStep::Layout { labels, layout } => {
             writeln!(f, "{}", find(labels))?;
             let (split, order) = (layout.written_factors(), layout.numbered_order());
-            let weights = layout.weights.map_or(String::new(), |input| format!(" weights {input}"));
+            let weights = optional_list("weights", &layout.weights);
             writeln!(
                 f,
                 "    transform.tw.layout %ops{number} split {split:?} order {order:?}{weights} : !op"
@@ -112,7 +117,7 @@ fn write_program_step(f: &mut Formatter, step: &ProgramStep, number: usize) -> f
         }
         ProgramStep::Arrange => {
             writeln!(f, "    // Copies become views, and each op is rebuilt in its layout.")?;
-            writeln!(f, "    transform.tw.arrange %root open_sizes : !op")
+            writeln!(f, "    transform.tw.arrange %root throughout : !op")
         }
     }
 }
@@ -151,8 +156,22 @@ fn write_family(f: &mut Formatter, family: &Family) -> fmt::Result {
                     "{made} = transform.tw.pack {op}[{input}] order {order:?} : (!op) -> (!op, !op)"
                 )
             }
+            Step::Widen { op, input, last } => {
+                let (made, op) = (results(2), names.list(&[*op]));
+                format!(
+                    "{made} = transform.tw.widen {op}[{input}] last {last} : (!op) -> (!op, !op)"
+                )
+            }
             Step::FusePad { op, input } => {
                 format!("transform.tw.fuse_pad {}[{input}] : !op", names.list(&[*op]))
+            }
+            Step::Specialize { ops, member, dim, bound } => {
+                let (copies, types) =
+                    (results(2 * ops.len()), [ops.len(), 2 * ops.len()].map(op_types));
+                let ([before, after], ops) = (types, names.list(ops));
+                format!(
+                    "{copies} = transform.tw.specialize {ops} loop {dim} of {member} up_to {bound} : ({before}) -> ({after})"
+                )
             }
             Step::Vectorize(ops) => {
                 format!("transform.tw.vectorize {} : {}", names.list(ops), op_types(ops.len()))
@@ -192,7 +211,7 @@ fn launch_text(launch: &Launch, ops: &str) -> String {
     }
 }
 
-fn optional_list(keyword: &str, numbers: &[i64]) -> String {
+fn optional_list(keyword: &str, numbers: &[impl fmt::Debug]) -> String {
     if numbers.is_empty() { String::new() } else { format!(" {keyword} {numbers:?}") }
 }
 

@@ -2,7 +2,7 @@
 
 use crate::SAFETY;
 use tilewright_extensions::vectorize::vectorize_tile;
-use tilewright_extensions::{gpu, group, padding, reindex};
+use tilewright_extensions::{dots, gpu, group, padding, reindex, versions};
 use tilewright_ir::{DYNAMIC, Mixed, Op, Rewriter};
 use tilewright_transforms::refusal::Refusable;
 use tilewright_transforms::structured::{Loops, Tiling};
@@ -26,10 +26,24 @@ pub enum Step {
         input: usize,
         order: Vec<i64>,
     },
+    /// As `Pack`, for the whole factor that is computed from that input.
+    Widen {
+        op: Handle,
+        input: usize,
+        last: usize,
+    },
     /// Pads only what a tile reads of one input.
     FusePad {
         op: Handle,
         input: usize,
+    },
+    /// Gives the ops' copies for calls in which a loop of `ops[member]` is at most `bound` long,
+    /// and then those for all other calls.
+    Specialize {
+        ops: Vec<Handle>,
+        member: usize,
+        dim: usize,
+        bound: i64,
     },
     Vectorize(Vec<Handle>),
     /// Makes a GPU kernel of the first op, within which the others are computed.
@@ -112,7 +126,21 @@ impl Handles {
                 let made = reindex::pack_input(rw, self.ops(*op)[0], *input as i64, order)?;
                 self.0.extend(made.map(|op| vec![op]));
             }
+            Step::Widen { op, input, last } => {
+                let made = dots::widen(rw, self.ops(*op)[0], *input as i64, *last as i64)?;
+                self.0.extend(made.map(|op| vec![op]));
+            }
             Step::FusePad { op, input } => padding::fuse_pad(rw, self.ops(*op)[0], *input as i64)?,
+            Step::Specialize { ops, member, dim, bound } => {
+                let made = versions::specialize(
+                    rw,
+                    &self.all_ops(ops),
+                    *member as i64,
+                    *dim as i64,
+                    *bound,
+                )?;
+                self.0.extend([made.bounded, made.general].concat().into_iter().map(|op| vec![op]));
+            }
             Step::Vectorize(handles) => {
                 for op in self.all_ops(handles) {
                     // What cannot be vectorized still runs, as loops within its tile.

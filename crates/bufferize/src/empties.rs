@@ -11,6 +11,7 @@ use tilewright_ir::dialects::{bufferization, tensor, vector};
 use tilewright_ir::interfaces::Slice;
 use tilewright_ir::{Ir, Mapping, Mixed, Op, Rewriter, Type, Use, Value};
 use tilewright_transforms::emit::{self, standing_place};
+use tilewright_transforms::simplify::init_of_same_shape;
 
 /// Makes each empty tensor that ends up inserted somewhere a slice of that destination.
 /// Says how many it replaced.
@@ -62,6 +63,7 @@ pub(super) fn updates_behind(ir: &Ir, value: Value) -> Vec<(Use, Access)> {
             .map_or(value, |mask| ir.yielded(ir.body(mask.0))[0]);
         let op = ir.defining_op(value)?;
         let is_whole = |access: &Access| match access.aliases[..] {
+            [(_, Relation::Carried(_))] if may_change_shape(ir, value) => false,
             [(alias, Relation::Same | Relation::Carried(_))] => {
                 alias == value && (access.writes || access.is_view())
             }
@@ -71,6 +73,11 @@ pub(super) fn updates_behind(ir: &Ir, value: Value) -> Vec<(Use, Access)> {
         uses.find_map(|at| Some((at, access_of(ir, at, options).filter(is_whole)?)))
     };
     std::iter::successors(step(value), |(at, _)| step(ir.operand(at.op, at.operand))).collect()
+}
+
+/// Whether the result of a loop may have other sizes than its init.
+fn may_change_shape(ir: &Ir, result: Value) -> bool {
+    !ir.ty(result).is_static() && init_of_same_shape(ir, result).is_none()
 }
 
 /// Builds the part of its destination that `insertion` will replace.

@@ -25,7 +25,7 @@ pub use borrowed::{Borrowed, Results};
 pub use error::Error;
 pub use kernel::Kernel;
 pub use library::{Library, Name, build_library, link_shared};
-pub use options::{Built, Emit, Engine, Options, Schedule, Text};
+pub use options::{Built, Emit, Engine, LikelyShape, Options, Schedule, Text};
 pub use pipeline::{build, compile, script_writer};
 pub use profile::{Part, SourceOp};
 pub use replay::{Replay, Stage};

@@ -116,6 +116,8 @@ pub struct Options {
     pub unchecked: bool,
     /// Keeps the automatic scheduler from Winograd convolutions.
     pub strict_float: bool,
+    /// The shapes that arguments with open sizes are likely to have. They bear on speed only.
+    pub likely: Vec<LikelyShape>,
     /// Reports each allocation and copy that remains.
     pub memory_remarks: bool,
     /// Reports a large op that the schedule has not vectorized.
@@ -128,6 +130,14 @@ pub struct Options {
     pub cpu: Option<String>,
     /// Where the functions that the program only declares come from. With this, it can run any code.
     pub libraries: Option<crate::Libraries>,
+}
+
+/// A shape with a name goes to the parameter of that name, and the others to the rest in order.
+#[derive(Clone, Debug, Default)]
+pub struct LikelyShape {
+    pub name: Option<String>,
+    /// `None` where nothing is known. A list that does not fit its parameter counts for nothing.
+    pub sizes: Vec<Option<usize>>,
 }
 
 /// What a compilation is doing, for another thread to show. Clones share it.

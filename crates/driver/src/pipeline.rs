@@ -252,7 +252,12 @@ impl<'a> Pipeline<'a> {
             true => autoschedule::Target::Gpu,
             false => autoschedule::Target::Cpu(self.machine()?),
         };
-        Ok(Automatic { module, entry: find_entry(&self.ir, module, entry)?, target })
+        Ok(Automatic {
+            module,
+            entry: find_entry(&self.ir, module, entry)?,
+            target,
+            likely: self.options.likely.clone(),
+        })
     }
 
     pub fn machine(&self) -> Result<Machine, Diagnostic> {

@@ -1,10 +1,10 @@
 //! Scripts with open decisions: the automatic one, or a user's with `transform.tune` ops.
 
-use crate::Error;
+use crate::{Error, LikelyShape};
 use tilewright_autoschedule::{self as autoschedule, Choices, Script, Target};
 use tilewright_ir::dialects::transform::targets::{TuneAlternatives, TuneKnob};
 use tilewright_ir::dialects::{builtin, transform};
-use tilewright_ir::{Attr, Diagnostic, Ir, Op, PrintOptions, Rewriter};
+use tilewright_ir::{Attr, DYNAMIC, Diagnostic, Ir, Op, PrintOptions, Rewriter, Value};
 
 /// Writes the script for any choices.
 pub struct ScriptWriter {
@@ -23,12 +23,41 @@ pub(crate) struct Automatic {
     pub module: Op,
     pub entry: Op,
     pub target: Target,
+    pub likely: Vec<LikelyShape>,
 }
 
 impl Automatic {
     pub fn schedule(&self, ir: &mut Ir, choices: &mut Choices) -> Result<Script, Diagnostic> {
-        let rw = &mut Rewriter::new(ir);
-        autoschedule::schedule(rw, self.module, self.entry, &self.target, choices)
+        let (likely, rw) = (self.likely_shapes(ir), &mut Rewriter::new(ir));
+        autoschedule::schedule(rw, self.module, self.entry, &self.target, &likely, choices)
+    }
+
+    /// One for each parameter, unless none is given.
+    fn likely_shapes(&self, ir: &Ir) -> Vec<Vec<i64>> {
+        let parameters = ir.arguments(ir.body(self.entry));
+        let is_for = |shape: &LikelyShape, parameter: Value| {
+            shape.name.is_some() && shape.name.as_deref() == ir.parameter_name(parameter)
+        };
+        let mut in_order = self
+            .likely
+            .iter()
+            .filter(|shape| !parameters.iter().any(|&parameter| is_for(shape, parameter)));
+        let shape_of = |&parameter: &Value| {
+            let given = self
+                .likely
+                .iter()
+                .find(|shape| is_for(shape, parameter))
+                .or_else(|| in_order.next());
+            let sizes = given
+                .map(|shape| &shape.sizes)
+                .filter(|sizes| sizes.len() == ir.ty(parameter).rank());
+            sizes
+                .into_iter()
+                .flatten()
+                .map(|size| size.and_then(|size| size.try_into().ok()).unwrap_or(DYNAMIC))
+                .collect()
+        };
+        parameters.iter().filter(|_| !self.likely.is_empty()).map(shape_of).collect()
     }
 }
 

@@ -7,13 +7,16 @@
 use rustc_hash::FxHashMap;
 use tilewright_ir::dialects::{linalg, tensor};
 use tilewright_ir::interfaces::{Slice, Structured};
-use tilewright_ir::{AffineMap, Ir, Op, Rewriter, Value};
+use tilewright_ir::{AffineMap, Ir, Mixed, Op, Rewriter, Value};
 use tilewright_transforms::emit::Window;
 use tilewright_transforms::loops::loop_init;
 use tilewright_transforms::refusal::{Refusable, Safety};
 use tilewright_transforms::structured::fuse_into_nest;
 use tilewright_transforms::structured::{Tiling, tile};
 use tilewright_transforms::structured::{check_consumer, check_slices, is_tileable};
+
+/// Stands for an open size that is known to be that of its tensor.
+const WHOLE: Mixed = Mixed::Const(-1);
 
 /// The tile of `root`, and for each of `producers` its tiles. The producers stay where they are.
 /// A refusal changes nothing.
@@ -30,6 +33,16 @@ pub fn tile_group(
     waiting.sort_by(|&a, &b| rw.is_before(a, b).cmp(&rw.is_before(b, a)));
     check(rw, root, &waiting, tiling, safety)?;
 
+    let has_plain_indices = |&op: &Op| {
+        let maps = Structured::of(rw, op).map(|op| op.maps(rw));
+        maps.is_some_and(|maps| {
+            maps.iter()
+                .flat_map(|map| map.results())
+                .all(|index| index.as_dim().is_some() || index.as_const() == Some(0))
+        })
+    };
+    let has_windows = !waiting.iter().chain([&root]).all(has_plain_indices);
+
     let mark = rw.op_count();
     let tiled = tile(rw, root, tiling, safety)?;
     let Some(&outer) = tiled.loops.first() else {
@@ -43,7 +56,7 @@ pub fn tile_group(
         };
         let mut slices: Vec<_> = rw.ops_since(mark).filter(is_ours).collect();
         slices.sort_by(|&a, &b| rw.is_before(b, a).cmp(&rw.is_before(a, b)));
-        tiles.insert(producer, fuse_slices(rw, producer, &slices, outer, safety));
+        tiles.insert(producer, fuse_slices(rw, producer, &slices, outer, has_windows, safety));
     }
     Ok((
         tiled.op,
@@ -102,6 +115,7 @@ fn fuse_slices(
     producer: Op,
     slices: &[Op],
     outer: Op,
+    has_windows: bool,
     safety: Safety,
 ) -> Vec<Op> {
     // A fill costs less to repeat than to copy, which a user that updates it would need.
@@ -112,7 +126,15 @@ fn fuse_slices(
         let Some(taken) = Slice::of(rw, slice).filter(|taken| rw.is_used(taken.part)) else {
             continue;
         };
-        let window = Window::of(rw, &taken);
+        let mut window = Window::of(rw, &taken);
+        // Without windows, a dimension that starts at zero in every tile is taken whole, whichever
+        // operand its open size was read from.
+        for (&offset, size) in window.offsets.iter().zip(&mut window.sizes).filter(|_| !has_windows)
+        {
+            if offset == Mixed::Const(0) && size.as_const().is_none() {
+                *size = WHOLE;
+            }
+        }
         let same = computed.iter().find(|(whole, other, part)| {
             *whole == taken.whole && other.is_same(rw, &window) && rw.is_visible_at(*part, slice)
         });

@@ -21,4 +21,5 @@ pub mod reuse;
 pub mod tm_tensor;
 pub mod undefined;
 pub mod vectorize;
+pub mod versions;
 pub mod winograd;

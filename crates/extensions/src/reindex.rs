@@ -50,32 +50,34 @@ pub fn pack_input(rw: &mut Rewriter, op: Op, position: i64, order: &[i64]) -> Re
             "pack another input",
         );
     }
-    // With constant strides, a short last tile has the same code as the others.
     let sizes = interfaces::permuted(&emit::dims_as_typed(rw.before(op), source), order);
+    let packed = dense_buffer(rw, sizes, ty.element(), ty.is_memref());
+    let copy = emit::transpose(rw, source, packed, order);
+    inputs[at] = rw.results(copy).first().copied().unwrap_or(packed);
+    maps[at] = maps[at].with_results(interfaces::permuted(maps[at].results(), order));
+    Ok([with_inputs(rw, target, &inputs, &maps), copy])
+}
+
+/// A tensor or a memref of these sizes. It has room for the largest that they can be, since with
+/// constant strides a short last tile has the same code as the others.
+pub(crate) fn dense_buffer(
+    rw: &mut Rewriter,
+    sizes: Vec<Mixed>,
+    element: Type,
+    is_memref: bool,
+) -> Value {
     let room: Vec<_> = sizes
         .iter()
         .map(|&size| bounds::upper(rw, size).map_or(size, |most| most.max(1).into()))
         .collect();
     let (shape, dynamic) = Mixed::split(&room);
-    let buffer = match ty.is_memref() {
-        true => {
-            memref::Alloca::build(rw, Type::memref(&shape, ty.element()), &dynamic, &[]).memref(rw)
-        }
-        false => bufferization::AllocTensor::build(
-            rw,
-            Type::tensor(&shape, ty.element()),
-            &dynamic,
-            None,
-            None,
-        )
-        .result(rw),
+    let buffer = if is_memref {
+        memref::Alloca::build(rw, Type::memref(&shape, element), &dynamic, &[]).memref(rw)
+    } else {
+        let ty = Type::tensor(&shape, element);
+        bufferization::AllocTensor::build(rw, ty, &dynamic, None, None).result(rw)
     };
-    let packed =
-        if room == sizes { buffer } else { emit::slice(rw, buffer, &Window::leading(sizes)) };
-    let copy = emit::transpose(rw, source, packed, order);
-    inputs[at] = rw.results(copy).first().copied().unwrap_or(packed);
-    maps[at] = maps[at].with_results(interfaces::permuted(maps[at].results(), order));
-    Ok([with_inputs(rw, target, &inputs, &maps), copy])
+    if room == sizes { buffer } else { emit::slice(rw, buffer, &Window::leading(sizes)) }
 }
 
 /// Turns each index in which one loop alone varies, as in one tap of a convolution, into that loop

@@ -72,6 +72,7 @@ fn bounded_bytes(ir: &Ir, buffer: Value) -> Option<i64> {
 
 /// Plans the memory of a function, or of the body of a parallel loop.
 pub fn plan(rw: &mut Rewriter, scope: Op) {
+    allocate_outside_loops(rw, scope);
     let (mut allocations, mut times) = (Vec::new(), FxHashMap::default());
     visit(rw, scope, &mut 0, &mut times, &mut allocations);
     let mut placed = Vec::new();
@@ -128,6 +129,30 @@ pub fn plan(rw: &mut Rewriter, scope: Op) {
     let exit = |&block: &Block| rw.last_op(block).filter(|&last| rw.successors(last).is_empty());
     for exit in rw.blocks(rw.regions(scope)[0]).iter().filter_map(exit).collect::<Vec<_>>() {
         memref::Dealloc::build(rw.before(exit), arena);
+    }
+}
+
+/// Lets the iterations of a loop share each temporary whose open size is the same for all.
+fn allocate_outside_loops(rw: &mut Rewriter, scope: Op) {
+    for allocation in rw.preorder(scope) {
+        if rw.is_erased(allocation)
+            || !rw.is::<memref::Alloc>(allocation)
+            || rw.operands(allocation).is_empty()
+        {
+            continue;
+        }
+        let is_same_throughout = |&looped: &Op| {
+            rw.is::<scf::For>(looped)
+                && !rw.operands(allocation).iter().any(|&size| rw.is_defined_inside(size, looped))
+        };
+        let outermost = rw.ancestors(allocation).skip(1).take_while(is_same_throughout).last();
+        let is_plain =
+            |temporary: &Temporary| temporary.bytes.is_none() && temporary.frees.is_empty();
+        if let Some(looped) =
+            outermost.filter(|_| lifetime(rw, allocation).as_ref().is_some_and(is_plain))
+        {
+            rw.before(looped).move_here(allocation);
+        }
     }
 }
 

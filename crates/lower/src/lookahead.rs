@@ -4,6 +4,9 @@
 //!
 //! The first rows would wait for memory, and the others leave it idle. So each step of the
 //! innermost loop fetches its share of the panel that follows in memory.
+//!
+//! Where a row or two use each element, the loop fetches a fixed distance ahead. The hardware does
+//! that too, but not far enough for a loop that has much to do for each line.
 
 use tilewright_analysis::memory;
 use tilewright_ir::affine::Linear;
@@ -22,6 +25,11 @@ const MAX_LINES_PER_STEP: i64 = 16;
 /// Of an open number of passes over a panel, the first so many fetch the next one.
 const FETCHING_PASSES: i64 = 6;
 const SECOND_LEVEL: i64 = 2;
+/// About what memory delivers while one line is on its way.
+const STREAM_AHEAD_BYTES: i64 = 8192;
+const MOST_STREAMING_ROWS: i64 = 2;
+/// With fewer vector ops than this for each line, the hardware keeps up.
+const LEAST_OPS_PER_LINE: i64 = 8;
 
 /// A loop around a load, and how many elements the load moves with each of its steps.
 struct Level {
@@ -105,6 +113,12 @@ fn fetch_ahead(rw: &mut Rewriter, load: vector::Load, machine: &Machine) -> Opti
     let indices = load.indices(rw).iter().zip(strides);
     let position = indices
         .fold(0.into(), |sum: AffineExpr, (&index, stride)| sum + terms.expr(rw, index) * stride);
+    if let Some(step) = streamed_per_step(rw, load, &mut terms, &Linear::of(position)?) {
+        let lines = (step * bytes + CACHE_LINE_BYTES - 1) / CACHE_LINE_BYTES;
+        let ahead = position + STREAM_AHEAD_BYTES / bytes;
+        rw.before(load.0);
+        return (lines <= MAX_LINES_PER_STEP).then(|| fetch(rw, &mut terms, buffer, ahead, lines));
+    }
     let Panel { levels, elements } = panel(rw, load.0, &mut terms, &Linear::of(position)?)?;
     let steps = levels
         .iter()
@@ -139,12 +153,47 @@ fn fetch_ahead(rw: &mut Rewriter, load: vector::Load, machine: &Machine) -> Opti
             };
         pace *= level.trips.unwrap_or(FETCHING_PASSES);
     }
+    fetch(rw, &mut terms, buffer, ahead, lines);
+    Some(())
+}
+
+/// How many elements each step of its loop takes, if `load` walks through whole rows of its buffer
+/// for a sum that uses each element once or twice.
+fn streamed_per_step(
+    ir: &Ir,
+    load: vector::Load,
+    terms: &mut Terms,
+    position: &Linear,
+) -> Option<i64> {
+    let (looped, buffer) = (ir.parent_op(load.0)?, load.base(ir));
+    let lanes = |value: Value| ir.ty(value).element_count().unwrap_or(1);
+    let sums: i64 = ir.results(looped).iter().map(|&sum| lanes(sum)).sum();
+    let loads = ir.children(looped).filter_map(|op| ir.view::<vector::Load>(op));
+    let loaded: i64 = loads
+        .filter(|other| other.base(ir) == buffer)
+        .map(|other| lanes(ir.result(other.0, 0)))
+        .sum();
+    let (row, step) = (*ir.ty(buffer).shape().last()?, level(ir, looped, terms, position)?.advance);
+    let is_stream =
+        step == loaded && step >= row && (1..=MOST_STREAMING_ROWS * row).contains(&sums);
+    let computes = |&op: &Op| {
+        !ir.operands(op).is_empty()
+            && ir.results(op).iter().any(|&result| ir.ty(result).is_vector())
+    };
+    let work = ir.children(looped).filter(computes).count() as i64;
+    let bytes = step * ir.ty(buffer).element().bytes()? as i64;
+    (is_stream && work * CACHE_LINE_BYTES >= LEAST_OPS_PER_LINE * bytes).then_some(step)
+}
+
+/// `first` counts elements from the start of the dense `buffer`.
+fn fetch(rw: &mut Rewriter, terms: &mut Terms, buffer: Value, first: AffineExpr, lines: i64) {
+    let ty = rw.ty(buffer);
+    let per_line = CACHE_LINE_BYTES / ty.element().bytes().unwrap_or(1) as i64;
     for line in 0..lines {
         // An address past the end of a row, or of the buffer, does no harm.
         let mut indices = vec![Mixed::Const(0); ty.rank() - 1];
-        indices.push(terms.apply(rw, (ahead + line * CACHE_LINE_BYTES / bytes).simplify()));
+        indices.push(terms.apply(rw, (first + line * per_line).simplify()));
         let indices = emit::values(rw, &indices);
         memref::Prefetch::build(rw, buffer, &indices, false, SECOND_LEVEL, true);
     }
-    Some(())
 }

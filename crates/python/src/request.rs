@@ -69,7 +69,7 @@ impl Request {
     #[new]
     #[pyo3(signature = (
         program, schedule, *, entry=None, engine="jit", threads=None, unchecked=false,
-        strict_float=false, cpu=None, libraries=None
+        strict_float=false, cpu=None, libraries=None, likely=Vec::new()
     ))]
     #[expect(clippy::type_complexity)]
     fn new(
@@ -82,6 +82,7 @@ impl Request {
         strict_float: bool,
         cpu: Option<String>,
         libraries: Option<(Vec<PathBuf>, Vec<(String, usize)>)>,
+        likely: Vec<Vec<Option<usize>>>,
     ) -> PyResult<Self> {
         let schedule = match schedule {
             None => Schedule::Default,
@@ -110,6 +111,10 @@ impl Request {
             threads: threads.map(|count| count as usize),
             unchecked,
             strict_float,
+            likely: likely
+                .into_iter()
+                .map(|sizes| tilewright_driver::LikelyShape { name: None, sizes })
+                .collect(),
             cpu,
             libraries: libraries.map(|(paths, symbols)| Libraries { paths, symbols }),
             ..Options::default()

@@ -76,6 +76,13 @@ impl Compiler {
         self
     }
 
+    /// Like `--likely`: the shape that the next argument is likely to have.
+    pub fn likely(mut self, shape: &[usize]) -> Self {
+        let sizes = shape.iter().copied().map(Some).collect();
+        self.0.likely.push(tilewright_driver::LikelyShape { name: None, sizes });
+        self
+    }
+
     /// Like `--unchecked`.
     pub fn unchecked(mut self, unchecked: bool) -> Self {
         self.0.unchecked = unchecked;

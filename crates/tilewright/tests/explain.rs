@@ -138,23 +138,18 @@ fn allocation_in_a_loop() {
       %r = linalg.add ins(%t, %x : !m, !m) outs(%y : !m) -> !m
       return %r : !m
     }";
-    let fuse = |sizes: &str, loops: usize| {
+    // A sequential loop would allocate only once.
+    let fuse = |sizes: &str| {
         format!(
             "%square, %add = transform.split_handle %op : (!op) -> (!op, !op)
-             %tile, %loops:{loops} = transform.structured.fuse %add tile_sizes {sizes} : (!op) -> (!op{})
-             %new = transform.structured.match interface{{LinalgOp}} in %loops#0 : (!op) -> !op",
-            ", !op".repeat(loops)
+             %tile, %loop = transform.structured.fuse %add tile_sizes {sizes} {{use_forall}} : (!op) -> (!op, !op)
+             %new = transform.structured.match interface{{LinalgOp}} in %loop : (!op) -> !op"
         )
     };
     let kernel = ["tile [1, 16]", "vectorize [1, 16]"];
     let words = ["no constant bound", "tile each of its dynamic dimensions by a constant"];
-    assert_earned(
-        program,
-        &[&fuse("[1]", 1), kernel[0], kernel[1]],
-        "allocation in a loop",
-        &words,
-    );
-    assert_fixed(program, &[&fuse("[1, 256]", 2), kernel[0], kernel[1]], "allocation in a loop");
+    assert_earned(program, &[&fuse("[1]"), kernel[0], kernel[1]], "allocation in a loop", &words);
+    assert_fixed(program, &[&fuse("[1, 256]"), kernel[0], kernel[1]], "allocation in a loop");
 }
 
 #[test]

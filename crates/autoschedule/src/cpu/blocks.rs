@@ -126,7 +126,7 @@ impl Survey<'_> {
 }
 
 fn largest_bytes(node: &Node) -> i64 {
-    let largest = node.operands.iter().map(|operand| operand.volume(&node.extents)).max();
+    let largest = node.operands.iter().map(|operand| operand.volume(&node.typical_extents())).max();
     largest.unwrap_or(1).saturating_mul(node.element_bytes)
 }
 

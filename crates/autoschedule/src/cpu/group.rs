@@ -109,7 +109,7 @@ impl Group {
 
     /// What a member's extents would be in a tile of the root. A size of zero leaves a loop whole.
     pub fn extents_within(&self, scope: &Scope, member: Id, sizes: &[i64]) -> Vec<i64> {
-        let mut extents = scope[member].extents.clone();
+        let mut extents = scope[member].typical_extents();
         for (dim, &size) in sizes.iter().enumerate().filter(|entry| *entry.1 > 0) {
             self.loop_of(member, dim).into_iter().for_each(|own| extents[own] = size);
         }

@@ -57,10 +57,11 @@ impl<'n, 'k, 'ir> Nest<'n, 'k, 'ir> {
         let mut tiles = Scope::default();
         for (id, handle) in members.into_iter().zip(self.kernel.run(Step::Tile { ops, cut })?) {
             let (whole, is_cheap) = (scope.op(id), scope.is_cheap(id));
-            match self.kernel.ops(handle).first() {
-                Some(&tile) => tiles.insert(id, Entry { node: self.kernel.node(tile), is_cheap }),
-                None if is_cheap => {}
-                None => {
+            match *self.kernel.ops(handle) {
+                [tile, ..] => tiles
+                    .insert(id, Entry { node: self.kernel.successor(tile, &scope[id]), is_cheap }),
+                [] if is_cheap => {}
+                [] => {
                     return Err(Diagnostic::error(
                         self.kernel.loc(whole),
                         "no tile takes a part of this op",
@@ -89,6 +90,41 @@ impl<'n, 'k, 'ir> Nest<'n, 'k, 'ir> {
         let mut blocks = self.tile(scope, group, cut)?;
         body(self, &mut blocks)?;
         self.vectorize(&blocks)
+    }
+
+    /// Whether [`Self::specialize`] applies.
+    pub fn can_specialize(&self, scope: &Scope, group: &Group) -> bool {
+        let is_single = |id: Id| self.kernel.ops(self.kernel.handle(scope.op(id))).len() == 1;
+        group.ids().all(|id| {
+            scope.contains(id) && is_single(id) && scope[id].op.is_on_tensors(self.kernel)
+        })
+    }
+
+    /// Takes a group out of `scope`, and gives its copies for calls in which loop `dim` of `member`
+    /// is at most `bound` long, and those for other calls.
+    pub fn specialize(
+        &mut self,
+        scope: &mut Scope,
+        group: &Group,
+        member: Id,
+        dim: usize,
+        bound: i64,
+    ) -> Refusable<[Scope; 2]> {
+        let members: Vec<_> = group.ids().collect();
+        let ops = members.iter().map(|&id| self.kernel.handle(scope.op(id))).collect();
+        let member = members.iter().position(|&id| id == member).expect("a member of the group");
+        let copies = self.kernel.run(Step::Specialize { ops, member, dim, bound })?;
+        let version = |handles: &[Handle]| {
+            let entry = |(&id, &handle): (&Id, &Handle)| {
+                let node = self.kernel.successor(self.kernel.ops(handle)[0], &scope[id]);
+                (id, Entry { node, is_cheap: scope.is_cheap(id) })
+            };
+            members.iter().zip(handles).map(entry).collect()
+        };
+        let versions = [version(&copies[..members.len()]), version(&copies[members.len()..])];
+        self.absorbed.extend(group.workers().map(|id| scope.op(id)));
+        scope.take(group.workers());
+        Ok(versions)
     }
 
     /// Leaves out what nothing needs any more, and a fill of unbounded size, which lowering
@@ -124,13 +160,17 @@ impl<'n, 'k, 'ir> Nest<'n, 'k, 'ir> {
         let mut order: Vec<_> = (0..loops.len() as i64).collect();
         order.sort_by_key(|&position| loops[position as usize] == last);
         let op = self.kernel.handle(scope.op(id));
-        let made = self.kernel.run(Step::Pack { op, input, order })?;
-        let entry = |handle: Handle| Entry {
-            node: self.kernel.node(self.kernel.ops(handle)[0]),
-            is_cheap: false,
-        };
-        scope.insert(id, entry(made[0]));
-        let copy = Scope::from_iter([(id, entry(made[1]))]);
+        self.copy_input(scope, id, Step::Pack { op, input, order }, place)
+    }
+
+    /// Runs a step that gives an op a copy to read, and schedules the copying.
+    pub fn copy_input(&mut self, scope: &mut Scope, id: Id, step: Step, place: Place) -> Refusable {
+        let made = self.kernel.run(step)?;
+        let [reader, copy] = [0, 1].map(|result| self.kernel.ops(made[result])[0]);
+        scope
+            .insert(id, Entry { node: self.kernel.successor(reader, &scope[id]), is_cheap: false });
+        let copy =
+            Scope::from_iter([(id, Entry { node: self.kernel.node(copy), is_cheap: false })]);
         self.schedule_body(copy, place)
     }
 }

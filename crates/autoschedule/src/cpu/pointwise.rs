@@ -6,7 +6,8 @@ use super::survey::Place;
 use crate::node::Node;
 use crate::scope::Scope;
 use crate::step::Cut;
-use tilewright_ir::DYNAMIC;
+use tilewright_analysis::dependence::loops_behind;
+use tilewright_ir::{DYNAMIC, Ir};
 use tilewright_machine::CACHE_LINE_BYTES;
 use tilewright_transforms::refusal::Refusable;
 
@@ -18,6 +19,10 @@ const VECTORS_PER_STEP: i64 = 4;
 const SHORT_ROW_INSTRUCTIONS: i64 = 16;
 /// The length of the strips in which a transposed input is read.
 const STRIP_ROWS: i64 = 1024;
+/// How many rows or planes are taken together if they look up the same places.
+const SHARING_STEPS: i64 = 16;
+/// The vector instructions that must be the same for all of them.
+const LEAST_SHARED_COST: usize = 4;
 
 /// For each loop of the root, the extent of what one thread takes, and of one step within that.
 struct Sizes {
@@ -50,9 +55,27 @@ impl Nest<'_, '_, '_> {
         if !is_threaded && across.is_none() {
             sizes.block.fill(0);
         }
+        let mut inner_order = order.clone();
+        if let Some(dim) =
+            lane.filter(|_| across.is_none()).and_then(|lane| sharing_loop(self.kernel, root, lane))
+        {
+            self.kernel.note(
+                root.op.0,
+                &format!("Its indices are worked out once for several steps of d{dim}."),
+            );
+            let steps = self.kernel.pick(root.op.0, "sharing_steps", SHARING_STEPS, [4, 8, 32, 64]);
+            sizes.block[dim] = sizes.block[dim].max(steps);
+            if !is_threaded {
+                order
+                    .iter()
+                    .take_while(|&&outer| outer != dim)
+                    .for_each(|&outer| sizes.block[outer] = 1);
+            }
+            inner_order.sort_by_key(|&other| other == dim);
+        }
         let blocks = Cut::sequential(&sizes.block, &order).threaded_if(is_threaded);
         self.within(scope, group, blocks, |nest, blocks| {
-            let tiles = nest.tile(blocks, group, Cut::sequential(&sizes.step, &order))?;
+            let tiles = nest.tile(blocks, group, Cut::sequential(&sizes.step, &inner_order))?;
             nest.vectorize(&tiles)
         })
     }
@@ -96,4 +119,18 @@ fn crossing_loop(scope: &Scope, group: &Group, lane: usize) -> Option<usize> {
         let mut walks = moving.filter_map(|input| input.contiguous).filter(|&dim| dim != own);
         walks.find_map(|dim| group.root_loop(id, dim))
     })
+}
+
+/// Of an op that looks elements up, the loop along which the most of its vector work stays the same.
+fn sharing_loop(ir: &Ir, root: &Node, lane: usize) -> Option<usize> {
+    if !root.looks_up(ir) {
+        return None;
+    }
+    let behind = loops_behind(ir, root.op);
+    let results = ir.children(root.op.0).flat_map(|inner| ir.results(inner));
+    let vector_work: Vec<_> =
+        results.map(|result| &behind[result]).filter(|loops| loops.contains(&lane)).collect();
+    let shared = |dim: usize| vector_work.iter().filter(|loops| !loops.contains(&dim)).count();
+    let others = root.loop_order().into_iter().filter(|&dim| dim != lane && root.extents[dim] != 1);
+    others.max_by_key(|&dim| shared(dim)).filter(|&dim| shared(dim) >= LEAST_SHARED_COST)
 }

@@ -1,6 +1,7 @@
 //! Which ops the scheduler may tile, fuse and repeat.
 
 use crate::node::{Node, Operand};
+use tilewright_analysis::dependence::is_order_free;
 use tilewright_analysis::memory;
 use tilewright_extensions::regular::rises_linearly;
 use tilewright_ir::interfaces::{Structured, is_pure};
@@ -21,6 +22,13 @@ pub fn is_regular(ir: &Ir, node: &Node) -> bool {
         && ir.children(op).all(|inner| is_pure(ir, inner))
         && !ir.ancestors(op).skip(1).any(|outer| Structured::of(ir, outer).is_some())
         && !writes_what_it_reads(ir, node)
+        && keeps_its_order(ir, node)
+}
+
+/// Whether tiles leave each result as it was. They do not reorder the updates along a single loop.
+fn keeps_its_order(ir: &Ir, node: &Node) -> bool {
+    let sums = node.loops().filter(|&dim| node.reduces[dim] && node.extents[dim] != 1).count();
+    sums < 2 || (0..node.op.inits(ir).len()).all(|init| is_order_free(ir, node.op, init))
 }
 
 /// Whether a regular op can be computed slice by slice within another op's loops.

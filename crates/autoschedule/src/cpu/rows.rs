@@ -13,6 +13,8 @@ use tilewright_transforms::refusal::Refusable;
 
 /// Of a row whose length is not known, this many vectors have totals of their own.
 const VECTORS_PER_SUM: i64 = 4;
+/// The longest rows, in vectors, of each version for short ones.
+const SHORT_ROW_VECTORS: [i64; 3] = [1, 4, 8];
 /// The most lanes that a vector type may have.
 const MAX_ROW: i64 = 1 << 30;
 /// How many rows go together where they are short, or have an input in common.
@@ -59,7 +61,35 @@ impl Survey<'_> {
 }
 
 impl Nest<'_, '_, '_> {
+    /// Where the length of a row is open, short rows get versions in which a row is a few registers.
     pub fn rows(&mut self, scope: &mut Scope, group: &Group, sum: Id, place: Place) -> Refusable {
+        let node = &scope[sum];
+        let summed: Vec<_> =
+            node.loops().filter(|&dim| node.reduces[dim] && node.extents[dim] != 1).collect();
+        let can_version = self.can_specialize(scope, group);
+        let dim = match summed[..] {
+            [dim]
+                if node.extents[dim] == DYNAMIC && can_version && group.shared.contains(&true) =>
+            {
+                dim
+            }
+            _ => return self.row_by_row(scope, group, sum, place),
+        };
+        let (lanes, mut rest) = (self.survey(scope, place).lanes(group), None::<Scope>);
+        for bound in SHORT_ROW_VECTORS.map(|vectors| vectors * lanes) {
+            let current = rest.as_mut().unwrap_or(scope);
+            self.kernel.note(current.op(sum), &format!("A version for rows of up to {bound}."));
+            let [mut short, long] = self.specialize(current, group, sum, dim, bound)?;
+            self.row_by_row(&mut short, group, sum, place)?;
+            self.vectorize(&short)?;
+            rest = Some(long);
+        }
+        let mut long = rest.unwrap_or_default();
+        self.row_by_row(&mut long, group, sum, place)?;
+        self.vectorize(&long)
+    }
+
+    fn row_by_row(&mut self, scope: &mut Scope, group: &Group, sum: Id, place: Place) -> Refusable {
         self.kernel
             .note(scope.op(sum), "{} sums along rows: each row is finished before the next.");
         self.lay_inputs_along_rows(scope, sum, place)?;

@@ -87,7 +87,7 @@ impl Survey<'_> {
 
     pub fn form(&self, id: Id) -> Form {
         let node = &self.scope[id];
-        if node.terms() == 1 {
+        if !node.sums() {
             return Form::Pointwise;
         }
         let Some(lane) = node.output().contiguous.filter(|&dim| node.extents[dim] != 1) else {
@@ -121,7 +121,10 @@ impl Survey<'_> {
                 return false;
             }
             match self.form(id) {
-                Form::Pointwise => true,
+                // Along other lanes, a lookup of a row would be a gather.
+                Form::Pointwise => {
+                    !self.scope[id].looks_up(self.ir) || users.iter().all(keeps_lane)
+                }
                 Form::AlongRows => false,
                 Form::Product => {
                     self.first_of(group, Form::Product).is_none() && users.iter().all(keeps_lane)

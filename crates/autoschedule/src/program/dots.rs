@@ -1,8 +1,10 @@
-//! Which products of narrow elements gain by the CPU's dot-product instructions.
+//! Which products keep their inputs narrow, and which gain by the CPU's dot-product instructions.
 
 use crate::Machine;
 use crate::node::Node;
-use tilewright_extensions::dots::NarrowProduct;
+use tilewright_analysis::contraction::Contraction;
+use tilewright_extensions::dots::{NarrowProduct, narrow_source};
+use tilewright_extensions::winograd::WinogradPlan;
 use tilewright_ir::dialects::tw::DotKind;
 use tilewright_ir::interfaces::{Structured, is_pure};
 use tilewright_ir::{Ir, Op, Value};
@@ -11,6 +13,42 @@ use tilewright_ir::{Ir, Op, Value};
 const LEAST_REUSE: i64 = 8;
 /// How many ops may lie between a constant and the weights that are made of it.
 const MAX_CONSTANT_DEPTH: usize = 8;
+
+/// About what one tile of registers uses of a scalar.
+const MOST_USES_AS_SCALARS: i64 = 32;
+
+/// The inputs of a product that are better read as the narrow data that they are made of.
+pub fn inputs_to_keep_narrow(ir: &Ir, op: Op, machine: &Machine) -> Option<Vec<usize>> {
+    let op = Structured::of(ir, op)
+        .filter(|&op| op.inputs(ir).len() == 2 && Contraction::product(ir, op).is_some())?;
+    let sources = [0, 1].map(|input| narrow_source(ir, op.inputs(ir)[input]));
+    if !ir.ty(op.inits(ir)[0]).element().is_float() {
+        let is_narrow = |input: usize| {
+            sources[input].is_some() || ir.ty(op.inputs(ir)[input]).element().bits() <= Some(16)
+        };
+        let has_dots = machine.instructions.short_dot || machine.instructions.signed_byte_dot;
+        return (has_dots && is_narrow(0) && is_narrow(1)).then(|| vec![0, 1]);
+    }
+    // Winograd's weights are sums of the narrow ones.
+    if WinogradPlan::of(ir, op.0).is_some() && !machine.strict_float {
+        return None;
+    }
+    let node = Node::of(ir, op, ir.op_count());
+    let is_weight = |&input: &usize| {
+        widens_cheaply(&node, input)
+            && sources[input].is_some_and(|source| is_constant(ir, source, MAX_CONSTANT_DEPTH))
+    };
+    Some((0..2).filter(is_weight).collect::<Vec<_>>()).filter(|inputs| !inputs.is_empty())
+}
+
+/// Weights along the lanes are widened as vectors, and once for many rows. Others are widened one by
+/// one for each tile, which only pays if there are few.
+fn widens_cheaply(node: &Node, input: usize) -> bool {
+    let (map, other) = (node.operands[input].map, node.operands[1 - input].map);
+    let is_along_lanes = node.output().contiguous.is_some_and(|lanes| map.uses_dim(lanes));
+    let is_filter = !other.is_projected_permutation();
+    is_along_lanes || is_filter || node.reuse(&node.operands[input]) <= MOST_USES_AS_SCALARS
+}
 
 pub fn best_kind(ir: &Ir, op: Op, product: &NarrowProduct, machine: &Machine) -> Option<DotKind> {
     let node = Node::of(ir, Structured(op), ir.op_count());

@@ -29,6 +29,8 @@ const WIDER: i64 = 4;
 struct Columns {
     input: usize,
     dim: usize,
+    /// The input that they are multiplied with.
+    other: usize,
 }
 
 /// The layout for panels of weights that are `panel_bytes` wide.
@@ -36,7 +38,17 @@ struct Columns {
 /// This is also what `transform.tw.arrange` does when it is given `panel_bytes`, so stored scripts
 /// depend on it.
 pub fn usual_layout(site: &Site, panel_bytes: i64) -> Layout {
-    let (leader, columns) = (leader(site), columns(site));
+    let is_binary = site.is_constant.len() == 2;
+    layout_for(site, columns(site).filter(|_| is_binary), panel_bytes)
+}
+
+/// As [`usual_layout`], also for a product whose weights come with scales or zero points.
+pub fn best_layout(site: &Site, panel_bytes: i64) -> Layout {
+    layout_for(site, columns(site), panel_bytes)
+}
+
+fn layout_for(site: &Site, columns: Option<Columns>, panel_bytes: i64) -> Layout {
+    let leader = leader(site);
     let weights = columns.filter(|columns| is_weight(site, columns.input));
 
     let mut factors = site.plain_layout().factors;
@@ -57,12 +69,18 @@ pub fn usual_layout(site: &Site, panel_bytes: i64) -> Layout {
     if let Some(columns) = columns {
         of_results.sort_by_key(|part| part.of == columns.dim);
         if Contraction::of(site.ir, site.op).is_some_and(|sum| sum.adds(site.ir)) {
-            sort_as_in_memory(site, 1 - columns.input, &factors, of_sum);
+            sort_as_in_memory(site, columns.other, &factors, of_sum);
         }
     } else if let Some(leader) = leader {
         sort_as_in_memory(site, leader, &factors, of_results);
     }
-    Layout { factors, order, weights: weights.map(|weights| weights.input) }
+    let follows = |input: usize, weights: Columns| {
+        let map = site.maps[input];
+        site.is_constant[input] && map.uses_dim(weights.dim) && map.is_projected_permutation()
+    };
+    let packed = (0..site.is_constant.len())
+        .filter(|&input| weights.is_some_and(|weights| follows(input, weights)));
+    Layout { factors, order, weights: packed.collect() }
 }
 
 fn is_weight(site: &Site, input: usize) -> bool {
@@ -117,13 +135,12 @@ fn has_windows(map: AffineMap) -> bool {
 }
 
 fn columns(site: &Site) -> Option<Columns> {
-    let is_binary = site.is_constant.len() == 2 && site.maps.len() == 3;
-    if !is_binary || Contraction::product(site.ir, site.op).is_none() {
-        return None;
-    }
+    let product =
+        Contraction::product(site.ir, site.op).filter(|_| site.op.inits(site.ir).len() == 1)?;
     let last = site.output.results().iter().filter_map(|index| index.as_dim()).next_back();
-    [1, 0].into_iter().find_map(|input| {
-        let (own, other) = (site.maps[input].as_projected_permutation()?, site.maps[1 - input]);
+    [1, 0].into_iter().find_map(|side| {
+        let [input, partner] = [side, 1 - side].map(|side| product.operands[side].source);
+        let (own, other) = (site.maps[input].as_projected_permutation()?, site.maps[partner]);
         let suits = |&dim: &usize| {
             !site.reduces[dim]
                 && !other.uses_dim(dim)
@@ -131,16 +148,25 @@ fn columns(site: &Site) -> Option<Columns> {
                 && (has_windows(other) || is_weight(site, input) && Some(dim) == last)
         };
         let dim = own.into_iter().filter(suits).max_by_key(|&dim| site.extents[dim])?;
-        Some(Columns { input, dim })
+        Some(Columns { input, dim, other: partner })
     })
 }
 
 /// A width that divides the columns and is less than all of them.
 fn panel_width(site: &Site, weights: Columns, panel_bytes: i64) -> Option<i64> {
-    let others = (0..site.extents.len()).filter(|&dim| !site.maps[weights.input].uses_dim(dim));
+    let is_row = |&dim: &usize| !site.reduces[dim] && !site.maps[weights.input].uses_dim(dim);
+    let others = (0..site.extents.len()).filter(is_row);
     let rows = others.map(|dim| estimate(site.extents[dim])).fold(1, i64::saturating_mul);
     let element = site.ir.ty(site.op.inits(site.ir)[0]).element().bytes()?.max(4) as i64;
-    let widest = panel_bytes * if rows <= FEW_ROWS { WIDER } else { 1 };
+    let is_within_word = |dim: usize| {
+        site.reduces[dim] && site.extents[dim] > 1 && !site.maps[weights.input].uses_dim(dim)
+    };
+    let widest = match (rows <= FEW_ROWS, (0..site.extents.len()).any(is_within_word)) {
+        (false, _) => panel_bytes,
+        (true, false) => WIDER * panel_bytes,
+        // The words and their scales need registers too.
+        (true, true) => WIDER / 2 * panel_bytes,
+    };
     let narrowest = LEAST_PANEL_BYTES.min(panel_bytes).max(2 * element);
     let halvings = std::iter::successors(Some(widest), |bytes| Some(bytes / 2));
     let mut widths = halvings.take_while(|&bytes| bytes >= narrowest).map(|bytes| bytes / element);

@@ -11,8 +11,8 @@ pub use winograd::usual_winograd_tile;
 use crate::{Choices, Machine, Target};
 use rustc_hash::FxHashMap;
 use std::hash::Hash;
-use tilewright_extensions::dots::NarrowProduct;
-use tilewright_extensions::graph::{Layout, Site, Sizes, arrange};
+use tilewright_extensions::dots::{NarrowProduct, keep_narrow};
+use tilewright_extensions::graph::{Layout, Reach, Site, arrange};
 use tilewright_extensions::labels::{self, Fingerprint};
 use tilewright_extensions::winograd::WinogradPlan;
 use tilewright_extensions::{composites, numerics, open_sizes, regular};
@@ -30,6 +30,7 @@ pub enum ProgramStep {
     FoldSizes,
     Regularize,
     Winograd { labels: Vec<&'static str>, tile: i64, max_ratio: i64 },
+    KeepNarrow { labels: Vec<&'static str>, inputs: Vec<usize> },
     DotProducts { labels: Vec<&'static str>, kind: DotKind },
     Layout { labels: Vec<&'static str>, layout: Layout },
     Arrange,
@@ -57,11 +58,26 @@ pub fn decide(
         if regular::regularize(rw, module) {
             steps.push(ProgramStep::Regularize);
         }
+        steps.extend(keep_inputs_narrow(rw, module, machine));
         steps.extend(use_dot_products(rw, module, machine));
         if !machine.strict_float {
             steps.extend(use_winograd(rw, module, choices));
         }
         steps.extend(lay_out(rw, module, machine));
+    }
+    steps
+}
+
+fn keep_inputs_narrow(rw: &mut Rewriter, module: Op, machine: &Machine) -> Vec<ProgramStep> {
+    let choose =
+        |op: Op| Some((dots::inputs_to_keep_narrow(rw, op, machine)?, (labels::of(rw, op)?, op)));
+    let mut steps = Vec::new();
+    for (inputs, products) in
+        by_decision(rw.postorder(module).into_iter().filter_map(choose).collect())
+    {
+        let changed = products.into_iter().filter(|&(_, op)| keep_narrow(rw, op, &inputs));
+        let labels: Vec<_> = changed.map(|(label, _)| label).collect();
+        steps.extend((!labels.is_empty()).then_some(ProgramStep::KeepNarrow { labels, inputs }));
     }
     steps
 }
@@ -110,12 +126,13 @@ fn use_winograd(rw: &mut Rewriter, module: Op, choices: &mut Choices) -> Vec<Pro
 fn lay_out(rw: &mut Rewriter, module: Op, machine: &Machine) -> Vec<ProgramStep> {
     let (mut arranged, mut chosen) = (rw.ir_mut().clone(), Vec::new());
     let mut choose = |site: &Site| {
-        let (plain, layout) = (site.plain_layout(), usual_layout(site, machine.panel_bytes()));
+        let (plain, layout) =
+            (site.plain_layout(), layouts::best_layout(site, machine.panel_bytes()));
         let Some(label) = labels::of(site.ir, site.op.0) else { return plain };
         chosen.extend((layout != plain).then(|| (layout.clone(), label)));
         layout
     };
-    if !arrange(&mut Rewriter::new(&mut arranged), module, Sizes::FixedAndOpen, &mut choose) {
+    if !arrange(&mut Rewriter::new(&mut arranged), module, Reach::Throughout, &mut choose) {
         return Vec::new();
     }
     *rw.ir_mut() = arranged;

@@ -7,6 +7,7 @@ use tilewright_ir::dialects::{arith, memref, scf};
 use tilewright_ir::interfaces::{Loop, trip_count};
 use tilewright_ir::{Block, Diagnostic, Ir, Op, Type, Use, Value};
 
+use super::rotation::{self, Moved};
 use crate::Layout;
 use crate::buffers::{are_same, before_reshapes, buffer_type, common_type};
 use crate::convert::{Converted, Converter};
@@ -191,44 +192,64 @@ fn convert_loop(cx: &mut Converter, op: Op) -> Converted {
     }
     cx.convert_region(cx.rw.regions(op)[0])?;
 
-    // All are read before any is overwritten, since one may be yielded in the place of another.
-    let mut copies = Vec::new();
+    let mut moved = Vec::new();
     for (number, &carry) in carries.iter().enumerate() {
         match carry {
-            Carry::AsBefore => continue,
+            Carry::AsBefore => {}
             Carry::Buffer => {
                 yield_own_buffer(cx, terminator, number, false)?;
                 hand_over(cx, terminator, number, cx.rw.ty(inits[number]))?;
             }
             Carry::InPlace { is_equivalent } => {
-                let mut buffer = cx.operand(terminator, number);
-                if !is_equivalent
-                    && !are_same(cx.rw, buffer, inits[number])
-                    && !is_apart(cx.rw, buffer, op, &inits)
-                {
-                    cx.rw.before(terminator);
-                    buffer = cx.duplicate(
-                        buffer,
-                        "the yielded tensor may overlap the one that it replaces",
-                    )?;
+                let (init, yielded) = (inits[number], cx.operand(terminator, number));
+                let is_needed = cx.rw.is_used(cx.rw.result(op, number));
+                if !are_same(cx.rw, yielded, init) {
+                    moved.push((Moved { init, yielded, is_needed }, is_equivalent));
                 }
-                copies.push((buffer, inits[number]));
             }
         }
     }
-    cx.rw.before(terminator);
-    for (buffer, init) in copies {
-        cx.copy(
-            buffer,
-            init,
-            Reason::Stated("the yielded tensor is not in the buffer of its iteration argument"),
-        );
+    let rotated: Vec<_> = moved.iter().map(|entry| entry.0).collect();
+    let rotates = cx.options.copies_yields_back
+        && cx.rw.is::<scf::For>(op)
+        && !carries.contains(&Carry::Buffer)
+        && rotation::can_rotate(cx.rw, op, &rotated);
+    if !rotates {
+        copy_yields_back(cx, terminator, &moved, &inits)?;
     }
+
     let dropped: Vec<bool> =
         carries.iter().map(|carry| matches!(carry, Carry::InPlace { .. })).collect();
     let yielded = kept(cx.rw.operands(terminator), &dropped);
     cx.rw.set_operands(terminator, &yielded);
-    drop_carried(cx, op, &inits, &dropped)
+    drop_carried(cx, op, &inits, &dropped)?;
+    match cx.rw.block_owner(body).filter(|_| rotates) {
+        Some(twin) => rotation::rotate(cx, twin, &rotated),
+        None => Ok(()),
+    }
+}
+
+/// `moved` says of each whether it is equivalent to its iteration argument. All are read before any
+/// is overwritten, since one may be yielded in the place of another.
+fn copy_yields_back(
+    cx: &mut Converter,
+    terminator: Op,
+    moved: &[(Moved, bool)],
+    inits: &[Value],
+) -> Converted {
+    let (looped, mut copies) = (cx.rw.parent_op(terminator).expect("a loop"), Vec::new());
+    cx.rw.before(terminator);
+    for &(Moved { init, mut yielded, .. }, is_equivalent) in moved {
+        if !is_equivalent && !is_apart(cx.rw, yielded, looped, inits) {
+            yielded =
+                cx.duplicate(yielded, "the yielded tensor may overlap the one that it replaces")?;
+        }
+        copies.push((yielded, init));
+    }
+    let reason =
+        Reason::Stated("the yielded tensor is not in the buffer of its iteration argument");
+    copies.into_iter().for_each(|(yielded, init)| cx.copy(yielded, init, reason));
+    Ok(())
 }
 
 /// Whether `buffer` is evidently a view of memory that the loop `op` does not carry.

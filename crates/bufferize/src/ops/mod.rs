@@ -5,6 +5,7 @@ mod destination;
 mod function;
 mod layouts;
 mod memory;
+mod rotation;
 mod views;
 
 use tilewright_ir::dialects::{

@@ -20,6 +20,7 @@ pub mod gpu;
 pub mod interface;
 mod interrupts;
 mod memory;
+mod nibbles;
 mod parts;
 mod program;
 mod relayout;

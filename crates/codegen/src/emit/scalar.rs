@@ -151,8 +151,8 @@ impl Function<'_, '_> {
         let (ir, nearest) = (self.ir, RoundingMode::ToNearestEven);
         Some(match_op!(ir, op, {
             arith::Bitcast(_) => self.b.cast("bitcast", x[0], ty),
-            arith::SIToFP(_) => self.integer_to_float("sitofp", x[0], ty),
-            arith::UIToFP(_) => self.integer_to_float("uitofp", x[0], ty),
+            arith::SIToFP(_) => self.look_up_nibbles(op, true, ty).unwrap_or_else(|| self.integer_to_float("sitofp", x[0], ty)),
+            arith::UIToFP(_) => self.look_up_nibbles(op, false, ty).unwrap_or_else(|| self.integer_to_float("uitofp", x[0], ty)),
             arith::ExtF(_) => self.convert_float(x[0], ty),
             arith::TruncF(narrow) => self.round_float(x[0], ty, narrow.roundingmode(ir).unwrap_or(nearest)),
             arith::ScalingExtF(_) => {

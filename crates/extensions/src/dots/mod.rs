@@ -9,7 +9,14 @@
 //! moves its zero point. `zero_points` then takes all those out of the sum.
 
 mod factors;
+mod keep_narrow;
+mod nibbles;
+mod split;
+mod widen;
 mod zero_points;
+
+pub use keep_narrow::{keep_narrow, narrow_source};
+pub use widen::{ComputedFactor, widen};
 
 use crate::labels::Heirs;
 use crate::regular::{Draft, Operand};
@@ -137,24 +144,28 @@ impl NarrowProduct {
             };
             AffineMap::of(rank, 0, (0..rank).map(index))
         };
-        let (maps, word) = ((0..group).map(neighbour).collect::<Vec<_>>(), Type::int(32));
-        let blank = emit::empty(rw, &sizes, word);
+        let maps: Vec<_> = (0..group).map(neighbour).collect();
+        let blank = emit::empty(rw, &sizes, Type::int(32));
         let words = emit::pointwise(rw, &vec![source; maps.len()], &maps, blank, |rw, elements| {
-            let field = |(position, &element): (usize, &Value)| {
-                let bits = field_bits(rw, element, factor, kind, flip);
-                let (bits, shift) = (
-                    convert(rw, arith::ExtUI::KIND, bits, word),
-                    emit::number(rw, (position as u32 * kind.bits()).into(), word),
-                );
-                emit::arithmetic(rw, arith::ShLI::KIND, &[bits, shift])
-            };
-            let fields: Vec<_> = elements[..maps.len()].iter().enumerate().map(field).collect();
-            fields[1..].iter().fold(fields[0], |word, &field| {
-                emit::arithmetic(rw, arith::OrI::KIND, &[word, field])
-            })
+            let field = |&element: &Value| field_bits(rw, element, factor, kind, flip);
+            let fields: Vec<_> = elements[..maps.len()].iter().map(field).collect();
+            pack_word(rw, &fields)
         });
         Operand { value: rw.result(words, 0), map: input.map }
     }
+}
+
+/// The 32 bits that hold these integers, the first in the lowest.
+fn pack_word(rw: &mut Rewriter, fields: &[Value]) -> Value {
+    let (word, width) = (Type::int(32), 32 / fields.len());
+    let in_place = |(position, &field): (usize, &Value)| {
+        let bits = convert(rw, arith::ExtUI::KIND, field, word);
+        let shift = emit::number(rw, (position * width) as f64, word);
+        emit::arithmetic(rw, arith::ShLI::KIND, &[bits, shift])
+    };
+    let fields: Vec<_> = fields.iter().enumerate().map(in_place).collect();
+    let join = |word, &field: &Value| emit::arithmetic(rw, arith::OrI::KIND, &[word, field]);
+    fields[1..].iter().fold(fields[0], join)
 }
 
 /// What is added to a factor to give it the sign that operand `side` of `kind` has.

@@ -6,19 +6,20 @@
 //! view, and builds nothing. A structured op is built anew on the bases of its operands, with the
 //! [`Layout`] that the caller chooses. Any other user gets the tensor that it had before.
 
+use super::hoist::hoist_weights;
 use super::layout::{Layout, Site};
 use super::restate::{Loops, covers, crosses_window, live_results, moved_view, rebuild};
 use super::shapes::Shapes;
 use super::size::{Size, typed};
 use super::view::{self, Run, View};
 use crate::labels::Heirs;
-use crate::open_sizes::{Values, open_body};
+use crate::open_sizes::{Values, has_open_sizes};
 use rustc_hash::{FxHashMap, FxHashSet};
 use std::cmp::Reverse;
 use tilewright_ir::dialects::linalg::IteratorType;
-use tilewright_ir::dialects::{func, tensor};
+use tilewright_ir::dialects::{func, scf, tensor};
 use tilewright_ir::interfaces::{Slice, Structured, constant_attr, is_pure};
-use tilewright_ir::{AffineExpr, Ir, Mapping, Mixed, Op, Rewriter, Type, Value};
+use tilewright_ir::{AffineExpr, Block, Ir, Mapping, Mixed, Op, Rewriter, Type, Value};
 use tilewright_transforms::emit::{self, Window};
 use tilewright_transforms::pads::padding_value;
 use tilewright_transforms::simplify;
@@ -28,34 +29,60 @@ pub type Chooser<'a> = dyn FnMut(&Site) -> Layout + 'a;
 
 /// Which tensors are arranged.
 #[derive(Clone, Copy, PartialEq)]
-pub enum Sizes {
+pub enum Reach {
+    /// Those of fixed sizes, outside loops and branches.
     Fixed,
-    FixedAndOpen,
+    Throughout,
 }
 
 /// Arranges each function within `root`. Says whether that did more than to drop dimensions of
 /// size one.
-pub fn arrange(rw: &mut Rewriter, root: Op, sizes: Sizes, choose: &mut Chooser) -> bool {
+pub fn arrange(rw: &mut Rewriter, root: Op, reach: Reach, choose: &mut Chooser) -> bool {
     let mut gained = false;
     for op in rw.preorder(root) {
-        let Some(block) = rw.view::<func::Func>(op).and_then(|f| rw.entry_block(f.body(rw))) else {
+        let Some(function) = rw.view::<func::Func>(op).filter(|_| !rw.is_erased(op)) else {
             continue;
         };
-        if rw.is_erased(op) || rw.blocks(rw.regions(op)[0]).len() > 1 {
-            continue;
+        if let &[block] = rw.blocks(function.body(rw)) {
+            simplify::dce(rw, op);
+            gained |= arrange_block(rw, block, reach, FxHashSet::default(), choose);
+            simplify::dce(rw, op);
         }
-        simplify::dce(rw, op);
-        let is_open = sizes == Sizes::FixedAndOpen && open_body(rw, op).is_some();
-        let mut arranger = Arranger::new(Shapes::new(is_open.then(|| Values::new(rw, block))));
-        for inner in rw.ops(block).collect::<Vec<_>>() {
-            let heirs = Heirs::of(rw, inner);
-            arranger.visit(rw, inner, choose);
-            heirs.label(rw, arranger.successor.take(), "copy");
-        }
-        simplify::dce(rw, op);
-        gained |= arranger.gained;
     }
     gained
+}
+
+/// `constants` are the values from outside `block` that depend on no argument.
+fn arrange_block(
+    rw: &mut Rewriter,
+    block: Block,
+    reach: Reach,
+    constants: FxHashSet<Value>,
+    choose: &mut Chooser,
+) -> bool {
+    let is_open = reach == Reach::Throughout && has_open_sizes(rw, block);
+    let mut arranger =
+        Arranger::new(Shapes::new(is_open.then(|| Values::new(rw, block))), constants);
+    for op in rw.ops(block).collect::<Vec<_>>() {
+        let heirs = Heirs::of(rw, op);
+        arranger.visit(rw, op, choose);
+        heirs.label(rw, arranger.successor.take(), "copy");
+
+        let is_control = [scf::For::KIND, scf::While::KIND, scf::If::KIND].contains(&rw.kind(op));
+        if !is_control || reach == Reach::Fixed {
+            continue;
+        }
+        let captured = rw.captured_values(op).into_iter();
+        let constants: FxHashSet<_> =
+            captured.filter(|value| arranger.constants.contains(value)).collect();
+        let bodies: Vec<_> =
+            rw.regions(op).iter().flat_map(|&region| rw.blocks(region)).copied().collect();
+        for body in bodies {
+            arranger.gained |= arrange_block(rw, body, reach, constants.clone(), choose);
+            hoist_weights(rw, body, constants.clone());
+        }
+    }
+    arranger.gained
 }
 
 struct Arranger {
@@ -73,8 +100,8 @@ struct Arranger {
 }
 
 impl Arranger {
-    fn new(shapes: Shapes) -> Self {
-        let (views, rebuilt, constants, uncopied) = Default::default();
+    fn new(shapes: Shapes, constants: FxHashSet<Value>) -> Self {
+        let (views, rebuilt, uncopied) = Default::default();
         Self { shapes, views, rebuilt, constants, uncopied, successor: None, gained: false }
     }
 
@@ -147,7 +174,11 @@ impl Arranger {
             let built = view.build(rw, &mut self.shapes);
             self.shapes.built(emit::cast(rw, built, rw.ty(value)), &view.shape())
         };
-        *self.rebuilt.entry(value).or_insert_with(|| rw.scoped(build))
+        let restored = *self.rebuilt.entry(value).or_insert_with(|| rw.scoped(build));
+        if self.constants.contains(&value) {
+            self.constants.insert(restored);
+        }
+        restored
     }
 
     fn restore_operands(&mut self, rw: &mut Rewriter, op: Op) {
@@ -306,7 +337,7 @@ impl Arranger {
                 base if at >= inputs => {
                     new.push((at, loops.init(rw, &mut self.shapes, base, indices, is_read)))
                 }
-                base if loops.weights == Some(at) => {
+                base if loops.weights.contains(&at) => {
                     new.push((at, loops.packed(rw, &mut self.shapes, base, indices, lanes)))
                 }
                 base if rw.ty(base).is_shaped() => new.push((
@@ -324,7 +355,7 @@ impl Arranger {
             self.gained |= !view::is_in_order(&view.runs());
             self.views.insert(rw.result(op.0, result), view);
         }
-        self.gained |= loops.weights.is_some()
+        self.gained |= !loops.weights.is_empty()
             || !maps[inputs + results[0]].is_projected_permutation()
             || results.len() < rw.results(op.0).len()
             || loops.factors.iter().any(|factors| factors.len() > 1)

@@ -25,8 +25,8 @@ pub struct Layout {
     pub factors: Vec<Vec<i64>>,
     /// The new loops: those of the results in the order of memory, then those of the sum.
     pub order: Vec<Part>,
-    /// The input that is to be copied into the order in which it is read.
-    pub weights: Option<usize>,
+    /// The inputs that are to be copied into the order in which they are read.
+    pub weights: Vec<usize>,
 }
 
 /// An op that is about to be rebuilt, and how its operands lie in memory by now.
@@ -56,7 +56,7 @@ impl Site<'_> {
         let of_results = self.output.results().iter().filter_map(|index| index.as_dim());
         let of_sum = (0..factors.len()).filter(|&dim| self.reduces[dim]);
         let order = of_results.chain(of_sum).flat_map(|dim| parts_of(&factors, dim)).collect();
-        Layout { factors, order, weights: None }
+        Layout { factors, order, weights: Vec::new() }
     }
 }
 
@@ -75,7 +75,7 @@ impl Layout {
         op: Structured,
         factors: Vec<Vec<i64>>,
         order: &[i64],
-        weights: Option<i64>,
+        weights: &[i64],
     ) -> Refusable<Self> {
         let cannot = |reason: String, fix: &str| refuse(ir, "lay out", op.0, reason, fix);
         let extents = op.static_extents(ir);
@@ -122,11 +122,11 @@ impl Layout {
             (0..op.inputs(ir).len() as i64).contains(&input)
                 && op.maps(ir)[input as usize].is_projected_permutation()
         };
-        if let Some(input) = weights.filter(|&input| !can_pack(input)) {
+        if let Some(input) = weights.iter().find(|&&input| !can_pack(input)) {
             return cannot(format!("operand #{input} is no input without windows"), "name another");
         }
         let order = order.iter().map(|&number| parts[number as usize]).collect();
-        Ok(Self { factors, order, weights: weights.map(|input| input as usize) })
+        Ok(Self { factors, order, weights: weights.iter().map(|&input| input as usize).collect() })
     }
 
     /// The factors as a script gives them.

@@ -91,7 +91,7 @@ pub fn crosses_window(map: AffineMap, indices: &[(Run, AffineExpr)], lanes: Opti
 pub struct Loops {
     pub factors: Vec<Vec<Size>>,
     pub order: Vec<Part>,
-    pub weights: Option<usize>,
+    pub weights: Vec<usize>,
 }
 
 impl Loops {

@@ -47,13 +47,16 @@ pub enum Requirement {
     Divisor(Polynomial),
 }
 
+/// An op's kind, attributes, type and operands.
+type Computation = (OpKind, Vec<Option<Attr>>, Type, Vec<Polynomial>);
+
 #[derive(Default)]
 pub struct Facts {
     unknowns: Vec<Unknown>,
     numbers: FxHashMap<Value, Polynomial>,
     sizes: FxHashMap<(Value, usize), Polynomial>,
     /// Equal ops on equal operands give one symbol.
-    computed: FxHashMap<(OpKind, Vec<Option<Attr>>, Type, Vec<Polynomial>), Symbol>,
+    computed: FxHashMap<Computation, Symbol>,
     positions: FxHashMap<Op, usize>,
     /// The values that have been evaluated, and what the ops require, in the order of the program.
     pub evaluated: Vec<Value>,
@@ -67,7 +70,12 @@ fn is_number(ty: Type) -> bool {
 impl Facts {
     pub fn of(ir: &Ir, block: Block) -> Self {
         let mut facts = Self::default();
-        ir.arguments(block).iter().for_each(|&argument| facts.meet(ir, argument));
+        // Only what this block itself uses, since it may lie in one of several regions.
+        let used = ir.ops(block).flat_map(|op| [ir.operands(op), &ir.captured_values(op)].concat());
+        let is_given = |&value: &Value| ir.defining_block(value) != Some(block);
+        for value in ir.arguments(block).iter().copied().chain(used.filter(is_given)) {
+            facts.meet(ir, value);
+        }
         for (position, op) in ir.ops(block).enumerate() {
             facts.positions.insert(op, position + 1);
             facts.evaluate(ir, op);
@@ -129,8 +137,8 @@ impl Facts {
 
     /// Gives a value of the block a symbol for whatever is not known about it.
     fn meet(&mut self, ir: &Ir, value: Value) {
-        let (ty, position) =
-            (ir.ty(value), ir.defining_op(value).map_or(0, |op| self.positions[&op]));
+        let position = ir.defining_op(value).and_then(|op| self.positions.get(&op));
+        let (ty, position) = (ir.ty(value), position.copied().unwrap_or(0));
         if is_number(ty) && !self.numbers.contains_key(&value) {
             let symbol = self.unknown(Origin::Value(value), position, false);
             self.numbers.insert(value, symbol.into());
@@ -140,6 +148,9 @@ impl Facts {
             return;
         }
         for dim in (0..ty.rank()).filter(|&dim| ty.shape()[dim] == DYNAMIC) {
+            if self.sizes.contains_key(&(value, dim)) {
+                continue;
+            }
             let size = self.size_by_formula(ir, value, dim);
             let size = size.unwrap_or_else(|| {
                 self.unknown(Origin::Size { of: value, dim }, position, true).into()

@@ -5,9 +5,11 @@
 
 mod broadcasts;
 mod facts;
+mod likely;
 mod polynomial;
 mod values;
 
+pub use likely::LikelySizes;
 pub(crate) use polynomial::Polynomial;
 pub(crate) use values::Values;
 
@@ -39,10 +41,14 @@ pub fn fold(rw: &mut Rewriter, root: Op) -> bool {
 /// The one block of a function in which a tensor has an open size.
 pub(crate) fn open_body(ir: &Ir, op: Op) -> Option<Block> {
     let &[block] = ir.blocks(ir.view::<func::Func>(op)?.body(ir)) else { return None };
+    has_open_sizes(ir, block).then_some(block)
+}
+
+pub(crate) fn has_open_sizes(ir: &Ir, block: Block) -> bool {
     let is_open =
         |&value: &Value| ir.ty(value).is_tensor() && ir.ty(value).shape().contains(&DYNAMIC);
     let mut values = ir.arguments(block).iter().chain(ir.ops(block).flat_map(|op| ir.results(op)));
-    values.any(is_open).then_some(block)
+    values.any(is_open)
 }
 
 fn fold_block(rw: &mut Rewriter, block: Block) {

@@ -9,6 +9,7 @@ use tilewright_ir::interfaces::{Loop, Slice, constant_int, tied_init};
 use tilewright_ir::{Block, DYNAMIC, Ir, Mixed, Op, Rewriter, Trait, Value, ValueDef, match_op};
 use tilewright_transforms::checks::Term;
 use tilewright_transforms::emit;
+use tilewright_transforms::simplify::init_of_same_shape;
 
 pub struct Sizes {
     known: FxHashMap<(Value, usize), Mixed>,
@@ -105,6 +106,9 @@ pub fn formula(ir: &Ir, shaped: Value, dim: usize) -> Option<Formula> {
     let like = |other: Value| {
         (!ir.ty(other).is_unranked()).then(|| Formula::Sum(vec![Term::Extent(other, dim)]))
     };
+    if let Some(init) = init_of_same_shape(ir, shaped) {
+        return like(init);
+    }
     let op = match ir.def(shaped) {
         ValueDef::Result(op, _) => op,
         ValueDef::Argument(block, _) => {

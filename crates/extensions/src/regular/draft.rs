@@ -64,10 +64,7 @@ impl Draft {
         rw: &mut Rewriter,
         body: impl FnOnce(&mut Rewriter, &[Value], &[Value]) -> Vec<Value>,
     ) -> Op {
-        let (count, full) = (self.inputs.len(), self.bare(rw));
-        emit::scalar_body(rw, full, |rw, elements| {
-            body(rw, &elements[..count], &elements[count..])
-        });
+        let (count, full) = (self.inputs.len(), self.build_whole(rw, body));
         let mut dropped = Vec::new();
         for position in (0..count).rev() {
             let input = self.inputs.remove(position);
@@ -85,6 +82,17 @@ impl Draft {
         rw.move_region(rw.regions(full)[0], rw.regions(lean)[0]);
         rw.erase(full);
         lean
+    }
+
+    /// As [`Self::build`], with all the inputs.
+    pub fn build_whole(
+        &self,
+        rw: &mut Rewriter,
+        body: impl FnOnce(&mut Rewriter, &[Value], &[Value]) -> Vec<Value>,
+    ) -> Op {
+        let (count, op) = (self.inputs.len(), self.bare(rw));
+        emit::scalar_body(rw, op, |rw, elements| body(rw, &elements[..count], &elements[count..]));
+        op
     }
 
     /// Whether each loop is the whole index of some operand.

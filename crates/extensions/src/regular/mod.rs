@@ -5,7 +5,9 @@
 //! | `assertions` | A body with `cf.assert` | A test of all points, then a body without effects |
 //! | `results` | A sum with several independent results | One op for each |
 //! | `extremes` | The place of a maximum or minimum | Plain reductions |
+//! | `running_sums` | An online softmax | A maximum, then a plain sum |
 //! | `indices` | An index with `mod`, `floordiv` or a negative factor | A `tensor.extract` in the body |
+//! | `rows` | A gather that is the same for all channels | Loads of rows from a transposed table |
 //! | `phases` | A convolution over inserted zeros | One small convolution for each phase |
 //!
 //! Each keeps every result, with infinities, NaN and signed zeros, up to the order of sums.
@@ -16,6 +18,8 @@ mod extremes;
 mod indices;
 mod phases;
 mod results;
+mod rows;
+mod running_sums;
 
 pub(crate) use draft::{Draft, Operand, Replica, sources};
 pub use indices::rises_linearly;
@@ -27,11 +31,13 @@ use tilewright_ir::{Op, Rewriter};
 /// Replaces `op` and gives what takes over its label, or leaves it alone.
 type Restatement = fn(&mut Rewriter, Structured) -> Option<Op>;
 
-const RESTATEMENTS: [(&str, Restatement); 5] = [
+const RESTATEMENTS: [(&str, Restatement); 7] = [
     ("test", assertions::hoist),
     ("result", results::split),
     ("search", extremes::by_reductions),
+    ("pass", running_sums::in_two_passes),
     ("lookup", indices::as_lookups),
+    ("row", rows::channels_last),
     ("phase", phases::separate),
 ];
 

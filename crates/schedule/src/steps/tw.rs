@@ -3,9 +3,10 @@
 use crate::failure::Outcome;
 use crate::interpreter::Interpreter;
 use tilewright_autoschedule::{usual_layout, usual_winograd_tile};
-use tilewright_extensions::dots::NarrowProduct;
-use tilewright_extensions::graph::{self, Layout, Site, Sizes};
+use tilewright_extensions::dots::{NarrowProduct, keep_narrow, widen};
+use tilewright_extensions::graph::{self, Layout, Reach, Site};
 use tilewright_extensions::vectorize::vectorize_tile;
+use tilewright_extensions::versions::specialize;
 use tilewright_extensions::winograd::WinogradPlan;
 use tilewright_extensions::{composites, group, numerics, open_sizes, padding, regular, reindex};
 use tilewright_ir::dialects::transform::tw as ops;
@@ -42,6 +43,20 @@ steps! {
         let position = step.operand(cx);
         cx.each(step.0, |cx, target| Ok(padding::fuse_pad(&mut cx.rw, target, position).map(|()| Vec::new())?))
     },
+    ops::KeepNarrow => |cx, step| cx.each(step.0, |cx, target| {
+        let inputs: Vec<_> = step.inputs(cx).iter().filter_map(|&input| usize::try_from(input).ok()).collect();
+        if !keep_narrow(&mut cx.rw, target, &inputs) {
+            cx.no_effect(target, "no cheap op makes these inputs of narrower data");
+        }
+        Ok(Vec::new())
+    }),
+    ops::Specialize => |cx, step| {
+        let group = cx.operands(step.0).iter().map(|&handle| cx.only_op(handle, "specialized")).collect::<Outcome<Vec<_>>>()?;
+        let (member, dim, bound) = (step.member(cx), step.dim(cx), step.bound(cx));
+        let versions = specialize(&mut cx.rw, &group, member, dim, bound)?;
+        cx.bind_all(step.0, [versions.bounded, versions.general].concat().into_iter().map(|op| vec![op]).collect());
+        Ok(())
+    },
     ops::DotProducts => |cx, step| cx.each(step.0, |cx, target| {
         let (kind, mut found) = (step.kind(cx), false);
         for op in cx.postorder(target) {
@@ -62,6 +77,10 @@ steps! {
     ops::Pack => |cx, step| {
         let (position, order) = (step.operand(cx), step.order(cx));
         cx.each(step.0, |cx, target| Ok(reindex::pack_input(&mut cx.rw, target, position, order)?.map(|op| vec![op]).into()))
+    },
+    ops::Widen => |cx, step| {
+        let (input, last) = (step.operand(cx), step.last(cx));
+        cx.each(step.0, |cx, target| Ok(widen(&mut cx.rw, target, input, last)?.map(|op| vec![op]).into()))
     },
     ops::Vectorize => vectorize,
 }
@@ -100,7 +119,7 @@ fn layout(cx: &mut Interpreter, step: ops::Layout) -> Outcome {
 
 fn arrange(cx: &mut Interpreter, step: ops::Arrange) -> Outcome {
     let (panel_bytes, given) = (step.panel_bytes(cx), std::mem::take(&mut cx.layouts));
-    let sizes = if step.open_sizes(cx) { Sizes::FixedAndOpen } else { Sizes::Fixed };
+    let reach = if step.throughout(cx) { Reach::Throughout } else { Reach::Fixed };
     let mut choose = |site: &Site| match (given.get(&site.op.0), panel_bytes) {
         (Some(layout), _) => layout.clone(),
         (None, Some(panel_bytes)) => usual_layout(site, panel_bytes),
@@ -119,7 +138,7 @@ fn arrange(cx: &mut Interpreter, step: ops::Arrange) -> Outcome {
                 "give the bytes of two or four vectors",
             )?);
         }
-        if !graph::arrange(&mut cx.rw, target, sizes, &mut choose) {
+        if !graph::arrange(&mut cx.rw, target, reach, &mut choose) {
             cx.no_effect(
                 target,
                 "it holds no copy to save, no layout to improve and no weights to pack",

@@ -1,7 +1,7 @@
 //! The arrays that `--input` and `--output` name.
 
-use std::path::PathBuf;
-use tilewright_driver::{Error, Signature};
+use std::path::{Path, PathBuf};
+use tilewright_driver::{Error, LikelyShape, Options, Signature};
 use tilewright_runtime::{Array, Stored, read_named_arrays, write_array};
 
 /// The size of random data along a dynamic dimension: a prime, so that no tile divides it.
@@ -13,22 +13,66 @@ enum Input<'a> {
     Array(Array),
 }
 
+/// What one `--input` names.
+enum Given<'a> {
+    Literal(&'a str),
+    File(&'a Path, Vec<Stored>),
+}
+
+/// The inputs, which are read before compiling, since their shapes guide the schedule.
+pub struct Inputs<'a>(Vec<Given<'a>>);
+
+impl<'a> Inputs<'a> {
+    pub fn read(paths: &'a [PathBuf]) -> Result<Self, Error> {
+        let is_literal = |text: &&str| text.parse::<f64>().is_ok() || text.parse::<bool>().is_ok();
+        let read = |path: &'a PathBuf| match path.to_str().filter(is_literal) {
+            Some(text) => Ok(Given::Literal(text)),
+            None => Ok(Given::File(path, read_named_arrays(path)?)),
+        };
+        paths.iter().map(read).collect::<Result<_, _>>().map(Self)
+    }
+
+    /// `options`, with the inputs' shapes as the likely ones unless it has some.
+    pub fn guide(&self, mut options: Options) -> Options {
+        let shape = |stored: &Stored| LikelyShape {
+            name: stored.name.clone(),
+            sizes: stored.array.shape().iter().copied().map(Some).collect(),
+        };
+        if options.likely.is_empty() {
+            for given in &self.0 {
+                match given {
+                    Given::Literal(_) => options.likely.push(LikelyShape::default()),
+                    Given::File(_, all) => options.likely.extend(all.iter().map(shape)),
+                }
+            }
+        }
+        options
+    }
+
+    /// `None` if there are no inputs.
+    pub fn given(self, signature: &Signature) -> Result<Option<Vec<Array>>, Error> {
+        (!self.0.is_empty()).then(|| arguments(signature, self.0)).transpose()
+    }
+
+    pub fn or_random(self, signature: &Signature) -> Result<Vec<Array>, Error> {
+        self.given(signature)?.map_or_else(|| signature.random_arguments(DYNAMIC_EXTENT), Ok)
+    }
+}
+
 /// An array that has a parameter's name goes to that parameter. The other inputs fill the other
 /// parameters in order.
-pub fn arguments(signature: &Signature, paths: &[PathBuf]) -> Result<Vec<Array>, Error> {
-    if paths.is_empty() {
-        return signature.random_arguments(DYNAMIC_EXTENT);
-    }
+fn arguments(signature: &Signature, inputs: Vec<Given>) -> Result<Vec<Array>, Error> {
     let names = &signature.parameter_names;
     let mut named: Vec<Option<Input>> = names.iter().map(|_| None).collect();
     let mut unnamed = Vec::new();
-    for path in paths {
-        let is_literal = |text: &&str| text.parse::<f64>().is_ok() || text.parse::<bool>().is_ok();
-        if let Some(text) = path.to_str().filter(is_literal) {
-            unnamed.push(Input::Literal(text));
-            continue;
-        }
-        let all = read_named_arrays(path)?;
+    for given in inputs {
+        let (path, all) = match given {
+            Given::File(path, all) => (path, all),
+            Given::Literal(text) => {
+                unnamed.push(Input::Literal(text));
+                continue;
+            }
+        };
         let position =
             |stored: &Stored| names.iter().position(|name| name.is_some() && *name == stored.name);
         let uses_names = all.iter().any(|stored| position(stored).is_some());

@@ -22,11 +22,10 @@ pub struct Check {
 
 impl Check {
     pub fn execute(self) -> Result<ExitCode, Error> {
-        let options = self.compilation.options();
-        let (program, input) = (self.compilation.program(), &self.input);
-        let inputs = |signature: &Signature| {
-            (!input.is_empty()).then(|| arrays::arguments(signature, input)).transpose()
-        };
+        let given = arrays::Inputs::read(&self.input)?;
+        let (program, options) =
+            (self.compilation.program(), given.guide(self.compilation.options()));
+        let inputs = |signature: &Signature| given.given(signature);
         let verdict = tilewright_inspect::check(program, &options, inputs, &mut super::report)?;
         if verdict.status == Status::Failed {
             super::report(&verdict.to_string());

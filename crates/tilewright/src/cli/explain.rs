@@ -20,12 +20,12 @@ pub struct Explain {
 
 impl Explain {
     pub fn execute(self) -> Result<(), Error> {
-        let (program, options) = (self.compilation.program(), self.compilation.options());
+        let inputs = arrays::Inputs::read(&self.input)?;
+        let (program, options) =
+            (self.compilation.program(), inputs.guide(self.compilation.options()));
         let explanation = tilewright_inspect::explain(program, &options, &mut super::report)?;
         let signature = &explanation.replay.signature;
-        let arguments = (!self.input.is_empty())
-            .then(|| arrays::arguments(signature, &self.input))
-            .transpose()?;
+        let arguments = inputs.given(signature)?;
         emit(explanation.to_string());
         if let Some(path) = self.output {
             super::report("timing each step...");

@@ -5,7 +5,7 @@ use clap::{Args, ValueEnum};
 use std::ffi::OsString;
 use std::path::PathBuf;
 use std::time::{Duration, Instant};
-use tilewright_driver::{self as driver, Error, Libraries, Options, Schedule, Text};
+use tilewright_driver::{self as driver, Error, Libraries, LikelyShape, Options, Schedule, Text};
 use tilewright_inspect::Runner;
 
 #[derive(Clone, Copy, ValueEnum)]
@@ -53,7 +53,12 @@ pub struct Compilation {
     /// Applies steps that are known to change results, and drops the checks on indices.
     #[arg(long)]
     unchecked: bool,
-    /// Keeps the automatic scheduler from steps that hold for finite inputs only.
+    /// The shape that an argument with open sizes is likely to have, such as 5x768, with `?` for a
+    /// size and `_` for a shape that is not known. Repeat it in the order of the parameters. It
+    /// bears on speed only [default: those of --input]
+    #[arg(long, value_name = "SHAPE", value_parser = likely_shape)]
+    likely: Vec<LikelyShape>,
+    /// Keeps the automatic scheduler from Winograd convolutions.
     #[arg(long)]
     strict_float: bool,
     /// Reports on the compiled program.
@@ -65,6 +70,22 @@ pub struct Compilation {
     /// The CPU or GPU, by LLVM's name for it, such as znver3 or sm_90 [default: this machine's]
     #[arg(long, value_name = "NAME")]
     cpu: Option<String>,
+}
+
+fn likely_shape(text: &str) -> Result<LikelyShape, String> {
+    let size = |size: &str| match size {
+        "?" => Ok(None),
+        _ => size
+            .parse()
+            .map(Some)
+            .map_err(|_| format!("`{size}` is no size; write a shape such as 5x768")),
+    };
+    let sizes = if text == "_" {
+        Vec::new()
+    } else {
+        text.split('x').map(size).collect::<Result<_, _>>()?
+    };
+    Ok(LikelyShape { name: None, sizes })
 }
 
 impl Compilation {
@@ -86,6 +107,7 @@ impl Compilation {
             threads: self.threads.map(usize::from),
             unchecked: self.unchecked,
             strict_float: self.strict_float,
+            likely: self.likely.clone(),
             memory_remarks: self.remarks == Some(Remarks::Memory),
             target: self.target.clone(),
             cpu: self.cpu.clone(),
@@ -118,15 +140,17 @@ impl Execution {
         }
         let paths = self.shared_libs.iter().filter(|path| !path.is_empty()).map(PathBuf::from);
         let libraries = Some(Libraries { paths: paths.collect(), symbols: Vec::new() });
+        let inputs = arrays::Inputs::read(&self.input)?;
         let options =
             Options { profile, libraries, scalar_remarks: true, ..self.compilation.options() };
+        let options = inputs.guide(options);
         let start = Instant::now();
         let program = self.compilation.program();
         let kernel =
             progress::during(&options, |report| driver::compile(program, &options, report))?;
         let time = start.elapsed();
         arrays::check_output_count(&kernel.signature, &self.output)?;
-        let arguments = arrays::arguments(&kernel.signature, &self.input)?;
+        let arguments = inputs.or_random(&kernel.signature)?;
         Ok((Runner::new(kernel, arguments), time))
     }
 

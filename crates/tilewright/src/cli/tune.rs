@@ -37,15 +37,13 @@ fn seconds(text: &str) -> Result<Duration, String> {
 
 impl Tune {
     pub fn execute(self) -> Result<(), Error> {
-        let writer = driver::script_writer(
-            self.compilation.program(),
-            &self.compilation.options(),
-            &mut report,
-        )?;
+        let inputs = arrays::Inputs::read(&self.input)?;
+        let options = inputs.guide(self.compilation.options());
+        let writer = driver::script_writer(self.compilation.program(), &options, &mut report)?;
         let script = if self.budget.is_zero() {
             writer.write(&mut Choices::default())?
         } else {
-            self.search(writer)?
+            self.search(writer, options, inputs)?
         };
         match &self.output {
             Some(path) => write_whole(path, script.as_bytes())?,
@@ -54,7 +52,12 @@ impl Tune {
         Ok(())
     }
 
-    fn search(&self, writer: ScriptWriter) -> Result<String, Error> {
+    fn search(
+        &self,
+        writer: ScriptWriter,
+        options: driver::Options,
+        inputs: arrays::Inputs,
+    ) -> Result<String, Error> {
         // A second Ctrl-C does not wait for the candidate that is running.
         let interrupt = || {
             if INTERRUPTED.swap(true, Ordering::Relaxed) {
@@ -63,9 +66,8 @@ impl Tune {
         };
         ctrlc::set_handler(interrupt).map_err(Error::new)?;
         let (start, flags) = (Instant::now(), &self.compilation);
-        let mut tuner = Tuner::new(flags.program(), flags.options(), writer, |signature| {
-            arrays::arguments(signature, &self.input)
-        })?;
+        let mut tuner =
+            Tuner::new(flags.program(), options, writer, |signature| inputs.or_random(signature))?;
         let style = ProgressStyle::with_template("{bar:30} {msg}").map_err(Error::new)?;
         let bar = ProgressBar::new(self.budget.as_millis() as u64).with_style(style);
         let (mut tried, mut best) = (0, tuner.best_time()?);

@@ -18,6 +18,8 @@ use tilewright_runtime::{Array, Tolerance};
 const EXTENTS: [usize; 10] = [1, 2, 3, 7, 8, 16, 21, 48, 67, 150];
 /// In some programs, this extent is dynamic.
 const DYNAMIC_EXTENT: usize = 21;
+/// Such a program is called at these sizes too.
+const OTHER_EXTENTS: [usize; 4] = [0, 1, 4, 70];
 
 #[derive(Clone)]
 struct Tensor {
@@ -209,9 +211,17 @@ fn results(text: &Text, options: &Options) -> Result<Vec<Array>, String> {
     let mut warnings = String::new();
     let kernel = compile(text.clone(), options, &mut |warning| warnings += warning)
         .map_err(|error| error.to_string())?;
-    let (mut arguments, mut results) =
-        (kernel.signature.random_arguments(DYNAMIC_EXTENT).unwrap(), Vec::new());
-    kernel.call(&mut arguments, &mut results).map_err(|error| error.to_string())?;
+    let mut results = Vec::new();
+    for extent in OTHER_EXTENTS.into_iter().chain([DYNAMIC_EXTENT]) {
+        let mut arguments = kernel.signature.random_arguments(extent).unwrap();
+        let mut these = Vec::new();
+        match kernel.call(&mut arguments, &mut these) {
+            Ok(()) => results.append(&mut these),
+            Err(error) if extent == DYNAMIC_EXTENT => return Err(error.to_string()),
+            // A window may tie the open size to a fixed one.
+            Err(_) => {}
+        }
+    }
     // A warning would mean that an op stayed scalar.
     if warnings.is_empty() { Ok(results) } else { Err(warnings) }
 }
@@ -250,6 +260,9 @@ fn check(seed: u64, text: &Text) -> Result<String, String> {
     let schedule = Schedule::Script(Text::Given { name: "script".into(), text: script.clone() });
     let found = results(text, &Options { schedule, ..options })
         .map_err(|error| format!("{error}\n{script}"))?;
+    if found.len() != expected.len() {
+        return Err(format!("only one of the two refuses a call\n{script}"));
+    }
     let mut differences = found
         .iter()
         .zip(&expected)

@@ -96,3 +96,33 @@ fn a_failure_in_one_of_many_equal_kernels_names_its_own_line() {
         kernel.call(&mut [nines.clone(), nines], &mut Vec::new()).unwrap_err().to_string();
     assert!(failure.starts_with(&format!("steps.mlir:{}:", 4 + 3 * 9)), "{failure}");
 }
+
+/// The bytes of constant data in the code for `rows` times dequantized weights of `bits` bits each.
+fn bytes_of_weights(bits: usize, rows: &str) -> usize {
+    const SIZE: usize = 256;
+    let digits: String = (0..SIZE * SIZE).map(|at| format!("{:02X}", at * at % 7)).collect();
+    let (narrow, wide) =
+        (format!("tensor<{SIZE}x{SIZE}xi{bits}>"), format!("tensor<{SIZE}x{SIZE}xf32>"));
+    let ty = format!("tensor<{rows}x{SIZE}xf32>");
+    let text = format!(
+        "func.func @main(%x: {ty}, %y: {ty}) -> {ty} {{
+           %q = arith.constant dense<\"0x{digits}\"> : {narrow}
+           %blank = tensor.empty() : {wide}
+           %w = linalg.copy ins(%q : {narrow}) outs(%blank : {wide}) -> {wide}
+           %r = linalg.matmul ins(%x, %w : {ty}, {wide}) outs(%y : {ty}) -> {ty}
+           return %r : {ty}
+         }}"
+    );
+    let code = lowered(Text::Given { name: "narrow.mlir".into(), text });
+    code.split('"')
+        .filter_map(|string| string.strip_prefix("0x"))
+        .map(|digits| digits.len() / 2)
+        .sum()
+}
+
+#[test]
+fn narrow_weights_stay_narrow() {
+    for (bits, rows) in [(8, "1"), (8, "?"), (4, "1"), (4, "100")] {
+        assert_eq!(bytes_of_weights(bits, rows), 256 * 256 * bits / 8, "{bits} bits, {rows} rows");
+    }
+}

@@ -5,7 +5,7 @@ use super::{Applied, require, retype, set_list};
 use crate::emit;
 use tilewright_ir::dialects::{arith, scf, tensor};
 use tilewright_ir::interfaces::{Loop, Slice, constant_int, fold_mixed, trip_count};
-use tilewright_ir::{Ir, Mixed, NewOp, Op, Pattern, Rewriter, Value};
+use tilewright_ir::{Ir, Mixed, NewOp, Op, Pattern, Rewriter, Value, ValueDef};
 
 pub(crate) static CANONICAL: &[Pattern] = &[
     Pattern::on(scf::For::KIND, inline_short_for),
@@ -155,11 +155,22 @@ fn absorb_casts(rw: &mut Rewriter, op: Op) -> Applied {
     Some(())
 }
 
+/// The init of a tensor that an `scf.for` carries or returns, if each iteration only updates it.
+pub fn init_of_same_shape(ir: &Ir, value: Value) -> Option<Value> {
+    let (op, at) = match ir.def(value) {
+        ValueDef::Result(op, number) => (op, number as usize),
+        ValueDef::Argument(block, number) => {
+            (ir.block_owner(block)?, (number as usize).checked_sub(1)?)
+        }
+    };
+    (ir.is::<scf::For>(op) && keeps_shape(ir, op, at)).then(|| Loop(op).inits(ir)[at])
+}
+
 /// Whether an `scf.for` yields an update of the tensor that it carries at this position.
 pub(crate) fn keeps_shape(ir: &Ir, op: Op, at: usize) -> bool {
     let (argument, mut value) = (Loop(op).carried(ir)[at], ir.yielded(ir.body(op))[at]);
     while value != argument {
-        let tilewright_ir::ValueDef::Result(producer, number) = ir.def(value) else { return false };
+        let ValueDef::Result(producer, number) = ir.def(value) else { return false };
         value = match tilewright_ir::interfaces::tied_init(ir, value) {
             Some(init) => ir.operand(producer, init),
             None if ir.is::<tensor::Cast>(producer) => ir.operand(producer, 0),

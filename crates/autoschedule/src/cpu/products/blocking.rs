@@ -27,8 +27,15 @@ pub struct Blocking {
     pub blocks: Cut,
     /// The length of a part of the sum, if it goes in parts.
     pub depth: Option<i64>,
-    pub packs_b: bool,
+    pub panel: Option<Panel>,
     pub tiles: Cut,
+}
+
+/// What a block makes of its part of B.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Panel {
+    Packed,
+    Widened,
 }
 
 /// What the sizes depend on.
@@ -40,6 +47,7 @@ struct Sum<'a> {
     tile_rows: i64,
     tile_columns: i64,
     threads: i64,
+    may_widen: bool,
 }
 
 impl Blocking {
@@ -49,13 +57,14 @@ impl Blocking {
         node: &Node,
         roles: &Roles,
         is_threaded: bool,
+        may_widen: bool,
     ) -> Self {
         let lanes = machine.lanes(node.element_bytes);
         let whole = RegisterTile {
             rows: roles.rows.map_or(1, |dim| node.extent(dim)),
             vectors: parts(node.extent(roles.columns), lanes),
         };
-        let ranked = RegisterTile::ranked(machine, whole, roles.slide);
+        let ranked = RegisterTile::ranked(machine, whole, roles);
         let tile =
             kernel.pick_ranked(node.op.0, "registers", &ranked[..ranked.len().min(TUNED_TILES)]);
         let threads = if is_threaded { machine.threads as i64 } else { 1 };
@@ -66,6 +75,7 @@ impl Blocking {
             tile_rows: tile.rows,
             tile_columns: tile.vectors * lanes,
             threads,
+            may_widen,
         };
 
         let mut blocking = sum.one_block_per_batch();
@@ -109,7 +119,7 @@ impl Sum<'_> {
         {
             blocks.sizes[dim] = 1;
         }
-        Blocking { blocks, depth: None, packs_b: false, tiles: Cut::sequential(&tile, &order) }
+        Blocking { blocks, depth: None, panel: None, tiles: Cut::sequential(&tile, &order) }
     }
 
     /// Cuts the columns, and the sum if need be, until a block's part of B fits the cache.
@@ -139,9 +149,13 @@ impl Sum<'_> {
         let width = self.pick_width(kernel, (room / per_column / self.tile_columns).max(1));
         blocking.blocks.sizes[columns] = width;
 
-        if b.map.is_projected_permutation() {
-            let is_scattered = b.row_length > width && passes >= LEAST_PASSES_TO_PACK;
-            blocking.packs_b = is_across || kernel.pick_flag(op, "packs", is_scattered);
+        let is_reused = passes >= LEAST_PASSES_TO_PACK;
+        if self.roles.computes_b && kernel.pick_flag(op, "widens", is_reused && self.may_widen) {
+            blocking.panel = Some(Panel::Widened);
+        } else if b.map.is_projected_permutation()
+            && (is_across || kernel.pick_flag(op, "packs", is_reused && b.row_length > width))
+        {
+            blocking.panel = Some(Panel::Packed);
         }
         if kernel.pick_flag(op, "columns_first", false) {
             blocking.tiles.order.sort_by_key(|&dim| dim != columns);
@@ -179,7 +193,7 @@ impl Sum<'_> {
     /// Where the columns leave threads idle, the other loops are shared out too.
     fn share_out(&self, blocking: &mut Blocking) {
         // Each block would pack its B again.
-        let wanted = self.threads * if blocking.packs_b { 1 } else { TASKS_PER_THREAD };
+        let wanted = self.threads * if blocking.panel.is_some() { 1 } else { TASKS_PER_THREAD };
         for dim in self.outer_loops() {
             let sizes = &mut blocking.blocks.sizes;
             let count = |dim: usize| {

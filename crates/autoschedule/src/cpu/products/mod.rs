@@ -18,8 +18,9 @@ use super::survey::Place;
 use crate::node::{Node, Operand};
 use crate::scope::{Id, Scope};
 use crate::step::{Cut, Step};
-use blocking::Blocking;
-use roles::Roles;
+use blocking::{Blocking, Panel};
+use roles::{Roles, Sharing};
+use tilewright_ir::DYNAMIC;
 use tilewright_transforms::refusal::Refusable;
 
 /// Terms of A that lie this far apart fall into few sets of the cache.
@@ -29,6 +30,8 @@ const LEAST_VECTORS_TO_TRANSPOSE: i64 = 16;
 /// A sum of at least [`LEAST_UNROLLED_DEPTH`] terms takes this many in a step.
 const UNROLL: i64 = 4;
 const LEAST_UNROLLED_DEPTH: i64 = 32;
+/// For up to this many rows, a narrow B is widened in registers, and for more once for each block.
+const FEW_ROWS: i64 = 32;
 
 /// One sum of a group, and what has been decided about it.
 struct Product<'a> {
@@ -49,12 +52,41 @@ impl Nest<'_, '_, '_> {
         let Some(roles) = Roles::of(self.kernel, &scope[sum]) else {
             return self.pointwise(scope, group, place);
         };
+        let open_rows = roles.rows.filter(|&rows| scope[sum].extents[rows] == DYNAMIC);
+        let Some(rows) =
+            open_rows.filter(|_| roles.computes_b && self.can_specialize(scope, group))
+        else {
+            return self.in_blocks(scope, group, sum, roles, true, place);
+        };
+        self.kernel.note(scope.op(sum), &format!("A version for up to {FEW_ROWS} rows."));
+        let [mut few, mut many] = self.specialize(scope, group, sum, rows, FEW_ROWS)?;
+        self.in_blocks(&mut few, group, sum, roles, false, place)?;
+        self.vectorize(&few)?;
+        self.in_blocks(&mut many, group, sum, roles, true, place)?;
+        self.vectorize(&many)
+    }
+
+    fn in_blocks(
+        &mut self,
+        scope: &mut Scope,
+        group: &Group,
+        sum: Id,
+        roles: Roles,
+        may_widen: bool,
+        place: Place,
+    ) -> Refusable {
         let note =
             format!("{{}} sums into a tile of registers; d{} runs along the lanes.", roles.columns);
         self.kernel.note(scope.op(sum), &note);
         let is_threaded = self.survey(scope, place).deserves_threads(group);
-        let blocking =
-            Blocking::choose(self.kernel, self.machine, &scope[sum], &roles, is_threaded);
+        let blocking = Blocking::choose(
+            self.kernel,
+            self.machine,
+            &scope[sum],
+            &roles,
+            is_threaded,
+            may_widen,
+        );
         self.lay_a_along_depth(scope, sum, &roles, place)?;
 
         let product = Product { group, sum, roles, blocking };
@@ -130,26 +162,44 @@ impl Nest<'_, '_, '_> {
     }
 
     fn pack_b(&mut self, scope: &mut Scope, product: &Product, place: Place) -> Refusable {
-        if let Some(b) = product.roles.b.filter(|_| product.blocking.packs_b) {
-            self.pack(scope, product.sum, b, product.roles.columns, place.inside(true))?;
-            self.kernel.note(scope.op(product.sum), "The tiles of registers.");
+        let Some((input, panel)) = product.roles.b.zip(product.blocking.panel) else {
+            return Ok(());
+        };
+        let (sum, last, place) = (product.sum, product.roles.columns, place.inside(true));
+        match panel {
+            Panel::Packed => self.pack(scope, sum, input, last, place)?,
+            Panel::Widened => {
+                let op = self.kernel.handle(scope.op(sum));
+                self.copy_input(scope, sum, Step::Widen { op, input, last }, place)?;
+            }
         }
+        self.kernel.note(scope.op(sum), "The tiles of registers.");
         Ok(())
     }
 
     /// Takes the sum of each tile a few terms at a time, and vectorizes all.
     fn sum_terms(&mut self, mut tiles: Scope, product: &Product) -> Refusable {
-        let (node, depth) = (&tiles[product.sum], product.roles.depth);
+        let node = &tiles[product.sum];
+        let innermost = node.loops().rfind(|&dim| node.reduces[dim]);
+        let depth = innermost
+            .filter(|&dim| node.extents[dim] >= LEAST_UNROLLED_DEPTH)
+            .unwrap_or(product.roles.depth);
         let mut sizes: Vec<_> = node.reduces.iter().map(|&reduces| i64::from(reduces)).collect();
-        if !slides_a_window(node, depth) {
+        if let Some(within_word) = product.roles.within_word {
+            sizes[within_word] = 0;
+        } else if !slides_a_window(node, depth) {
             // A remainder would need a masked copy of every tile's loop.
-            let pays =
+            let is_long =
                 node.extents[depth] >= LEAST_UNROLLED_DEPTH && node.is_multiple(depth, UNROLL);
+            // In a longer body, loads leave the order that lets the prefetcher follow a stream.
+            let pays = is_long && !matches!(product.roles.sharing, Sharing::Nothing);
             sizes[depth] =
                 self.kernel.pick(node.op.0, "unroll", if pays { UNROLL } else { 1 }, [1, 2, 4]);
         }
         // The taps of a sliding window stay together, to share their loads.
-        product.roles.slide.into_iter().for_each(|slide| sizes[slide.dim] = 0);
+        if let Sharing::Sliding(slide) = product.roles.sharing {
+            sizes[slide.dim] = 0;
+        }
         let cut = Cut::sequential(&sizes, &Vec::from_iter(node.loops()));
         let alone = Group::alone(&tiles, product.sum);
         let terms = self.tile(&mut tiles, &alone, cut)?;

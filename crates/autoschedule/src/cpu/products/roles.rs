@@ -3,10 +3,15 @@
 use super::registers::MAX_ROWS;
 use crate::node::Node;
 use tilewright_analysis::contraction::Contraction;
+use tilewright_extensions::dots::ComputedFactor;
 use tilewright_extensions::vectorize::MAX_TAPS;
 use tilewright_ir::affine::Linear;
 use tilewright_ir::{AffineExpr, Ir};
 
+/// The most terms that one element may hold.
+const MAX_FIELDS: i64 = 8;
+
+#[derive(Clone, Copy)]
 pub struct Roles {
     /// The loop that walks along the result, and so along the lanes.
     pub columns: usize,
@@ -16,7 +21,21 @@ pub struct Roles {
     pub depth: usize,
     /// The input behind the one operand that follows the columns, if the rows do not move it.
     pub b: Option<usize>,
-    pub slide: Option<Slide>,
+    /// Whether the factor is computed from `b`, as by a conversion or a scale.
+    pub computes_b: bool,
+    /// A short loop of the sum whose terms all come from one element of `b`.
+    pub within_word: Option<usize>,
+    pub sharing: Sharing,
+}
+
+/// Which loads the rows of a tile have in common.
+#[derive(Clone, Copy)]
+pub enum Sharing {
+    /// All rows use the same vectors of some input.
+    Columns,
+    Sliding(Slide),
+    /// Each vector is used once, as where one row meets a matrix.
+    Nothing,
 }
 
 /// A window that slides along the rows, over an input that is loaded as vectors. Neighbouring rows
@@ -64,13 +83,28 @@ impl Roles {
 
         let holds_all = |inputs: &[usize]| following.iter().all(|input| inputs.contains(input));
         let operand = sum.operands.iter().find(|operand| holds_all(&operand.inputs));
-        let b = match following[..] {
+        let source = match following[..] {
             [only] => Some(only),
             _ => operand.map(|operand| operand.source).filter(|source| following.contains(source)),
         };
-        let b = b.filter(|&b| rows.is_none_or(|rows| !moves(b, rows)));
+        let b = source.filter(|&b| rows.is_none_or(|rows| !moves(b, rows)));
         let mut indices = following.iter().flat_map(|&input| node.operands[input].map.results());
         let slide = rows.and_then(|rows| indices.find_map(|&index| Slide::of(node, index, rows)));
-        Some(Self { columns, rows, depth, b, slide })
+        let sharing = match slide {
+            Some(slide) => Sharing::Sliding(slide),
+            None if rows.is_none_or(reuses_loads) => Sharing::Columns,
+            None => Sharing::Nothing,
+        };
+        let factor = source.and_then(|b| ComputedFactor::of(ir, node.op, b));
+        let is_unpacked = |&dim: &usize| {
+            node.reduces[dim]
+                && (2..=MAX_FIELDS).contains(&node.extents[dim])
+                && source.is_some_and(|b| !moves(b, dim))
+        };
+        let within_word =
+            factor.as_ref().and_then(|factor| factor.loops.iter().copied().find(is_unpacked));
+        let computes_b = b.is_some()
+            && factor.is_some_and(|factor| rows.is_none_or(|rows| !factor.loops.contains(&rows)));
+        Some(Self { columns, rows, depth, b, computes_b, within_word, sharing })
     }
 }

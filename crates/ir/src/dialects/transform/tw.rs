@@ -60,6 +60,14 @@ ops! {
         with { format: "$target attr-dict `:` type($target)" }
     }
 
+    /// Moves the ops that widen these inputs of a product, such as by a scale, into the product.
+    KeepNarrow = "transform.tw.keep_narrow" {
+        operands { target: One(OP_HANDLE) }
+        attrs { inputs: I64Array }
+        traits [Step, Consumes(&["target"])]
+        with { format: "$target $inputs attr-dict `:` type($target)" }
+    }
+
     /// Lets the products of narrow elements within the target sum words of them, by `tw.dot`.
     DotProducts = "transform.tw.dot_products" {
         operands { target: One(OP_HANDLE) }
@@ -85,11 +93,11 @@ ops! {
     }
 
     /// Tells the next `transform.tw.arrange` how to split an op's loops, in which order its result
-    /// is to lie in memory, and which input is to be packed.
+    /// is to lie in memory, and which inputs are to be packed.
     Layout = "transform.tw.layout" {
         operands { target: One(OP_HANDLE) }
         attrs { split: IntLists, order: I64Array }
-        options { weights: I64 }
+        defaults { weights: I64Array = &[] }
         traits [Step]
         with {
             format: "$target `split` $split `order` $order (`weights` $weights^)? attr-dict `:` type($target)",
@@ -97,13 +105,14 @@ ops! {
     }
 
     /// Turns the copies within the target into views, and rebuilds each op in its layout. With
-    /// `panel_bytes`, an op that was given none gets the usual one.
+    /// `panel_bytes`, an op that was given none gets the usual one. `throughout` takes in open sizes,
+    /// loops and branches.
     Arrange = "transform.tw.arrange" {
         operands { target: One(OP_HANDLE) }
         options { panel_bytes: I64 }
-        flags { open_sizes }
+        flags { throughout }
         traits [Step]
-        with { format: "$target (`panel_bytes` $panel_bytes^)? (`open_sizes` $open_sizes^)? attr-dict `:` type($target)" }
+        with { format: "$target (`panel_bytes` $panel_bytes^)? (`throughout` $throughout^)? attr-dict `:` type($target)" }
     }
 
     /// Tiles an op, and computes the listed producers within its tiles, each slice once.
@@ -122,6 +131,20 @@ ops! {
         }
     }
 
+    /// Gives an op and its producers a version for the calls in which one open extent is at most a
+    /// bound. The results are their copies in that version, and then those in the other.
+    Specialize = "transform.tw.specialize" {
+        operands { target: One(OP_HANDLE), producers: Many(OP_HANDLE) }
+        attrs { dim: I64, member: I64, bound: I64 }
+        results { copies: Many(OP_HANDLE) }
+        traits [Step, Consumes(&["target"])]
+        with {
+            format: "$target (`,` $producers^)? `loop` $dim `of` $member `up_to` $bound attr-dict `:` \
+                     functional-type(operands, results)",
+            verify: two_results_per_op,
+        }
+    }
+
     /// Lets an op read a dense, optionally transposed copy of one of its inputs.
     Pack = "transform.tw.pack" {
         operands { target: One(OP_HANDLE) }
@@ -130,6 +153,18 @@ ops! {
         traits [Step, Consumes(&["target"])]
         with {
             format: "$target `[` $operand `]` `order` $order attr-dict `:` functional-type(operands, results)",
+        }
+    }
+
+    /// Computes the factor of a product that an input is part of into a dense copy, along which loop
+    /// `last` walks.
+    Widen = "transform.tw.widen" {
+        operands { target: One(OP_HANDLE) }
+        attrs { operand: I64, last: I64 }
+        results { reader: One(OP_HANDLE), copy: One(OP_HANDLE) }
+        traits [Step, Consumes(&["target"])]
+        with {
+            format: "$target `[` $operand `]` `last` $last attr-dict `:` functional-type(operands, results)",
         }
     }
 
@@ -177,4 +212,15 @@ fn one_label_per_argument(ir: &Ir, op: Op) -> Result<(), Diagnostic> {
         None => return Ok(()),
     };
     Err(Diagnostic::error(ir.loc(op), format!("`transform.tw.kernel` {problem}")))
+}
+
+fn two_results_per_op(ir: &Ir, op: Op) -> Result<(), Diagnostic> {
+    let (handles, results) = (ir.operands(op).len(), ir.results(op).len());
+    if results == 2 * handles {
+        return Ok(());
+    }
+    let message = format!(
+        "`transform.tw.specialize` has {results} results, but needs two for each of its {handles} handles"
+    );
+    Err(Diagnostic::error(ir.loc(op), message))
 }

@@ -1,9 +1,10 @@
 //! Random whole programs with open sizes, several element types, control flow and buffers.
 //!
 //! Each is valid for the arguments that its `parameters` describe. `shapes` has the ops that move
-//! data, and `compute` those that work on it.
+//! data, `compute` those that work on it, and `irregular` those that `auto` must first restate.
 
 mod compute;
+mod irregular;
 mod shapes;
 
 use fastrand::Rng;
@@ -86,7 +87,7 @@ impl Program {
         };
         let dims: Vec<_> = (0..program.rng.usize(1..4)).map(|_| program.new_dim()).collect();
         let mut latest = program.input(&dims);
-        let steps = [shapes::STEPS, compute::STEPS].concat();
+        let steps = [shapes::STEPS, compute::STEPS, irregular::STEPS].concat();
         let mut left = program.rng.usize(1..7);
         while left > 0 && count(&latest.dims) <= MAX_ELEMENTS {
             let step = steps[program.rng.usize(..steps.len())];
