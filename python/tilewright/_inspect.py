@@ -1,6 +1,6 @@
 """Whether a schedule is right, and why it is slow."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -38,13 +38,14 @@ def check(
     unchecked: bool = False,
     strict_float: bool = False,
     cpu: str | None = None,
+    sizes: Mapping[str, int] | None = None,
 ) -> Verdict:
     """Compares the program before and after its schedule, on `inputs` or seeded data, as `tilewright check` does.
 
     A failure names the first step that changes a result. A schedule that is refused raises, unless `unchecked` is set.
     """
     request = Request.of(
-        program, schedule, entry=entry, threads=threads, unchecked=unchecked, strict_float=strict_float, cpu=cpu
+        program, schedule, entry=entry, threads=threads, unchecked=unchecked, strict_float=strict_float, cpu=cpu, sizes=dict(sizes or {})
     )
     passed, partial, text, messages = _core.check(request.native(), native_inputs(typed_inputs(request, inputs)))
     report(messages)
@@ -89,10 +90,11 @@ def explain(
     unchecked: bool = False,
     strict_float: bool = False,
     cpu: str | None = None,
+    sizes: Mapping[str, int] | None = None,
 ) -> Explanation:
     """Shows the loops that a schedule makes, and what remains slow in them, as `tilewright explain` does."""
     request = Request.of(
-        program, schedule, entry=entry, threads=threads, unchecked=unchecked, strict_float=strict_float, cpu=cpu
+        program, schedule, entry=entry, threads=threads, unchecked=unchecked, strict_float=strict_float, cpu=cpu, sizes=dict(sizes or {})
     )
     explanation = Explanation(request)
     report(explanation._raw.messages)

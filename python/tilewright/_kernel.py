@@ -1,6 +1,6 @@
 """Compiling a program, and calling it with anything that is not already a fitting NumPy array."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any, Literal, Self
 
 import numpy as np
@@ -13,7 +13,7 @@ from .ir import FunctionType, MemRefType, ShapedType, Type, UnrankedMemRefType
 
 
 class Kernel(_core.Kernel):
-    """A compiled function, made by `compile`. Call it with its arguments, and perhaps `out=`.
+    """A compiled function, made by `compile`. Call it with its arguments, in order or by name, and perhaps `out=`.
 
     It gives `None`, its one result, or a tuple of them. It never changes a tensor argument, and updates memref arguments
     in place. Several threads may call it at once. A pickle holds its text and options, and compiles again when loaded.
@@ -22,6 +22,8 @@ class Kernel(_core.Kernel):
     name: str
     parameters: list[Type]
     results: list[Type]
+    input_names: list[str | None]
+    output_names: list[str | None]
     _updated: list[bool]
     _request: Request
 
@@ -29,6 +31,7 @@ class Kernel(_core.Kernel):
         kernel = super().__new__(cls, request.native())
         kernel.name, parameters, kernel._updated, results = kernel._signature()
         kernel.parameters, kernel.results = list(map(Type._of, parameters)), list(map(Type._of, results))
+        kernel.input_names, kernel.output_names = kernel._names()
         kernel._request = request
         return kernel
 
@@ -37,6 +40,15 @@ class Kernel(_core.Kernel):
 
     def __reduce__(self) -> tuple[Any, ...]:
         return _restore, (self._request.stored(),)
+
+    def _in_order(self, arguments: tuple[Any, ...], named: dict[str, Any]) -> tuple[Any, ...]:
+        wanted = self.input_names[len(arguments) :]
+        for name in named.keys() - wanted:
+            known = ", ".join(filter(None, self.input_names))
+            raise misuse(f"`{name}` is given twice" if name in self.input_names else f"no input is called `{name}`, only {known}")
+        if missing := [str(name) for name in wanted if name not in named]:
+            raise misuse(f"no input is given for `{'`, `'.join(missing)}`")
+        return *arguments, *(named[str(name)] for name in wanted)
 
     def _labels(self, arguments: Sequence[Any]) -> list[str]:
         if (wanted := len(self.parameters)) != len(arguments):
@@ -93,7 +105,8 @@ def typed_inputs(request: Request, inputs: Sequence[Any] | None) -> list[tuple[A
     """Dense copies of the arguments for a program, each with its parameter's type."""
     if inputs is None:
         return None
-    plain = Kernel(Request(request.program, "none", {"entry": request.options["entry"], "engine": "interp"}))
+    kept = {name: request.options[name] for name in ("entry", "sizes") if name in request.options}
+    plain = Kernel(Request(request.program, "none", {"engine": "interp", **kept}))
     fields = zip(inputs, plain.parameters, plain._labels(inputs), strict=True)
     return [(_arrays.dense_copy(_arrays.typed(value, of, what), of, what), of) for value, of, what in fields]
 
@@ -118,8 +131,9 @@ def compile(
     strict_float: bool = False,
     cpu: str | None = None,
     likely: Sequence[Sequence[int | None]] = (),
+    sizes: Mapping[str, int] | None = None,
 ) -> Kernel:
-    """Compiles a function of `program`, which is MLIR text, the path of a file, or a module.
+    """Compiles a function of `program`, which is MLIR text, the path of an MLIR or ONNX file, or a module.
 
     `schedule` is a transform script in any of those forms, `"auto"`, or `"none"` for plain loops. By default it is the
     script within the program, or else `"auto"`. The keywords are the command line's flags. A module is left unchanged.
@@ -134,6 +148,7 @@ def compile(
         strict_float=strict_float,
         cpu=cpu,
         likely=[list(shape) for shape in likely],
+        sizes=dict(sizes or {}),
     )
     kernel = Kernel(request)
     report(kernel._messages)

@@ -16,14 +16,26 @@ FORMAT = 1
 
 
 def is_path(source: object) -> TypeGuard[os.PathLike[str]]:
-    """A string is MLIR text, unless it is one line that ends in `.mlir` or `.mlirbc`."""
-    is_file_name = isinstance(source, str) and source.endswith((".mlir", ".mlirbc")) and "\n" not in source
+    """A string is MLIR text, unless it is one line that ends in `.mlir`, `.mlirbc` or `.onnx`."""
+    is_file_name = isinstance(source, str) and source.endswith((".mlir", ".mlirbc", ".onnx")) and "\n" not in source
     return is_file_name or isinstance(source, os.PathLike)
+
+
+def _model_file(source: Source) -> Path | None:
+    """An ONNX file is not read here: its weights are mapped, and may lie in other files beside it."""
+    return Path(source).absolute() if is_path(source) and Path(source).suffix == ".onnx" else None
+
+
+def _state(file: Path) -> tuple[Path, int, int]:
+    status = file.stat()
+    return file, status.st_size, status.st_mtime_ns
 
 
 def _program(source: Source, name: str) -> _core.Program:
     if isinstance(source, Module | Operation | OpView):
         return source.operation._raw.program()
+    if model := _model_file(source):
+        return _core.Program.at(model)
     if is_path(source):
         return _core.Program(os.fspath(source), Path(source).read_bytes())
     if not isinstance(source, str | bytes):
@@ -36,20 +48,25 @@ class Request:
     program: _core.Program
     schedule: _core.Program | str | None
     options: dict[str, Any]
+    # The file of a model as it was, which must not have changed when it is stored.
+    model_state: tuple[Path, int, int] | None = None
 
     @staticmethod
     def of(program: Source, schedule: Source | None, **options: Any) -> "Request":
         if isinstance(program, Operation | OpView) and program.operation.name == "func.func":
             options["entry"] = options["entry"] or program.attributes["sym_name"].value
+        state = _state(model) if (model := _model_file(program)) else None
         if schedule is None or (isinstance(schedule, str) and schedule in ("auto", "none")):
-            return Request(_program(program, "program"), schedule, options)
-        return Request(_program(program, "program"), _program(schedule, "schedule"), options)
+            return Request(_program(program, "program"), schedule, options, state)
+        return Request(_program(program, "program"), _program(schedule, "schedule"), options, state)
 
     def native(self) -> _core.Request:
         return _core.Request(self.program, self.schedule, **self.options)
 
     def stored(self) -> dict[str, Any]:
         """Only text, numbers and Python's own containers."""
+        if self.model_state and (not (file := self.model_state[0]).exists() or _state(file) != self.model_state):
+            raise Error(f"error: cannot store this kernel, since {file} has changed since it was compiled")
         schedule = self.schedule.stored() if isinstance(self.schedule, _core.Program) else self.schedule
         return {"format": FORMAT, "program": self.program.stored(), "schedule": schedule, "options": self.options}
 

@@ -8,7 +8,7 @@ import os
 import threading
 import time
 import uuid
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from concurrent.futures import FIRST_COMPLETED, Executor, Future, wait
 from dataclasses import dataclass, field
 from typing import Any
@@ -84,6 +84,7 @@ def tune(
     strict_float: bool = False,
     cpu: str | None = None,
     likely: Sequence[Sequence[int | None]] = (),
+    sizes: Mapping[str, int] | None = None,
 ) -> str:
     """Searches for `budget` seconds, and gives the fastest schedule as a script for `compile`.
 
@@ -96,7 +97,7 @@ def tune(
     deadline = time.monotonic() + budget
     shapes = [list(shape) for shape in likely or [getattr(given, "shape", ()) for given in inputs or ()]]
     request = Request.of(
-        program, schedule, entry=entry, threads=threads, strict_float=strict_float, cpu=cpu, likely=shapes
+        program, schedule, entry=entry, threads=threads, strict_float=strict_float, cpu=cpu, likely=shapes, sizes=dict(sizes or {})
     )
     search = _core.Search(request.native())
     first = search.best

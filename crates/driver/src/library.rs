@@ -58,6 +58,7 @@ impl Name<'_> {
                 .map(parameter)
                 .collect(),
             results: signature.results.to_vec(),
+            names: library::c_names(&signature.input_names, &signature.output_names),
         })
     }
 }

@@ -1,8 +1,10 @@
 //! What a user can choose.
 
+use crate::input::{Input, refuse_sizes};
 use std::path::PathBuf;
 use std::sync::{Arc, Mutex, PoisonError};
-use tilewright_bytecode::{Bytecode, Input};
+use tilewright_bytecode::Bytecode;
+use tilewright_import::onnx::{FixedSize, Model};
 use tilewright_ir::{
     Abridged, Diagnostic, Ir, Loc, Op, ParseOptions, PrintOptions, Rewriter, Sources,
 };
@@ -17,6 +19,7 @@ pub enum Text {
         text: String,
     },
     Bytecode(Bytecode),
+    Onnx(Model),
     Built(Arc<Built>),
 }
 
@@ -52,9 +55,22 @@ impl Built {
     }
 }
 
+impl From<Input> for Text {
+    fn from(input: Input) -> Self {
+        match input {
+            Input::Text(source) => Self::Given { name: source.name, text: source.text },
+            Input::Bytecode(bytecode) => Self::Bytecode(bytecode),
+            Input::Onnx(model) => Self::Onnx(model),
+        }
+    }
+}
+
 impl Text {
     /// Reads and verifies it.
-    pub fn load(self, ir: &mut Ir) -> Result<Op, Diagnostic> {
+    pub fn load(self, ir: &mut Ir, sizes: &[FixedSize]) -> Result<Op, Diagnostic> {
+        if !matches!(self, Self::File(_) | Self::Onnx(_)) {
+            refuse_sizes(sizes)?;
+        }
         // An unknown op matters only if it has to run, and is refused by name then.
         let options = &ParseOptions { allow_unregistered: true };
         let parse = |ir: &mut Ir, name: &str, text: &str| {
@@ -63,7 +79,8 @@ impl Text {
             tilewright_ir::parse_abridged(ir, text, options)
         };
         let module = match self {
-            Self::File(path) => Input::parse_file(&path, ir, options)?,
+            Self::File(path) => Input::parse_file(&path, ir, options, sizes)?,
+            Self::Onnx(model) => model.import(ir, sizes)?,
             Self::Given { name, text } => parse(ir, &name, &text)?,
             Self::Bytecode(bytecode) => bytecode.parse(ir, options)?,
             Self::Built(built) => {
@@ -116,6 +133,8 @@ pub struct Options {
     pub unchecked: bool,
     /// Keeps the automatic scheduler from Winograd convolutions.
     pub strict_float: bool,
+    /// Values for the open sizes of an ONNX model.
+    pub sizes: Vec<FixedSize>,
     /// The shapes that arguments with open sizes are likely to have. They bear on speed only.
     pub likely: Vec<LikelyShape>,
     /// Reports each allocation and copy that remains.

@@ -11,6 +11,7 @@ use tilewright_analysis::sizes;
 use tilewright_autoschedule::{self as autoschedule, Choices, Machine};
 use tilewright_codegen::{self as codegen, Executable};
 use tilewright_extensions::{globals, labels, numerics, prepare, tm_tensor, undefined};
+use tilewright_import::onnx::FixedSize;
 use tilewright_ir::dialects::{builtin, func};
 use tilewright_ir::{Diagnostic, Ir, Loc, Op, PrintOptions, Rewriter, Severity};
 use tilewright_lower as lower;
@@ -53,7 +54,7 @@ pub fn script_writer(
     Pipeline::run(options, report, |pipeline| {
         let (module, _) = pipeline.read(program)?;
         let origin = match &options.schedule {
-            Schedule::Script(text) => Origin::Given(pipeline.load(text.clone())?),
+            Schedule::Script(text) => Origin::Given(pipeline.load(text.clone(), &[])?),
             Schedule::Default if scripts::has_knobs(&pipeline.ir, module) => Origin::Given(module),
             _ => Origin::Automatic(pipeline.automatic(module, options.entry.as_deref())?),
         };
@@ -109,15 +110,15 @@ impl<'a> Pipeline<'a> {
         outcome.map_err(|failure| Error::render(&failure, sources))
     }
 
-    fn load(&mut self, text: Text) -> Result<Op, Diagnostic> {
-        let module = text.load(&mut self.ir)?;
+    fn load(&mut self, text: Text, sizes: &[FixedSize]) -> Result<Op, Diagnostic> {
+        let module = text.load(&mut self.ir, sizes)?;
         self.notices.extend(tilewright_ir::misspelt_attributes(&self.ir, module));
         Ok(module)
     }
 
     /// The module and its entry, in plain types.
     fn load_program(&mut self, program: Text) -> Result<(Op, Op), Diagnostic> {
-        let module = self.load(program)?;
+        let module = self.load(program, &self.options.sizes)?;
         let entry = find_entry(&self.ir, module, self.options.entry.as_deref())?;
         let rw = &mut Rewriter::new(&mut self.ir);
         tt::materialize(rw, module, entry)?;
@@ -199,7 +200,7 @@ impl<'a> Pipeline<'a> {
             Schedule::None => {}
             Schedule::Script(text) => {
                 schedule::erase_scripts(&mut self.ir, module);
-                let script = self.load(text.clone())?;
+                let script = self.load(text.clone(), &[])?;
                 self.apply(module, &[script], observer)?;
             }
         }
@@ -287,7 +288,7 @@ impl<'a> Pipeline<'a> {
                 self.ir = plain.clone();
                 let text =
                     Text::Given { name: "<automatic schedule>".into(), text: script.to_string() };
-                let script = self.load(text)?;
+                let script = self.load(text, &[])?;
                 self.apply(module, &[script], Some(observer))
             });
         // The user wrote none of these steps, so what they could not improve is no news.

@@ -11,6 +11,7 @@ use tilewright_ir::{Ir, Loc, Op};
 /// An op of the entry function as it was read.
 #[derive(Clone, Debug)]
 pub struct SourceOp {
+    /// That of its node, if it came from a model.
     pub name: &'static str,
     pub loc: Loc,
     pub line: usize,
@@ -43,14 +44,26 @@ impl SourceOps {
             !is_constant && !is_free.contains(&ir.name(op))
         };
         for op in ir.children(entry).filter(works) {
-            let (loc, number) = (ir.loc(op), found.ops.len());
+            // The ops of one node of a model count as one.
+            let loc = ir.loc(op);
+            let earlier = loc.node().and_then(|_| found.owners.get(&loc.position).copied());
+            let number = earlier.unwrap_or(found.ops.len());
             found
                 .owners
                 .extend(ir.preorder(op).into_iter().map(|op| (ir.loc(op).position, number)));
             let is_fill = Structured::of(ir, op)
                 .is_some_and(|op| op.inputs(ir).iter().all(|&input| !ir.ty(input).is_shaped()));
+            if let Some(node) = earlier.map(|number| &mut found.ops[number]) {
+                node.is_fill &= is_fill || ir.results(op).iter().all(|&it| !ir.ty(it).is_shaped());
+                continue;
+            }
             let line = ir.sources.line_and_column(loc).map_or(0, |place| place.1);
-            found.ops.push(SourceOp { name: ir.name(op), loc, line, is_fill });
+            found.ops.push(SourceOp {
+                name: loc.node().unwrap_or(ir.name(op)),
+                loc,
+                line,
+                is_fill,
+            });
         }
         found
     }

@@ -18,6 +18,9 @@ pub struct Signature {
     /// What the text called each parameter, without the `%`.
     pub parameter_names: Vec<Option<String>>,
     pub results: &'static [Type],
+    /// The names that a model gave its inputs, and its outputs.
+    pub input_names: Vec<Option<&'static str>>,
+    pub output_names: Vec<Option<&'static str>>,
     /// For each parameter, whether it is a memref that a call may write to.
     pub updated: Vec<bool>,
     pub rules: Vec<SizeRule>,
@@ -86,14 +89,30 @@ impl Signature {
         let updated = arguments.iter().map(is_updated).collect();
         let name_of = |&argument: &Value| ir.parameter_name(argument).map(str::to_owned);
         let parameter_names = arguments.iter().map(name_of).collect();
-        Ok(Self { name, parameters, parameter_names, results, updated, rules, work, loc })
+        let given = |list: &str, count: usize| {
+            (0..count).map(|at| ir.given_name(function, list, at)).collect()
+        };
+        let (input_names, output_names) =
+            (given("arg_attrs", parameters.len()), given("res_attrs", results.len()));
+        Ok(Self {
+            name,
+            parameters,
+            parameter_names,
+            results,
+            input_names,
+            output_names,
+            updated,
+            rules,
+            work,
+            loc,
+        })
     }
 
     /// A schedule may turn tensors into memrefs, but must keep the rest.
     pub(crate) fn check_kept(&self, ir: &Ir, scheduled: Op) -> Result<(), Diagnostic> {
         let (parameters, results) = types(ir, scheduled);
         let kept = |(old, new): (&Type, &Type)| {
-            (old.shape(), old.element()) == (new.shape(), new.element())
+            (old.shape(), element_of(old.element())) == (new.shape(), element_of(new.element()))
         };
         let all_kept =
             |old: &[Type], new: &[Type]| old.len() == new.len() && old.iter().zip(new).all(kept);
@@ -156,6 +175,14 @@ impl Signature {
         self.work.as_ref()?.flops(arguments, counts)
     }
 
+    /// What messages call an input.
+    pub fn input_label(&self, position: usize) -> String {
+        match self.input_names[position] {
+            Some(name) => format!("input {} (`{}`)", position + 1, name.escape_debug()),
+            None => format!("input {} of `@{}`", position + 1, self.name),
+        }
+    }
+
     pub fn check(&self, arguments: &[Borrowed]) -> Result<(), Diagnostic> {
         let (name, wanted, given) = (self.name, self.parameters.len(), arguments.len());
         if wanted != given {
@@ -173,8 +200,8 @@ impl Signature {
             if array.element != element(ty) || !(has_shape || ty.is_unranked()) {
                 let sizes: String = array.shape.iter().map(|size| format!("{size}x")).collect();
                 let message = format!(
-                    "input {} of `@{name}` must be `{ty}`, but the array is {sizes}{}",
-                    position + 1,
+                    "{} must be `{ty}`, but the array is {sizes}{}",
+                    self.input_label(position),
                     array.element
                 );
                 return Err(Diagnostic::error(self.loc, message));

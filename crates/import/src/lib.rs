@@ -14,6 +14,7 @@
 //! | `values` | [`Tensor`], its [`DType`] and [`Size`]s, and scalar [`Expr`]essions. All are plain, cheap values. |
 //! | `builder` | The [`Builder`]: inputs, constants, facts about sizes, loop nests, branches and loops. |
 //! | `ops` | The tensor ops, as more methods of the builder. Each is written with the two above. |
+//! | `onnx` | The ONNX reader, which translates each node into those ops. |
 //!
 //! Most ops are one call of [`Builder::compute`] or [`Builder::accumulate`], which take the formula
 //! of one element. A read that follows the loops becomes an indexing map, and any other a lookup.
@@ -25,10 +26,11 @@
 mod error;
 
 mod builder;
+pub mod onnx;
 mod ops;
 mod values;
 
-pub use builder::{Builder, Dim, Loop, Outline, SourceFile};
+pub use builder::{Builder, Dim, Loop, SourceFile};
 pub use error::{Error, Result};
 pub use ops::{Convolution, Factor, Normalized, PadMode, Pooling, Reduction, Slide, Sorted, Span};
 pub use values::{DType, Expr, IntoExpr, Number, Size, Tensor};

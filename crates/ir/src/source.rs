@@ -48,6 +48,12 @@ impl Loc {
     pub const fn at(position: u32) -> Self {
         Self { position, written: None }
     }
+
+    /// The name of the model's node that the op came from.
+    pub fn node(self) -> Option<&'static str> {
+        let crate::Location::Named { name, .. } = self.written?.as_location()? else { return None };
+        name.as_str()
+    }
 }
 
 /// The texts behind one `Ir`, laid end to end so that one number is a position.

@@ -373,9 +373,24 @@ impl Ir {
         self.argument_locations.get(&argument).copied()
     }
 
-    /// What the text called a function's parameter, without the `%`.
+    /// What a model or the text called a function's parameter, without the `%`.
     pub fn parameter_name(&self, parameter: Value) -> Option<&str> {
-        self.parameter_names.get(&parameter).map(|name| &**name)
+        let given = match self.def(parameter) {
+            ValueDef::Argument(block, at) => self
+                .block_owner(block)
+                .and_then(|function| self.given_name(function, "arg_attrs", at as usize)),
+            ValueDef::Result(..) => None,
+        };
+        given.or_else(|| self.parameter_names.get(&parameter).map(|name| &**name))
+    }
+
+    /// The name that a front end gave one of a function's `arg_attrs` or `res_attrs`.
+    pub fn given_name(&self, function: Op, list: &str, position: usize) -> Option<&'static str> {
+        self.attr(function, list)?
+            .as_array()?
+            .get(position)?
+            .get(crate::conventions::NAME)?
+            .as_str()
     }
 
     pub fn first_op(&self, block: Block) -> Option<Op> {

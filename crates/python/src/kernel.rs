@@ -170,12 +170,17 @@ impl Kernel {
         Ok(Self { inner, messages, is_interpreted, elements, ndarray, dtypes, has_plain_results })
     }
 
-    #[pyo3(signature = (*arguments, out=None))]
+    #[pyo3(signature = (*arguments, out=None, **named))]
     fn __call__<'py>(
         this: &Bound<'py, Self>,
         arguments: &Bound<'py, PyTuple>,
         out: Option<Bound<'py, PyAny>>,
+        named: Option<&Bound<'py, pyo3::types::PyDict>>,
     ) -> PyResult<Bound<'py, PyAny>> {
+        if let Some(named) = named.filter(|named| !named.is_empty()) {
+            let ordered = this.call_method1("_in_order", (arguments, named))?;
+            return Self::__call__(this, ordered.cast()?, out, None);
+        }
         let (py, kernel) = (this.py(), this.get());
         let objects = || arguments.iter().chain(out.clone());
         let is_direct = kernel.has_plain_results
@@ -207,6 +212,11 @@ impl Kernel {
         });
         let buffers = buffers.flatten().ok_or_else(|| error("the arrays cannot be passed"))?;
         self.run(py, &buffers).map(SmallVec::into_vec)
+    }
+
+    /// What the program calls its parameters, and a model its outputs.
+    fn _names(&self) -> (Vec<Option<String>>, Vec<Option<&str>>) {
+        (self.inner.signature.parameter_names.clone(), self.inner.signature.output_names.clone())
     }
 
     /// The name, the parameters, which of them a call may update, and the results.

@@ -5,12 +5,12 @@ use pyo3::IntoPyObjectExt;
 use pyo3::prelude::*;
 use pyo3::pybacked::PyBackedBytes;
 use pyo3::types::PyBytes;
+use std::collections::BTreeMap;
 use std::path::PathBuf;
-use tilewright_bytecode::Input;
-use tilewright_driver::{Engine, Libraries, Options, Schedule, Text};
-use tilewright_ir::Source;
+use tilewright_driver::{Engine, FixedSize, Input, Libraries, Options, Schedule, Text};
+use tilewright_ir::{Bytes, Diagnostic, Source, Sources};
 
-/// Text, or what a file holds: bytecode, or text in any encoding that the command line reads.
+/// Text, or what a file holds: bytecode, a model, or text in any encoding that the command line reads.
 #[derive(FromPyObject)]
 pub enum Given {
     Text(String),
@@ -18,12 +18,16 @@ pub enum Given {
 }
 
 impl Given {
-    pub fn named(self, name: String) -> Input {
+    pub fn named(self, name: String) -> PyResult<Input> {
         match self {
-            Self::Text(text) => Input::Text(Source::new(name, text)),
-            Self::Bytes(bytes) => Input::from_bytes(name, bytes.to_vec()),
+            Self::Text(text) => Ok(Input::Text(Source::new(name, text))),
+            Self::Bytes(bytes) => Input::from_bytes(name, bytes.to_vec()).map_err(unreadable),
         }
     }
+}
+
+fn unreadable(fault: Diagnostic) -> PyErr {
+    crate::guard::rendered(&fault, &Sources::default())
 }
 
 /// A program or a script.
@@ -33,12 +37,23 @@ pub struct Program(pub Text);
 
 #[pymethods]
 impl Program {
+    /// `data` has the files of a model's external data.
     #[new]
-    fn new(name: String, given: Given) -> Self {
-        Self(match given.named(name) {
-            Input::Text(Source { name, text, .. }) => Text::Given { name, text },
-            Input::Bytecode(bytecode) => Text::Bytecode(bytecode),
-        })
+    #[pyo3(signature = (name, given, data=BTreeMap::new()))]
+    fn new(name: String, given: Given, data: BTreeMap<String, PyBackedBytes>) -> PyResult<Self> {
+        let mut input = given.named(name)?;
+        if let Input::Onnx(model) = &mut input {
+            model.data.extend(
+                data.into_iter().map(|(file, bytes)| (file, Bytes::copy_from_slice(&bytes))),
+            );
+        }
+        Ok(Self(input.into()))
+    }
+
+    /// A file that is mapped only while it is compiled.
+    #[staticmethod]
+    fn at(path: PathBuf) -> Self {
+        Self(Text::File(path))
     }
 
     /// What makes it again in any later release: its name, and its text or its bytecode.
@@ -47,7 +62,12 @@ impl Program {
             Text::Given { name, text } => (name, text).into_py_any(py),
             Text::Bytecode(given) => (&given.name, PyBytes::new(py, &given.bytes)).into_py_any(py),
             Text::Built(built) => ("<module>", &built.text).into_py_any(py),
-            Text::File(_) => unreachable!("Python reads files itself"),
+            Text::Onnx(model) => {
+                let data = model.data.iter().map(|(file, bytes)| (file, PyBytes::new(py, bytes)));
+                (&model.name, PyBytes::new(py, &model.bytes), BTreeMap::from_iter(data))
+                    .into_py_any(py)
+            }
+            Text::File(path) => Self(Input::read(path).map_err(unreadable)?.into()).stored(py),
         }
     }
 }
@@ -69,7 +89,7 @@ impl Request {
     #[new]
     #[pyo3(signature = (
         program, schedule, *, entry=None, engine="jit", threads=None, unchecked=false,
-        strict_float=false, cpu=None, libraries=None, likely=Vec::new()
+        strict_float=false, cpu=None, libraries=None, likely=Vec::new(), sizes=BTreeMap::new()
     ))]
     #[expect(clippy::type_complexity)]
     fn new(
@@ -83,6 +103,7 @@ impl Request {
         cpu: Option<String>,
         libraries: Option<(Vec<PathBuf>, Vec<(String, usize)>)>,
         likely: Vec<Vec<Option<usize>>>,
+        sizes: BTreeMap<String, i64>,
     ) -> PyResult<Self> {
         let schedule = match schedule {
             None => Schedule::Default,
@@ -104,7 +125,19 @@ impl Request {
         if let Some(count) = threads.filter(|count| !(1..=most).contains(count)) {
             return Err(error(format!("threads must be from 1 to {most}, not {count}")));
         }
+        let fixed = |(name, size): (String, i64)| match size.try_into() {
+            Ok(size) => Ok(FixedSize { name, size }),
+            Err(_) => Err(error(format!("the size '{name}' cannot be {size}"))),
+        };
+        let program = match program.0 {
+            // The interpreter keeps its constants where they are, and the file may change later.
+            Text::File(path) if engine == Engine::Interp => {
+                Input::read(&path).and_then(Input::in_memory).map_err(unreadable)?.into()
+            }
+            other => other,
+        };
         let options = Options {
+            sizes: sizes.into_iter().map(fixed).collect::<PyResult<_>>()?,
             schedule,
             entry: entry.map(|name| name.trim_start_matches('@').to_owned()),
             engine,
@@ -119,6 +152,6 @@ impl Request {
             libraries: libraries.map(|(paths, symbols)| Libraries { paths, symbols }),
             ..Options::default()
         };
-        Ok(Self { program: program.0, options })
+        Ok(Self { program, options })
     }
 }

@@ -107,12 +107,12 @@ impl Store {
         given: Given,
         allow_unregistered: bool,
     ) -> PyResult<Op> {
-        let input = given.named(name);
+        let input = given.named(name)?;
         without_gil(py, || {
             let ir = &mut self.lock().ir;
             let parsed = on_deep_stack(|| {
                 let options = ParseOptions { allow_unregistered };
-                let module = input.parse(ir, &options)?;
+                let module = input.parse(ir, &options, &[])?;
                 ir::verify(ir, module).map(|()| module)
             });
             parsed.map(|op| Op(self.clone(), op)).map_err(|fault| rendered(&fault, &ir.sources))

@@ -76,6 +76,12 @@ impl Compiler {
         self
     }
 
+    /// Like `--size`: fixes an open size of an ONNX model.
+    pub fn size(mut self, name: &str, size: usize) -> Self {
+        self.0.sizes.push(driver::FixedSize { name: name.to_owned(), size });
+        self
+    }
+
     /// Like `--likely`: the shape that the next argument is likely to have.
     pub fn likely(mut self, shape: &[usize]) -> Self {
         let sizes = shape.iter().copied().map(Some).collect();
@@ -132,7 +138,7 @@ impl Compiler {
         self.compile_text(Text::Bytecode(Bytecode::copied("<program>", bytes)))
     }
 
-    /// Compiles the program in a file of text or bytecode.
+    /// Compiles the program in a file of text or bytecode, or the model in an ONNX file.
     pub fn compile_file(&self, path: impl AsRef<Path>) -> Result<Kernel, Error> {
         self.compile_text(Text::File(path.as_ref().to_owned()))
     }
@@ -208,6 +214,16 @@ impl Kernel {
             .call(arguments.iter_mut().map(|array| &mut array.0), &mut results)
             .map_err(Error)?;
         Ok(results.into_iter().map(Array).collect())
+    }
+
+    /// For each argument, the name that an ONNX model has for it.
+    pub fn input_names(&self) -> &[Option<&str>] {
+        &self.inner.signature.input_names
+    }
+
+    /// For each result, the name that an ONNX model has for it.
+    pub fn output_names(&self) -> &[Option<&str>] {
+        &self.inner.signature.output_names
     }
 
     /// The warnings and remarks that compiling gave.

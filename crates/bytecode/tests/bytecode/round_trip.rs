@@ -1,7 +1,7 @@
 //! What is written is read as it was.
 
 use crate::{EVERYTHING, OPTIONS, Program, samples};
-use tilewright_bytecode::{Input, NEWEST_VERSION};
+use tilewright_bytecode::{Bytecode, NEWEST_VERSION};
 use tilewright_ir::{Ir, Rewriter, dialects};
 
 #[test]
@@ -80,11 +80,7 @@ fn large_constants_stay_in_the_file_and_resources_are_aligned() {
         "module attributes {{t.dense = dense<\"0x{hex}\"> : tensor<262144xf32>, t.resource = dense_resource<w> : tensor<262144xf32>}} {{}}
          {{-# dialect_resources: {{ builtin: {{ w: \"0x00010000{hex}\" }} }} #-}}"
     );
-    let file = tempfile::NamedTempFile::new().unwrap();
-    std::fs::write(&file, Program::parse(&text).unwrap().write(NEWEST_VERSION)).unwrap();
-    let Input::Bytecode(mapped) = Input::read(file.path()).unwrap() else {
-        panic!("it is bytecode")
-    };
+    let mapped = Bytecode::copied("file", &Program::parse(&text).unwrap().write(NEWEST_VERSION));
     let mut ir = Ir::new();
     let module = mapped.parse(&mut ir, &OPTIONS).unwrap();
     let [dense, resource] = ["t.dense", "t.resource"]
@@ -93,7 +89,7 @@ fn large_constants_stay_in_the_file_and_resources_are_aligned() {
         assert!(mapped.bytes.as_ptr_range().contains(&bytes.as_ptr()));
         assert_eq!((bytes.len(), bytes[252]), (1 << 20, 1));
     }
-    assert_eq!(resource.as_ptr().addr() % 256, 0);
+    assert_eq!((resource.as_ptr().addr() - mapped.bytes.as_ptr().addr()) % 256, 0);
 }
 
 #[test]

@@ -27,6 +27,48 @@ pub struct Interface {
     pub mlir_name: String,
     pub parameters: Vec<Parameter>,
     pub results: Vec<Type>,
+    /// What the header calls each parameter, and then each result. See [`c_names`].
+    pub names: Vec<String>,
+}
+
+/// A name for each of a kernel's parameters and results. One that a model gave is kept as far as C
+/// allows. The others are numbered.
+pub fn c_names(inputs: &[Option<&str>], outputs: &[Option<&str>]) -> Vec<String> {
+    let numbered =
+        |stem: &str, count: usize| Vec::from_iter((0..count).map(|at| format!("{stem}{at}")));
+    let plain = [numbered("arg", inputs.len()), numbered("result", outputs.len())].concat();
+    // A name also stands for its open sizes, which end in `_size` and a number.
+    let mut taken: BTreeSet<_> =
+        plain.iter().cloned().chain(["result", "results"].map(str::to_owned)).collect();
+    let name = |(given, plain): (&Option<&str>, String)| {
+        let Some(given) = given else { return plain };
+        let words: Vec<_> = given
+            .split(|c: char| !c.is_ascii_alphanumeric())
+            .filter(|word| !word.is_empty())
+            .collect();
+        let own = words.join("_");
+        let could_be_macro = !own.contains(|c: char| c.is_ascii_lowercase()) && own.len() > 1
+            || own == "I"
+            || own == "errno";
+        let is_size = words
+            .last()
+            .and_then(|last| last.strip_prefix("size"))
+            .is_some_and(|rest| rest.parse::<usize>().is_ok());
+        let is_usable = is_identifier(&own)
+            && !is_reserved(&own)
+            && !SYSTEM_MACROS.contains(&own.as_str())
+            && !own.starts_with("tw_")
+            && !own.starts_with("tilewright_");
+        let longer = format!("{plain}_{own}");
+        let candidates =
+            [(is_usable && !could_be_macro).then_some(own), (!words.is_empty()).then_some(longer)];
+        candidates
+            .into_iter()
+            .flatten()
+            .find(|name| !is_size && taken.insert(name.clone()))
+            .unwrap_or(plain)
+    };
+    inputs.iter().chain(outputs).zip(plain).map(name).collect()
 }
 
 const KEYWORDS: &str = "alignas alignof and asm auto bitand bitor bool break case catch char class \
@@ -129,23 +171,27 @@ fn listed(parameters: Vec<String>) -> String {
 }
 
 impl Interface {
+    fn result_name(&self, position: usize) -> &str {
+        &self.names[self.parameters.len() + position]
+    }
+
     /// The plain entry's declaration, without its semicolon.
     pub fn prototype(&self) -> String {
         let mut all = Vec::new();
         for (position, &Parameter { ty, is_updated }) in self.parameters.iter().enumerate() {
-            let (name, element) = (format!("arg{position}"), c_type(ty));
+            let (name, element) = (&self.names[position], c_type(ty));
             all.push(match (ty.is_shaped(), is_updated) {
                 (false, _) => format!("{element} {name}"),
                 (true, false) => format!("const {element} *{name}"),
                 (true, true) => format!("{element} *{name}"),
             });
-            all.extend(sizes(ty, &name, ""));
+            all.extend(sizes(ty, name, ""));
         }
         for (position, &ty) in self.results.iter().enumerate() {
             let (name, stars) =
-                (format!("result{position}"), if ty.is_static() { "*" } else { "**" });
+                (self.result_name(position), if ty.is_static() { "*" } else { "**" });
             all.push(format!("{} {stars}{name}", c_type(ty)));
-            all.extend(sizes(ty, &name, "*"));
+            all.extend(sizes(ty, name, "*"));
         }
         format!("int {}({})", self.name, listed(all))
     }
@@ -179,7 +225,7 @@ impl Interface {
             ref several => {
                 text += "typedef struct {\n";
                 for (position, &ty) in several.iter().enumerate() {
-                    let _ = writeln!(text, "  {} result{position};", by_value(ty));
+                    let _ = writeln!(text, "  {} {};", by_value(ty), self.result_name(position));
                 }
                 let _ = write!(text, "}} {}_results;\n\n", self.name);
                 all.push(format!("{}_results *results", self.name));
@@ -187,8 +233,8 @@ impl Interface {
         }
         for (position, &Parameter { ty, .. }) in self.parameters.iter().enumerate() {
             all.push(match ty.is_shaped() {
-                true => format!("{} *arg{position}", descriptor(ty)),
-                false => format!("{} arg{position}", mlir_scalar_type(ty)),
+                true => format!("{} *{}", descriptor(ty), self.names[position]),
+                false => format!("{} {}", mlir_scalar_type(ty), self.names[position]),
             });
         }
         let (name, returned) =
@@ -225,11 +271,17 @@ impl Interface {
         let (name, mut legend) = (&self.name, String::new());
         for (position, parameter) in self.parameters.iter().enumerate() {
             let note = if parameter.is_updated { ", updated in place" } else { "" };
-            let _ = writeln!(legend, " *   arg{position}: {}{note}", described(parameter.ty));
+            let _ = writeln!(
+                legend,
+                " *   {}: {}{note}",
+                self.names[position],
+                described(parameter.ty)
+            );
         }
         for (position, &ty) in self.results.iter().enumerate() {
             let note = if ty.is_static() { "" } else { ", allocated for the caller to free()" };
-            let _ = writeln!(legend, " *   result{position}: {}{note}", described(ty));
+            let _ =
+                writeln!(legend, " *   {}: {}{note}", self.result_name(position), described(ty));
         }
         let undefine = match SYSTEM_MACROS.contains(&name.as_str()) {
             true => format!("\n#undef {name}\n"),

@@ -65,9 +65,13 @@ pub fn sources(program: &GpuProgram, interface: &Interface, results: &[usize]) -
     let is_written = interface.parameters.iter().map(|parameter| u8::from(parameter.is_updated));
     let array = |at: usize| match interface.parameters.get(at) {
         Some(parameter) => {
-            format!("(void *){}arg{at}", if parameter.ty.is_shaped() { "" } else { "&" })
+            format!(
+                "(void *){}{}",
+                if parameter.ty.is_shaped() { "" } else { "&" },
+                interface.names[at]
+            )
         }
-        None => format!("result{}", at - arguments),
+        None => interface.names[at].clone(),
     };
     let device = format!("int {name}_device(void *const *arrays, void *stream)");
     let _ = write!(

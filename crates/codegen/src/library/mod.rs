@@ -9,7 +9,7 @@
 mod cpu_check;
 pub mod cuda;
 
-pub use crate::emit::interface::{Interface, Parameter, is_identifier, unusable_because};
+pub use crate::emit::interface::{Interface, Parameter, c_names, is_identifier, unusable_because};
 
 use crate::emit::{self, Binding};
 use crate::{error, llvm};

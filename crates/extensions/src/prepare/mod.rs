@@ -5,6 +5,7 @@
 //!
 //! | Step | What holds afterwards |
 //! |---|---|
+//! | `signs` | No cast stands between an unsigned parameter or result and its signless tensor. |
 //! | `guards` | Sizes that must agree are proven to, or asserted. |
 //! | `unwritten` | What the program may read before it writes is zero. |
 //! | `crops` | No pad has a negative amount. |
@@ -16,6 +17,7 @@
 mod crops;
 mod guards;
 mod overlap;
+mod signs;
 mod sizes;
 mod unwritten;
 
@@ -44,6 +46,7 @@ pub fn prepare(
     rules: &[SizeRule],
     options: Options,
 ) -> Result<(), Diagnostic> {
+    signs::drop_at_boundary(rw, module, entry);
     let (ops, first_new) = (payload(rw, module), rw.op_count());
     unwritten::zero(rw, module, &ops);
     if options.checks {

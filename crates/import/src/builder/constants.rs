@@ -67,6 +67,24 @@ impl Builder {
         }
     }
 
+    /// The data of a constant whose elements take one byte each.
+    pub(crate) fn constant_bytes(&self, tensor: &Tensor) -> Option<Bytes> {
+        let count = tensor.count().as_const().filter(|_| tensor.dtype().bytes() == 1)?;
+        let byte = |number: &Number| number.as_int().map(|value| value as u8);
+        match &tensor.data {
+            Data::Known(numbers) => numbers.iter().map(byte).collect(),
+            Data::Uniform(number) => {
+                let mut bytes = Vec::new();
+                bytes.try_reserve_exact(count as usize).ok()?;
+                bytes.resize(count as usize, byte(number)?);
+                Some(bytes.into())
+            }
+            &Data::Value(value) => {
+                Some((*constant_attr(&self.ir, value)?.as_dense()?.bytes()).clone())
+            }
+        }
+    }
+
     /// The elements of a short tensor of integers as sizes, even if they depend on data.
     pub fn sizes_in(&mut self, tensor: &Tensor) -> Result<Vec<Size>> {
         ensure!(!tensor.dtype().is_float(), "expected integers, but found {tensor}");

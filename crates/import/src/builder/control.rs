@@ -75,14 +75,18 @@ impl Builder {
         }
     }
 
-    /// What `body` would give, without building it.
-    pub fn probe(
+    /// The tensors that a loop's body gives after those that it carries, without building it.
+    pub(crate) fn probe_loop(
         &mut self,
-        body: impl FnOnce(&mut Self) -> Result<Vec<Tensor>>,
+        starts: &[Tensor],
+        mut body: impl FnMut(&mut Self, &Size, &[Tensor]) -> Result<Vec<Tensor>>,
     ) -> Result<Vec<Outline>> {
-        let built = self.build_body(&[], |this, _| body(this))?;
+        let mut built = self.loop_body(&[Type::index()], starts, |this, trip, carried| {
+            let trip = this.scope.facts.symbol(Meaning::Value(trip[0]), Range::SIZES);
+            body(this, &trip, carried)
+        })?;
         self.discard(built.block);
-        Ok(built.outlines)
+        Ok(built.outlines.split_off(starts.len()))
     }
 
     /// What two paths have in common.
@@ -171,24 +175,35 @@ impl Builder {
         loop {
             let types: Vec<_> =
                 leading.iter().copied().chain(outlines.iter().map(Outline::ir_type)).collect();
-            let built = self.build_body(&types, |this, arguments| {
+            let mut built = self.build_body(&types, |this, arguments| {
                 let (leading, carried) = arguments.split_at(leading.len());
                 let carried = this.enter(carried, &outlines);
                 body(this, leading, &carried)
             })?;
+            let others = built.outlines.split_off(starts.len().min(built.outlines.len()));
             let merged = self.merged(&outlines, &built.outlines)?;
             if merged == outlines {
-                return Ok(Built { outlines, ..built });
+                return Ok(Built { outlines: [outlines, others].concat(), ..built });
             }
             self.discard(built.block);
             outlines = merged;
         }
     }
 
-    fn loop_inits(&mut self, starts: &[Tensor], built: &Built) -> (Vec<Value>, Vec<Type>) {
+    fn loop_inits(&mut self, starts: &[Tensor], built: &Built) -> Result<(Vec<Value>, Vec<Type>)> {
+        ensure!(built.values.len() == starts.len(), "a loop must give as many tensors as it takes");
         let values: Vec<_> = starts.iter().map(|start| self.value(start)).collect();
         let types: Vec<_> = built.outlines.iter().map(Outline::ir_type).collect();
-        (self.cast_all(self.block, &values, &types), types)
+        Ok((self.cast_all(self.block, &values, &types), types))
+    }
+
+    pub(crate) fn enter_trip(&mut self, trip: &Size) {
+        self.scope.trips.push(trip.clone());
+    }
+
+    /// Which trip each enclosing loop is in, from the outermost on.
+    pub fn trips(&self) -> &[Size] {
+        &self.scope.trips
     }
 
     /// Applies `body` to the carried tensors `count` times. It also gets the number of the trip.
@@ -200,9 +215,10 @@ impl Builder {
     ) -> Result<Vec<Tensor>> {
         let built = self.loop_body(&[Type::index()], starts, |this, trip, carried| {
             let trip = this.scope.facts.symbol(Meaning::Value(trip[0]), Range::SIZES);
+            this.enter_trip(&trip);
             body(this, &trip, carried)
         })?;
-        let (inits, types) = self.loop_inits(starts, &built);
+        let (inits, types) = self.loop_inits(starts, &built)?;
         let [zero, count, one] = [&0.into(), count, &1.into()].map(|size| self.size_value(size));
         let op = scf::For::build(&mut self.rewriter(), &types, zero, count, one, &inits).0;
         self.attach(&built, &types, op, 0);
@@ -218,7 +234,7 @@ impl Builder {
         let is_condition = |first: &Tensor| first.dtype() == DType::Bool && first.rank() == 0;
         ensure!(starts.first().is_some_and(is_condition), "a loop's condition must be one boolean");
         let built = self.loop_body(&[], starts, |this, _, carried| body(this, carried))?;
-        let ((inits, types), rw) = (self.loop_inits(starts, &built), &mut self.rewriter());
+        let ((inits, types), rw) = (self.loop_inits(starts, &built)?, &mut self.rewriter());
         let looped = scf::While::build(rw, &types, &inits);
         emit::block(rw, looped.before(rw), &types, |rw, carried| {
             let goes_on = tensor::Extract::build(rw, Type::bool(), carried[0], &[]).result(rw);

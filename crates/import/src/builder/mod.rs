@@ -18,7 +18,7 @@ mod nest;
 mod scalars;
 mod sizes;
 
-pub use control::Outline;
+pub(crate) use control::Outline;
 pub use nest::Loop;
 
 use crate::error::Result;
@@ -59,6 +59,8 @@ struct Scope {
     sizes: FxHashMap<Size, Value>,
     /// Pairs of sizes whose first has been asserted to be 1 or the second.
     broadcasts: FxHashSet<(Size, Size)>,
+    /// The number of the trip of each enclosing loop that counts them.
+    trips: Vec<Size>,
 }
 
 /// Builds a module with one function.

@@ -70,7 +70,12 @@ impl Builder {
             return Ok(size.clone());
         }
         let value = self.scalar_value(&scalar.cast(DType::Index))?;
-        Ok(self.scope.facts.symbol(Meaning::Value(value), Range::ANY))
+        Ok(self.size_of_value(value))
+    }
+
+    /// A value of type `index`, about which nothing is known.
+    pub fn size_of_value(&mut self, value: Value) -> Size {
+        self.scope.facts.symbol(Meaning::Value(value), Range::ANY)
     }
 
     /// Stops the program unless `a == b`, with "`subject` must be `b`, but is `a`".

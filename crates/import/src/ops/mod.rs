@@ -4,6 +4,7 @@ mod convolution;
 mod elementwise;
 mod indexing;
 mod layers;
+mod loops;
 mod order;
 mod pooling;
 mod products;

@@ -92,7 +92,8 @@ impl Builder {
             spans.iter().zip(tensor.shape()).filter(|it| it.0.count.as_const() > Some(0))
         {
             for end in [span.start.clone(), &span.start + (&span.count - 1) * &span.step] {
-                let is_outside = self.is_at_most(&end, -1) || self.is_at_most(size, &end);
+                let fixed = end.as_const().zip(size.as_const());
+                let is_outside = fixed.is_some_and(|(end, size)| !(0..size).contains(&end));
                 ensure!(!is_outside, "the position {end} is out of range for the size {size}");
             }
         }

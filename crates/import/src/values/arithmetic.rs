@@ -2,7 +2,7 @@
 //!
 //! On integers, `/` and `%` round toward zero. `&`, `|`, `^` and `!` serve `Bool` too.
 
-use super::{DType, Expr, IntoExpr, Kind, Operation};
+use super::{DType, Expr, IntoExpr, Kind, Number, Operation};
 use std::ops;
 use tilewright_ir::OpKind;
 use tilewright_ir::dialects::arith::{self, CmpFPredicate as Float, CmpIPredicate as Int};
@@ -265,7 +265,12 @@ impl Expr {
             _ if from.bits() > to.bits() => arith::TruncI::KIND,
             _ => pick(from.is_unsigned(), [arith::ExtSI::KIND, arith::ExtUI::KIND]),
         };
-        match self.as_number().filter(|number| number.as_int().is_some() && !to.is_float()) {
+        // Through an `f64`, a wide integer would be rounded twice.
+        let converts_exactly = |number: &&Number| match number.as_int() {
+            Some(value) => !to.is_float() || from != DType::U64 && value.unsigned_abs() <= 1 << 53,
+            None => from.is_float() && to.is_float(),
+        };
+        match self.as_number().filter(converts_exactly) {
             Some(constant) => Self::number(constant.clone(), to),
             None => Self::apply(kind, to, vec![self.clone()]),
         }

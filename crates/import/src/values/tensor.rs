@@ -1,6 +1,7 @@
 //! Tensors, as a front end holds them.
 
 use super::{DType, Size};
+use crate::error::Result;
 use std::sync::Arc;
 use tilewright_ir::{Attr, DYNAMIC, Type, Value};
 
@@ -130,6 +131,11 @@ impl Tensor {
 
     pub fn size(&self, axis: usize) -> &Size {
         &self.shape[axis]
+    }
+
+    /// Its sizes, if it has exactly this many dimensions.
+    pub fn sizes<const RANK: usize>(&self) -> Result<&[Size; RANK]> {
+        self.shape().try_into().map_err(|_| error!("expected {RANK} dimensions, but found {self}"))
     }
 
     pub fn count(&self) -> Size {

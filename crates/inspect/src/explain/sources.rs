@@ -35,6 +35,9 @@ impl Origins {
     }
 
     pub fn name(&self, ir: &Ir, op: Op) -> &'static str {
+        if let Some(node) = ir.loc(op).node() {
+            return node;
+        }
         let Some(origin) = self.op(ir.loc(op)) else { return ir.name(op) };
         let start = &self.start.ir;
         written_op(start, origin).unwrap_or(start.name(origin))
@@ -115,6 +118,7 @@ pub fn written_name(ir: &Ir, value: Value) -> Option<String> {
             .map(|name| format!("%{name}"))
     };
     match ir.def(value) {
+        ValueDef::Result(op, _) if let Some(node) = ir.loc(op).node() => Some(format!("%{node}")),
         ValueDef::Result(op, position) => {
             let names = around(ir, ir.loc(op))?.0.trim_end().strip_suffix('=')?;
             let mut all = names.rsplit(['{', '}']).next()?.split('%').skip(1).flat_map(|entry| {
@@ -131,6 +135,9 @@ pub fn written_name(ir: &Ir, value: Value) -> Option<String> {
         ValueDef::Argument(block, position) => {
             let owner =
                 ir.block_owner(block).filter(|&op| ir.attr(op, "function_type").is_some())?;
+            if let Some(given) = ir.given_name(owner, "arg_attrs", position as usize) {
+                return Some(format!("%{}", given.escape_debug()));
+            }
             let text = around(ir, ir.loc(owner))?.1;
             // In the generic form the arguments come later, among other names.
             (!text.starts_with('"')).then(|| name(text.split('%').nth(position as usize + 1)?))?

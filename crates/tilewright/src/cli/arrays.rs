@@ -15,8 +15,21 @@ enum Input<'a> {
 
 /// What one `--input` names.
 enum Given<'a> {
-    Literal(&'a str),
+    /// With the name of its parameter, if one was given.
+    Literal(Option<&'a str>, &'a str),
     File(&'a Path, Vec<Stored>),
+    Named(Stored),
+}
+
+/// The parts of `NAME=FILE`.
+fn named(argument: &Path) -> Option<(&str, &Path)> {
+    argument.to_str()?.split_once('=').map(|(name, path)| (name, Path::new(path)))
+}
+
+fn unknown_name<'n>(kind: &str, name: &str, known: impl Iterator<Item = &'n str>) -> Error {
+    let known: Vec<_> = known.map(|name| name.escape_debug().to_string()).collect();
+    Error::new(format!("no {kind} is called `{}`", name.escape_debug()))
+        .help(&format!("the names are: {}", known.join(", ")))
 }
 
 /// The inputs, which are read before compiling, since their shapes guide the schedule.
@@ -25,9 +38,23 @@ pub struct Inputs<'a>(Vec<Given<'a>>);
 impl<'a> Inputs<'a> {
     pub fn read(paths: &'a [PathBuf]) -> Result<Self, Error> {
         let is_literal = |text: &&str| text.parse::<f64>().is_ok() || text.parse::<bool>().is_ok();
-        let read = |path: &'a PathBuf| match path.to_str().filter(is_literal) {
-            Some(text) => Ok(Given::Literal(text)),
-            None => Ok(Given::File(path, read_named_arrays(path)?)),
+        let read = |path: &'a PathBuf| {
+            let (name, path) = named(path)
+                .filter(|_| !path.exists())
+                .map_or((None, &**path), |(name, path)| (Some(name), path));
+            Ok(match (name, path.to_str().filter(is_literal)) {
+                (name, Some(text)) => Given::Literal(name, text),
+                (None, None) => Given::File(path, read_named_arrays(path)?),
+                (Some(name), None) => match <[_; 1]>::try_from(read_named_arrays(path)?) {
+                    Ok([only]) => Given::Named(Stored { name: Some(name.to_owned()), ..only }),
+                    Err(_) => {
+                        return Err(Error::new(format!(
+                            "{} must hold exactly one array for `{name}`",
+                            path.display()
+                        )));
+                    }
+                },
+            })
         };
         paths.iter().map(read).collect::<Result<_, _>>().map(Self)
     }
@@ -41,7 +68,10 @@ impl<'a> Inputs<'a> {
         if options.likely.is_empty() {
             for given in &self.0 {
                 match given {
-                    Given::Literal(_) => options.likely.push(LikelyShape::default()),
+                    Given::Literal(name, _) => options
+                        .likely
+                        .push(LikelyShape { name: name.map(str::to_owned), sizes: Vec::new() }),
+                    Given::Named(stored) => options.likely.push(shape(stored)),
                     Given::File(_, all) => options.likely.extend(all.iter().map(shape)),
                 }
             }
@@ -66,10 +96,26 @@ fn arguments(signature: &Signature, inputs: Vec<Given>) -> Result<Vec<Array>, Er
     let mut named: Vec<Option<Input>> = names.iter().map(|_| None).collect();
     let mut unnamed = Vec::new();
     for given in inputs {
+        let mut place = |name: Option<&str>, input| {
+            let Some(name) = name else {
+                unnamed.push(input);
+                return Ok(());
+            };
+            let known = || names.iter().flatten().map(String::as_str);
+            let at = names.iter().position(|own| own.as_deref() == Some(name));
+            match named[at.ok_or_else(|| unknown_name("input", name, known()))?].replace(input) {
+                Some(_) => Err(Error::new(format!("the input `{name}` is given twice"))),
+                None => Ok(()),
+            }
+        };
         let (path, all) = match given {
             Given::File(path, all) => (path, all),
-            Given::Literal(text) => {
-                unnamed.push(Input::Literal(text));
+            Given::Literal(name, text) => {
+                place(name, Input::Literal(text))?;
+                continue;
+            }
+            Given::Named(stored) => {
+                place(stored.name.as_deref(), Input::Array(stored.array))?;
                 continue;
             }
         };
@@ -137,18 +183,37 @@ fn argument(signature: &Signature, position: usize, input: Input) -> Result<Arra
     }
 }
 
-pub fn check_output_count(signature: &Signature, paths: &[PathBuf]) -> Result<(), Error> {
-    let (results, given) = (signature.results.len(), paths.len());
+/// For each `--output`, the position of its array among the results and buffers, and its file.
+pub fn destinations<'p>(
+    signature: &Signature,
+    paths: &'p [PathBuf],
+) -> Result<Vec<(usize, &'p Path)>, Error> {
+    let (results, given, names) = (signature.results.len(), paths.len(), &signature.output_names);
     let buffers = signature.parameters.iter().filter(|ty| ty.is_memref()).count();
-    if given <= results + buffers {
-        return Ok(());
+    if given > results + buffers {
+        return Err(Error::new(format!(
+            "--output is given {given} times, but `@{}` has only {results} result(s) and {buffers} memref argument(s)",
+            signature.name
+        )));
     }
-    Err(Error::new(format!(
-        "--output is given {given} times, but `@{}` has only {results} result(s) and {buffers} memref argument(s)",
-        signature.name
-    )))
+    let (mut found, mut unnamed) = (Vec::new(), Vec::new());
+    for path in paths {
+        let position = |name: &str| names.iter().position(|&own| own == Some(name));
+        match named(path).filter(|_| names.iter().any(Option::is_some)) {
+            Some((name, file)) if let Some(at) = position(name) => found.push((at, file)),
+            Some((name, _)) if !name.contains('/') => {
+                return Err(unknown_name("output", name, names.iter().flatten().copied()));
+            }
+            _ => unnamed.push(&**path),
+        }
+    }
+    let free: Vec<_> =
+        (0..results + buffers).filter(|&at| found.iter().all(|taken| taken.0 != at)).collect();
+    Ok(found.into_iter().chain(free.into_iter().zip(unnamed)).collect())
 }
 
-pub fn save(outputs: &[&Array], paths: &[PathBuf]) -> Result<(), Error> {
-    Ok(paths.iter().zip(outputs).try_for_each(|(path, array)| write_array(path, array))?)
+pub fn save(signature: &Signature, outputs: &[&Array], paths: &[PathBuf]) -> Result<(), Error> {
+    Ok(destinations(signature, paths)?
+        .into_iter()
+        .try_for_each(|(at, path)| write_array(path, outputs[at]))?)
 }

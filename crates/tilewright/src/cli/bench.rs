@@ -32,7 +32,7 @@ impl Bench {
             times.push(runner.call()?);
             runner.results.pop_if(|_| self.profile).inspect(|notes| nests.add(notes));
         }
-        arrays::save(&runner.outputs(), &self.execution.output)?;
+        arrays::save(&runner.kernel.signature, &runner.outputs(), &self.execution.output)?;
 
         times.sort();
         let calls = times.len();

@@ -5,7 +5,9 @@ use clap::{Args, ValueEnum};
 use std::ffi::OsString;
 use std::path::PathBuf;
 use std::time::{Duration, Instant};
-use tilewright_driver::{self as driver, Error, Libraries, LikelyShape, Options, Schedule, Text};
+use tilewright_driver::{
+    self as driver, Error, FixedSize, Libraries, LikelyShape, Options, Schedule, Text,
+};
 use tilewright_inspect::Runner;
 
 #[derive(Clone, Copy, ValueEnum)]
@@ -36,7 +38,7 @@ enum Remarks {
 
 #[derive(Args)]
 pub struct Compilation {
-    /// The program, as MLIR text, or `-` for standard input.
+    /// The program, as MLIR text, bytecode or an ONNX model, or `-` for standard input.
     pub file: PathBuf,
     /// A transform script, `auto`, or `none` for plain loops [default: the script in FILE, or auto]
     #[arg(long, value_name = "FILE|auto|none")]
@@ -53,6 +55,9 @@ pub struct Compilation {
     /// Applies steps that are known to change results, and drops the checks on indices.
     #[arg(long)]
     unchecked: bool,
+    /// Fixes an open size of an ONNX model, by its name or as INPUT:AXIS. Repeat it for others.
+    #[arg(long, value_name = "NAME=SIZE")]
+    size: Vec<FixedSize>,
     /// The shape that an argument with open sizes is likely to have, such as 5x768, with `?` for a
     /// size and `_` for a shape that is not known. Repeat it in the order of the parameters. It
     /// bears on speed only [default: those of --input]
@@ -107,6 +112,7 @@ impl Compilation {
             threads: self.threads.map(usize::from),
             unchecked: self.unchecked,
             strict_float: self.strict_float,
+            sizes: self.size.clone(),
             likely: self.likely.clone(),
             memory_remarks: self.remarks == Some(Remarks::Memory),
             target: self.target.clone(),
@@ -124,10 +130,11 @@ pub struct Execution {
     #[arg(long, value_name = "A.so,B.so", value_delimiter = ',')]
     shared_libs: Vec<OsString>,
     /// An argument: a .npy, .npz or .safetensors file, or a number. Repeat it in the order of the
-    /// parameters. An archive's arrays go to the parameters of their names [default: seeded random data]
+    /// parameters, or write NAME=X.npy. An archive's arrays go to the parameters of their names [default: seeded random data]
     #[arg(long, value_name = "X.npy", allow_hyphen_values = true)]
     pub input: Vec<PathBuf>,
-    /// Where to save a result. Repeat it for the results, then for the memref arguments.
+    /// Where to save a result. Repeat it for the results, then for the memref arguments, or write
+    /// NAME=Y.npy for an output of a model.
     #[arg(long, value_name = "Y.npy")]
     pub output: Vec<PathBuf>,
 }
@@ -149,7 +156,7 @@ impl Execution {
         let kernel =
             progress::during(&options, |report| driver::compile(program, &options, report))?;
         let time = start.elapsed();
-        arrays::check_output_count(&kernel.signature, &self.output)?;
+        arrays::destinations(&kernel.signature, &self.output)?;
         let arguments = inputs.or_random(&kernel.signature)?;
         Ok((Runner::new(kernel, arguments), time))
     }

@@ -34,13 +34,18 @@ impl Run {
         let run_time = self.execution.first_call(&mut runner)?;
 
         let (kernel, outputs) = (&runner.kernel, runner.outputs());
-        arrays::save(&outputs, output)?;
+        arrays::save(&kernel.signature, &outputs, output)?;
         if is_runner && let Some(text) = self.as_runner.text(&outputs) {
             emit(text);
             return Ok(());
         }
         if output.is_empty() {
-            outputs.iter().for_each(|array| emit(format!("{}\n{array}\n", array.type_name())));
+            for (at, array) in outputs.iter().enumerate() {
+                let name = kernel.signature.output_names.get(at).copied().flatten();
+                let label =
+                    name.map(|name| format!("{}: ", name.escape_debug())).unwrap_or_default();
+                emit(format!("{label}{}\n{array}\n", array.type_name()));
+            }
         }
         let place = match kernel.threads() {
             _ if kernel.is_on_gpu() => "the GPU, with the copies".to_owned(),

@@ -5,7 +5,7 @@ use crate::Error;
 use std::collections::HashSet;
 use std::fmt;
 use std::path::Path;
-use tilewright_bytecode::Input;
+use tilewright_driver::Input;
 use tilewright_ir::dialects::tt;
 use tilewright_ir::{Diagnostic, Ir, Severity, Source, Sources};
 use tilewright_runtime::jobs::with_deep_stack;

@@ -7,6 +7,7 @@ use std::path::PathBuf;
 use super::dumps::Dumps;
 use super::pipeline::{self, SCRIPT_PASSES};
 use tilewright_bytecode::NEWEST_VERSION;
+use tilewright_driver::FixedSize;
 use tilewright_ir::{ParseOptions, PrintOptions, nearest_name};
 use tilewright_passes::{self as passes, Stage, parse_flag, parse_pipeline};
 
@@ -19,6 +20,7 @@ pub struct Flags {
     pub split_marker: Option<String>,
     pub expectations: Option<Strictness>,
     pub parse: ParseOptions,
+    pub sizes: Vec<FixedSize>,
     pub print: PrintOptions,
     pub emits_bytecode: bool,
     pub bytecode_version: Option<u64>,
@@ -52,6 +54,7 @@ const FLAGS: &[(&str, &str, Takes)] = &[
     ("emit-bytecode", "Write MLIR's bytecode instead of text", Switch(|f, on| f.emits_bytecode = on)),
     ("emit-bytecode-version", "Write this version of the bytecode, from 0 to 6", Value(set_bytecode_version)),
     ("emit-newer-mlir", "Write the syntax and the ops of MLIR after 22", Switch(|f, on| f.print.newer_syntax = on)),
+    ("size", "Fix an open size of an ONNX model: NAME=SIZE", Value(|f, size| size.parse().map(|size| f.sizes.push(size)))),
     ("split-input-file", "Treat the parts between `// -----` lines as separate files", MaybeValue(set_marker)),
     ("verify-diagnostics", "Compare diagnostics with the `expected-error` comments", MaybeValue(set_strictness)),
     ("allow-unregistered-dialect", "Accept the ops, types and attributes of other dialects", Switch(|f, on| f.parse.allow_unregistered = on)),

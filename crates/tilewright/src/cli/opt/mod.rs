@@ -12,7 +12,8 @@ use std::path::Path;
 use std::process::ExitCode;
 use std::sync::Arc;
 
-use tilewright_bytecode::{self as bytecode, Input};
+use tilewright_bytecode as bytecode;
+use tilewright_driver::Input;
 use tilewright_ir::{self as ir, Diagnostic, Ir, Loc, Op, Severity, Source, Sources};
 
 use expectations::Report;
@@ -37,14 +38,11 @@ pub fn main(arguments: Vec<OsString>) -> ExitCode {
     let written = if flags.help {
         io::stdout().write_all(flags::help().as_bytes()).map(|()| true)
     } else {
-        match Input::read(flags.input.as_deref().unwrap_or(Path::new("-"))) {
-            Ok(input) => {
-                // The output may be a link to the input, which is then emptied before it is read.
-                let is_at_risk =
-                    flags.output.as_deref().is_some_and(|to| to.is_symlink() && to.is_file());
-                let input = if is_at_risk { input.in_memory() } else { input };
-                write_output(&flags, |out| process(&flags, input, out))
-            }
+        // The output may be a link to the input, which is then emptied before it is read.
+        let is_at_risk = flags.output.as_deref().is_some_and(|to| to.is_symlink() && to.is_file());
+        let input = Input::read(flags.input.as_deref().unwrap_or(Path::new("-")));
+        match if is_at_risk { input.and_then(Input::in_memory) } else { input } {
+            Ok(input) => write_output(&flags, |out| process(&flags, input, out)),
             Err(error) => {
                 eprint!("{}", error.render(&Sources::default()));
                 Ok(false)
@@ -127,18 +125,18 @@ fn parts(text: &str, marker: Option<&str>) -> Vec<Range<usize>> {
 
 /// Whether every part succeeded.
 fn process(flags: &Flags, input: Input, out: &mut dyn Write) -> io::Result<bool> {
-    // Bytecode is one part, and has no comments that expect anything.
-    let (source, binary) = match input {
-        Input::Text(source) => (source, None),
-        Input::Bytecode(binary) => (Source::new(&binary.name, ""), Some(binary)),
+    // What is no text is one part, and has no comments that expect anything.
+    let (source, mut whole) = match input {
+        Input::Text(source) if flags.sizes.is_empty() => (source, None),
+        other => (Source::new(other.name(), ""), Some(other)),
     };
     let source = &Arc::new(source);
     let (mut succeeded, mut lines_before) = (true, (0, 0));
     for (number, part) in parts(&source.text, flags.split_marker.as_deref()).into_iter().enumerate()
     {
         let (mut ir, mut messages) = (Ir::new(), Vec::new());
-        let parsed = match &binary {
-            Some(binary) => binary.parse(&mut ir, &flags.parse),
+        let parsed = match whole.take() {
+            Some(whole) => whole.parse(&mut ir, &flags.parse, &flags.sizes),
             None => ir::parse_part(&mut ir, source, part.clone(), &flags.parse),
         };
         let module = parsed

@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use super::flags::Flags;
-use tilewright_bytecode::Input;
+use tilewright_driver::Input;
 use tilewright_ir::{self as ir, Attr, Diagnostic, Ir, Loc, Op, Rewriter};
 use tilewright_passes::{self as passes, Outcome, PassOptions, Stage};
 use tilewright_schedule::{self as schedule, Entity};
@@ -168,7 +168,7 @@ fn preload(runner: &mut Runner, ir: &mut Ir, _: Op, options: &PassOptions) -> Ou
         .into_iter()
         .flat_map(|path| library_files(Path::new(path)))
     {
-        let library = Input::read(&path)?.parse(ir, &runner.flags.parse)?;
+        let library = Input::read(&path)?.parse(ir, &runner.flags.parse, &[])?;
         ir::verify(ir, library)?;
         runner.libraries.push(library);
     }
