@@ -7,13 +7,15 @@ import numpy as np
 from numpy.typing import NDArray
 
 from . import _dlpack
-from ._dlpack import BFLOAT16
+from ._dlpack import BFLOAT16, STAND_INS
 from ._errors import misuse
-from .ir import BF16Type, FloatType, IntegerType, ShapedType, Type
+from .ir import FloatType, IntegerType, ShapedType, Type
 
 Array: TypeAlias = NDArray[Any]
 
 _REFUSALS = (BufferError, RuntimeError, TypeError, ValueError)
+_STAND_IN_NAMES = {dtype: dtype.names[0] for dtype in STAND_INS.values() if dtype.names}
+_STAND_IN_NAMED = {name: dtype for dtype, name in _STAND_IN_NAMES.items()}
 
 
 def is_torch(value: object) -> bool:
@@ -58,18 +60,25 @@ def as_numpy(value: Any, what: str) -> Array:
         if value.requires_grad and torch.is_grad_enabled():
             raise misuse(f"{what} requires a gradient, which a kernel lacks\nhelp: use .detach() or torch.no_grad()")
         value = value.detach().resolve_conj().resolve_neg()
-        if value.dtype == torch.bfloat16:
-            return value.view(torch.int16).numpy().view(BFLOAT16)  # type: ignore[no-any-return]
+        if (stand_in := _STAND_IN_NAMED.get(str(value.dtype).removeprefix("torch."))) is not None:
+            bits = torch.int16 if stand_in == BFLOAT16 else torch.int8
+            return value.view(bits).numpy().view(stand_in)  # type: ignore[no-any-return]
         return value.numpy()  # type: ignore[no-any-return]
     try:
         array = _shared(value)
     except _REFUSALS as cause:
         raise misuse(f"{what} is not an array on the CPU: {cause}") from None
-    return array.view(BFLOAT16) if array.dtype.name == "bfloat16" else array
+    return array.view(_STAND_IN_NAMED[array.dtype.name]) if array.dtype.name in _STAND_IN_NAMED else array
 
 
 def dtype_name(dtype: np.dtype[Any]) -> str:
-    return "bfloat16" if dtype == BFLOAT16 else dtype.name
+    return _STAND_IN_NAMES.get(dtype, dtype.name)
+
+
+def stood_for(dtype: np.dtype[Any]) -> Type | None:
+    """The element type of an array that NumPy has no type of its own for."""
+    stand_in = _STAND_IN_NAMED.get(dtype_name(dtype))
+    return next((Type.parse(name) for name, known in STAND_INS.items() if known is stand_in), None)
 
 
 def element_of(of: Type) -> Type:
@@ -78,10 +87,9 @@ def element_of(of: Type) -> Type:
 
 def dtype_of(of: Type) -> np.dtype[Any]:
     element = element_of(of)
-    if isinstance(element, BF16Type):
-        return BFLOAT16
     if isinstance(element, FloatType):
-        return np.dtype(f"f{element.width // 8}")
+        name = element._raw.parts()[0]
+        return STAND_INS[name] if name in STAND_INS else np.dtype(f"f{element.width // 8}")
     if not isinstance(element, IntegerType):
         return np.dtype("i8")
     size = next(size for size in (1, 2, 4, 8) if 8 * size >= element.width)
@@ -102,6 +110,9 @@ def _from_python(value: Any, of: Type, what: str) -> Array:
     if wanted == BFLOAT16:
         bits = array.astype("f4").view("u4").astype("u8")
         return np.asarray((bits + 0x7FFF + (bits >> 16 & 1)) >> 16).astype("u2").view(BFLOAT16)
+    if wanted in _STAND_IN_NAMES:
+        patterns = element_of(of)._raw.nearest_bytes(array.astype("f8").ravel().tolist())
+        return np.frombuffer(bytearray(patterns), wanted).reshape(array.shape)
     width = 8 * wanted.itemsize
     if (
         wanted.kind in "iu"
@@ -150,15 +161,19 @@ def decoded(stored: Array, of: Type) -> Array:
 
 
 def exported(array: Array, to_torch: bool) -> Any:
+    name = _STAND_IN_NAMES.get(array.dtype)
     if to_torch:
         torch = sys.modules["torch"]
-        if array.dtype == BFLOAT16:
-            return torch.from_numpy(array.view("i2")).view(torch.bfloat16)
-        return torch.from_numpy(array)
-    if array.dtype != BFLOAT16:
+        if name is None:
+            return torch.from_numpy(array)
+        if not hasattr(torch, name):
+            raise misuse(f"torch has no {name} for the result\nhelp: pass NumPy arrays, with ml_dtypes")
+        return torch.from_numpy(array.view(f"i{array.itemsize}")).view(getattr(torch, name))
+    if name is None:
         return array
     try:
         import ml_dtypes
-    except ImportError:
-        raise misuse("NumPy has no bfloat16 for the result\nhelp: install ml_dtypes, or pass torch tensors") from None
-    return array.view(ml_dtypes.bfloat16)
+
+        return array.view(getattr(ml_dtypes, name))
+    except (ImportError, AttributeError):
+        raise misuse(f"NumPy has no {name} for the result\nhelp: install ml_dtypes, or pass torch tensors") from None

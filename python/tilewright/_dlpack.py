@@ -1,7 +1,7 @@
 """Reads DLPack's capsules, as `dlpack.h` lays them out.
 
-`numpy.from_dlpack` will not do. It has no bfloat16, and its array is read-only on NumPy 1, or if the exporter is older
-than DLPack 1.0.
+`numpy.from_dlpack` will not do. It has no bfloat16 and no 8-bit floats, and its array is read-only on NumPy 1, or if
+the exporter is older than DLPack 1.0.
 """
 
 import ctypes
@@ -10,8 +10,17 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-# Stands for bfloat16 within this package, since NumPy has no such type.
+# MLIR's names for the 8-bit floats, by DLPack's type code.
+_BYTE_FLOATS = dict(
+    enumerate(["f8E3M4", "f8E4M3", "f8E4M3B11FNUZ", "f8E4M3FN", "f8E4M3FNUZ", "f8E5M2", "f8E5M2FNUZ", "f8E8M0FNU"], 7)
+)
+# By MLIR's name, what stands within this package for a type that NumPy lacks: its bits, in a record whose one field has
+# the name that torch and ml_dtypes give the type.
 BFLOAT16 = np.dtype([("bfloat16", "i2")])
+STAND_INS: dict[str, np.dtype[Any]] = {
+    "bf16": BFLOAT16,
+    **{name: np.dtype([(f"float8_{name[2:].lower()}", "i1")]) for name in _BYTE_FLOATS.values()},
+}
 
 _MAJOR_VERSION = 1
 _READ_ONLY = 1
@@ -24,6 +33,7 @@ _DTYPES: dict[tuple[int, int], np.dtype[Any]] = {
     **{(2, 8 * size): np.dtype(f"f{size}") for size in (2, 4, 8)},
     (4, 16): BFLOAT16,
     (6, 8): np.dtype(bool),
+    **{(code, 8): STAND_INS[name] for code, name in _BYTE_FLOATS.items()},
 }
 
 

@@ -11,7 +11,7 @@ from . import _arrays, _core
 from ._arrays import Array
 from ._errors import misuse
 from ._request import is_path
-from .ir import BF16Type, Module, Type
+from .ir import Module, Type
 from .ir._attributes import element_for
 
 __all__ = ["Chip", "Finding", "Home", "Layout", "Location", "Loss", "Report", "check"]
@@ -77,7 +77,7 @@ def _naturals(numbers: Sequence[int], what: str) -> list[int]:
 
 def _typed(value: Any) -> tuple[Array, _core.Type]:
     array = _arrays.as_numpy(value, "the array")
-    element = BF16Type.get() if array.dtype == _arrays.BFLOAT16 else element_for(array.dtype, signless=False)
+    element = element_for(array.dtype, signless=False)
     return array if _arrays.is_dense(array, element) else _arrays.dense_copy(array, element, "the array"), element._raw
 
 

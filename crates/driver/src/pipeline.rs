@@ -124,6 +124,7 @@ impl<'a> Pipeline<'a> {
         tt::materialize(rw, module, entry)?;
         globals::restate(rw, module)?;
         tm_tensor::expand_attention(rw, module);
+        numerics::refuse_byte_arithmetic(rw, module, entry)?;
         numerics::mark_private_products(rw, module);
         Ok((module, entry))
     }

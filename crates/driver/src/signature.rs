@@ -79,7 +79,7 @@ impl Signature {
                 loc,
                 format!("cannot run `@{name}`: the type `{ty}` is not supported"),
             )
-            .help("elements can be f16, bf16, f32, f64, index and integers of 1 to 64 bits"));
+            .help("elements can be 8-bit floats, f16, bf16, f32, f64, index and integers of 1 to 64 bits"));
         }
         let mut sizes = Sizes::new(ir, function);
         let (rules, work) = (sizes.rules(), Work::of(ir, function, &mut sizes));

@@ -87,6 +87,7 @@ pub fn element_of(ty: Type) -> Option<Element> {
         TypeKind::Float(FloatKind::BF16) => Element::BF16,
         TypeKind::Float(FloatKind::F32) => Element::F32,
         TypeKind::Float(FloatKind::F64) => Element::F64,
+        TypeKind::Float(other) => Element::F8(other.as_byte()?),
         TypeKind::Int { bits: bits @ 1..=64, .. } => Element::Int(bits as u8),
         TypeKind::Index => Element::Index,
         _ => return None,

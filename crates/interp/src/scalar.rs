@@ -6,6 +6,7 @@
 
 use std::cmp::Ordering;
 
+use tilewright_floats::Rounding;
 use tilewright_ir::dialects::arith::RoundingMode;
 use tilewright_ir::dialects::tw::DotKind;
 use tilewright_runtime::Element;
@@ -213,6 +214,16 @@ pub(crate) fn named(name: &str, result: usize) -> Option<Function> {
 /// Rounds `value` to the type `to`, by default to the nearest with ties to even.
 #[inline]
 fn narrow(value: f64, to: Element, mode: Option<RoundingMode>) -> u64 {
+    if let (Element::F8(small), Some(mode)) = (to, mode) {
+        let rounding = match mode {
+            RoundingMode::ToNearestEven => Rounding::NearestEven,
+            RoundingMode::ToNearestAway => Rounding::NearestAway,
+            RoundingMode::Upward if value > 0.0 => Rounding::Outwards,
+            RoundingMode::Downward if value < 0.0 => Rounding::Outwards,
+            _ => Rounding::Inwards,
+        };
+        return small.format().round(value, rounding);
+    }
     let nearest = to.encode(value);
     let Some(mode) = mode.filter(|_| to.decode(nearest) != value && !value.is_nan()) else {
         return nearest;

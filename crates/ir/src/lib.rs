@@ -32,7 +32,6 @@ pub mod newer;
 mod packed;
 mod patterns;
 mod rewriter;
-mod small_floats;
 mod source;
 mod storage;
 mod suggest;

@@ -1,7 +1,7 @@
 //! Types. Shaped types share their accessors, and a scalar counts as its own element.
 
-use crate::small_floats::SmallFloat;
 use crate::{Attr, AttrKind};
+use tilewright_floats::SmallFloat;
 
 /// An extent, offset or stride that is known only at run time.
 pub const DYNAMIC: i64 = i64::MIN;
@@ -19,7 +19,7 @@ pub enum FloatKind {
     BF16,
     F32,
     F64,
-    /// A format that is read and printed but does not run, such as `f8E4M3FN`.
+    /// A format without arithmetic, such as `f8E4M3FN`. Only those of 8 bits run.
     Other {
         name: &'static str,
         bits: u32,
@@ -29,8 +29,8 @@ pub enum FloatKind {
 impl FloatKind {
     pub fn named(name: &str) -> Option<Self> {
         let wide = [Self::Other { name: "f80", bits: 80 }, Self::Other { name: "f128", bits: 128 }];
-        let small =
-            SmallFloat::named(name).map(|small| Self::Other { name: small.name, bits: small.bits });
+        let small = SmallFloat::named(name)
+            .map(|small| Self::Other { name: small.name(), bits: small.format().bits });
         [Self::F32, Self::F64, Self::F16, Self::BF16]
             .into_iter()
             .chain(wide)
@@ -48,6 +48,11 @@ impl FloatKind {
         }
     }
 
+    /// Which of the 8-bit floats it is.
+    pub fn as_byte(self) -> Option<SmallFloat> {
+        if self.bits() == 8 { SmallFloat::named(self.name()) } else { None }
+    }
+
     /// The bits of the significand, the implied one included.
     pub fn precision(self) -> u32 {
         match self {
@@ -56,7 +61,7 @@ impl FloatKind {
             Self::F32 => 24,
             Self::F64 => 53,
             Self::Other { name, .. } if let Some(small) = SmallFloat::named(name) => {
-                small.fraction_bits + 1
+                small.format().fraction_bits + 1
             }
             Self::Other { bits, .. } => {
                 if bits == 80 {
@@ -84,7 +89,7 @@ impl FloatKind {
             Self::BF16 => half::bf16::from_f32(round_to_odd(value)).to_bits().into(),
             Self::F32 => (value as f32).to_bits().into(),
             Self::Other { name, .. } if let Some(small) = SmallFloat::named(name) => {
-                small.encode(value)
+                small.format().encode(value)
             }
             Self::F64 | Self::Other { .. } => value.to_bits(),
         }
@@ -96,7 +101,7 @@ impl FloatKind {
             Self::BF16 => half::bf16::from_bits(bits as u16).to_f64(),
             Self::F32 => f32::from_bits(bits as u32).into(),
             Self::Other { name, .. } if let Some(small) = SmallFloat::named(name) => {
-                small.decode(bits)
+                small.format().decode(bits)
             }
             Self::F64 | Self::Other { .. } => f64::from_bits(bits),
         }

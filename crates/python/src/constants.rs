@@ -84,6 +84,19 @@ impl Type {
         }
     }
 
+    /// For an 8-bit float, the pattern nearest to each number.
+    fn nearest_bytes<'py>(
+        &self,
+        py: Python<'py>,
+        values: Vec<f64>,
+    ) -> PyResult<Bound<'py, PyBytes>> {
+        let small = self.0.float_kind().and_then(|kind| kind.as_byte());
+        let small = small.ok_or_else(|| error(format!("`{}` is not an 8-bit float", self.0)))?;
+        let bytes: Vec<_> =
+            values.iter().map(|&value| small.format().encode(value) as u8).collect();
+        Ok(PyBytes::new(py, &bytes))
+    }
+
     /// For a memref with strides, the type of a view of it. A dynamic entry is the least integer.
     fn subview(&self, offsets: Vec<i64>, sizes: Vec<i64>, steps: Vec<i64>) -> Option<Self> {
         let [offsets, sizes, steps] = [offsets, sizes, steps]

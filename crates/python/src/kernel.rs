@@ -163,7 +163,8 @@ impl Kernel {
             dtypes.push(numpy.call_method1("dtype", (code,))?.unbind());
             let is_whole =
                 element == Element::Int(1) || element.width() as usize == 8 * element.size();
-            has_plain_results &= ty.is_shaped() && is_whole && element != Element::BF16;
+            has_plain_results &=
+                ty.is_shaped() && is_whole && !matches!(element, Element::BF16 | Element::F8(_));
         }
         let is_interpreted = request.options.engine == Engine::Interp;
         let ndarray = numpy.getattr("ndarray")?.unbind();

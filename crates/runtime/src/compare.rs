@@ -16,6 +16,8 @@ impl Tolerance {
     /// Enough for reordered sums and fused multiplications in `element`.
     pub fn of(element: Element) -> Self {
         Self(match element {
+            // Nothing is computed in it, but a wider sum may fall on the other side of a tie.
+            Element::F8(small) => 0.5f64.powi(small.format().fraction_bits.max(1) as i32),
             Element::BF16 => 1e-1,
             Element::F16 => 5e-2,
             Element::F32 => 5e-4,

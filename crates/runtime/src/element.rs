@@ -5,10 +5,13 @@
 use std::fmt;
 
 use half::{bf16, f16};
+use tilewright_floats::SmallFloat;
 
 /// A type that both engines can compute with.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
 pub enum Element {
+    /// One of the formats that have 8 bits.
+    F8(SmallFloat),
     F16,
     BF16,
     F32,
@@ -23,6 +26,7 @@ impl Element {
     #[inline]
     pub const fn width(self) -> u32 {
         match self {
+            Self::F8(_) => 8,
             Self::F16 | Self::BF16 => 16,
             Self::F32 => 32,
             Self::F64 | Self::Index => 64,
@@ -39,6 +43,11 @@ impl Element {
     #[inline]
     pub const fn is_float(self) -> bool {
         !matches!(self, Self::Int(_) | Self::Index)
+    }
+
+    /// Whether C passes it in a register for floats. An 8-bit float is a byte to C.
+    pub const fn is_float_to_c(self) -> bool {
+        self.is_float() && !matches!(self, Self::F8(_))
     }
 
     /// Drops the bits beyond this type's width.
@@ -58,6 +67,7 @@ impl Element {
     #[inline]
     pub fn decode(self, bits: u64) -> f64 {
         match self {
+            Self::F8(small) => small.format().decode(bits),
             Self::F16 => f16::from_bits(bits as u16).to_f64(),
             Self::BF16 => bf16::from_bits(bits as u16).to_f64(),
             Self::F32 => f32::from_bits(bits as u32).into(),
@@ -70,6 +80,7 @@ impl Element {
     #[inline]
     pub fn encode(self, value: f64) -> u64 {
         match self {
+            Self::F8(small) => small.format().encode(value),
             Self::F16 => f16::from_f32(round_to_odd(value)).to_bits().into(),
             Self::BF16 => bf16::from_f32(round_to_odd(value)).to_bits().into(),
             Self::F32 => (value as f32).to_bits().into(),
@@ -116,6 +127,7 @@ fn round_to_odd(value: f64) -> f32 {
 impl fmt::Display for Element {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
+            Self::F8(small) => f.write_str(small.name()),
             Self::F16 => f.write_str("f16"),
             Self::BF16 => f.write_str("bf16"),
             Self::F32 => f.write_str("f32"),

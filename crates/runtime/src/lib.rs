@@ -20,3 +20,4 @@ pub use compare::{Difference, Tolerance};
 pub use element::Element;
 pub use error::Error;
 pub use files::{Stored, read_arrays, read_named_arrays, write_array, write_whole};
+pub use tilewright_floats::SmallFloat;

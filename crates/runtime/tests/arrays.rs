@@ -3,7 +3,9 @@
 use std::fs;
 
 use tilewright_runtime::print::{Memref, MemrefStyle, general_float, vector_text};
-use tilewright_runtime::{Array, Element, Tolerance, read_arrays, write_array, write_whole};
+use tilewright_runtime::{
+    Array, Element, SmallFloat, Tolerance, read_arrays, write_array, write_whole,
+};
 
 fn counting(element: Element, shape: &[usize]) -> Array {
     Array::from_fn(element, shape, |position| element.encode(position as f64)).unwrap()
@@ -17,6 +19,21 @@ fn read_npy(header: &str, data: &[u8]) -> Result<Array, String> {
     fs::write(&path, [b"\x93NUMPY\x01\x00", &length[..], header.as_bytes(), data].concat())
         .unwrap();
     read_arrays(&path).map(|mut arrays| arrays.remove(0)).map_err(|error| error.to_string())
+}
+
+#[test]
+fn only_safetensors_has_8_bit_floats() {
+    let folder = tempfile::tempdir().unwrap();
+    let patterns = |small| Array::from_fn(Element::F8(small), &[256], |at| at as u64).unwrap();
+    let (path, array) = (folder.path().join("a.safetensors"), patterns(SmallFloat::E4M3Fn));
+    write_array(&path, &array).unwrap();
+    assert_eq!(read_arrays(&path).unwrap().remove(0), array);
+    let refusal =
+        |path, array| write_array(&folder.path().join(path), &array).unwrap_err().to_string();
+    assert!(refusal("a.npy", array).contains("NumPy has no f8E4M3FN"));
+    assert!(
+        refusal("b.safetensors", patterns(SmallFloat::E3M4)).contains("f8E3M4 cannot be stored")
+    );
 }
 
 #[test]

@@ -307,8 +307,10 @@ class DenseF64ArrayAttr(_DenseArray, element="f64"): ...
 
 
 def element_for(dtype: np.dtype[Any], signless: bool) -> Type:
-    if dtype.name == "bfloat16":
-        return Type.parse("bf16")
+    from .._arrays import stood_for
+
+    if (element := stood_for(dtype)) is not None:
+        return element
     if dtype.kind not in "biuf":
         raise misuse(f"no element type stands for {dtype.name}; pass `type=`")
     prefix = {"f": "f", "i": "i" if signless else "si", "u": "i" if signless else "ui", "b": "i"}[dtype.kind]

@@ -8,7 +8,7 @@ use tilewright_runtime::Element;
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Scalar {
     Int(u32),
-    /// One of 16 bits is an `i16` to LLVM: see `conversions`.
+    /// One of 8 or 16 bits is an integer to LLVM: see `conversions`.
     Float(Element),
     /// LLVM's own `half` or `bfloat`.
     NativeHalf(Element),
@@ -59,6 +59,11 @@ impl Ty {
         self.is_float() && self.bits() == 16
     }
 
+    /// Whether it is a float that is computed with as an `f32`.
+    pub fn is_narrow_float(self) -> bool {
+        self.is_float() && self.bits() <= 16
+    }
+
     /// The type that LLVM itself has for it.
     pub fn native(self) -> Self {
         match self.scalar {
@@ -90,7 +95,7 @@ impl Ty {
         let lanes = self.lanes.map(|lanes| format!("v{lanes}")).unwrap_or_default();
         match self.scalar {
             Scalar::Int(bits) => format!("{lanes}i{bits}"),
-            _ if self.is_half() => format!("{lanes}i16"),
+            _ if self.is_narrow_float() => format!("{lanes}i{}", self.bits()),
             Scalar::Float(element) | Scalar::NativeHalf(element) => format!("{lanes}{element}"),
             Scalar::Pointer => format!("{lanes}p0"),
         }
@@ -115,7 +120,7 @@ impl Display for Ty {
         match (self.lanes, self.scalar) {
             (Some(lanes), scalar) => write!(f, "<{lanes} x {}>", Self::of(scalar)),
             (None, Scalar::Int(bits)) => write!(f, "i{bits}"),
-            (None, Scalar::Float(Element::F16 | Element::BF16)) => f.write_str("i16"),
+            (None, _) if self.is_narrow_float() => write!(f, "i{}", self.bits()),
             (None, Scalar::NativeHalf(Element::F16)) => f.write_str("half"),
             (None, Scalar::NativeHalf(_)) => f.write_str("bfloat"),
             (None, Scalar::Float(Element::F32)) => f.write_str("float"),
@@ -147,7 +152,7 @@ impl Display for Name {
             }
             Self::Bits(bits, ty) => {
                 let value = tilewright_ir::wrap_int(bits, ty.bits());
-                if ty.is_float() && !ty.is_half() {
+                if ty.is_float() && !ty.is_narrow_float() {
                     write!(f, "bitcast (i{} {value} to {ty})", ty.bits())
                 } else {
                     write!(f, "{value}")

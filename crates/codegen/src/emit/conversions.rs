@@ -1,6 +1,6 @@
 //! Conversions to and from floats, each with one rounding.
 //!
-//! LLVM sees a 16-bit float as an `i16`, and its arithmetic as that of `f32`. With its own types
+//! LLVM sees a narrow float as an integer, and its arithmetic as that of `f32`. With its own types
 //! it aborts on odd widths, flushes `bf16` subnormals on AVX512-BF16, rounds some conversions twice,
 //! and calls helpers that a process may lack. So a conversion is the target's instruction where
 //! that is exact, and otherwise integer arithmetic on all lanes at once.
@@ -10,24 +10,16 @@
 
 use super::builder::{Reg, Scalar, Ty};
 use super::function::Function;
+use super::small_floats::F16;
+use tilewright_floats::Format;
 use tilewright_ir::dialects::arith::RoundingMode;
 use tilewright_runtime::Element;
 
 const F32: Scalar = Scalar::Float(Element::F32);
 const F32_PRECISION: u32 = 24;
-const F32_SIGN: i64 = 1 << 31;
-const F32_INFINITY: i64 = 0xff << 23;
 /// The bits of an `f32` that a `bf16` lacks.
 const BF16_SHIFT: i64 = 16;
 const BF16_QUIET: i64 = 1 << 6;
-/// The bits of an `f32`'s fraction that an `f16` lacks.
-const F16_SHIFT: i64 = 13;
-const F16_SIGN: i64 = 1 << 15;
-const F16_INFINITY: i64 = 0x1f << 10;
-const F16_NAN: i64 = F16_INFINITY | 1 << 9;
-const F16_LEAST_NORMAL: i64 = 1 << 10;
-/// The difference between the exponent biases of `f32` and `f16`, in the exponent's place.
-const F16_REBIAS: i64 = (127 - 15) << 23;
 
 /// For which 16-bit floats the target has exact conversions to and from `f32`.
 #[derive(Clone, Copy)]
@@ -54,8 +46,11 @@ impl Function<'_, '_> {
         (if is_f16 { f16 } else { bf16 }).then(|| half.native())
     }
 
-    /// A 16-bit float as an `f32`. Any other value stays as it is.
-    pub fn widen_half(&mut self, x: Reg) -> Reg {
+    /// An 8-bit or 16-bit float as an `f32`. Any other value stays as it is.
+    pub fn widen_narrow(&mut self, x: Reg) -> Reg {
+        if let Scalar::Float(Element::F8(small)) = x.ty.scalar {
+            return self.widen_byte(x, small.format());
+        }
         if !x.ty.is_half() {
             return x;
         }
@@ -65,27 +60,47 @@ impl Function<'_, '_> {
             return self.b.cast("fpext", x, single);
         }
         let bits = self.b.cast("zext", x, single.as_integer());
-        let bits = match x.ty.scalar {
-            Scalar::Float(Element::BF16) => self.b.with_constant("shl", bits, BF16_SHIFT),
-            _ => self.f16_to_f32_bits(bits),
-        };
+        if x.ty.scalar == Scalar::Float(Element::F16) {
+            return self.decode_small(bits, F16);
+        }
+        let bits = self.b.with_constant("shl", bits, BF16_SHIFT);
         self.b.cast("bitcast", bits, single)
+    }
+
+    fn widen_byte(&mut self, x: Reg, format: Format) -> Reg {
+        if self.unit.half_instructions.f16
+            && let Some((half, factor)) = self.byte_as_f16(x, format)
+        {
+            let single = self.widen_narrow(half);
+            return self.b.binary("fmul", single, single.ty.number(factor));
+        }
+        let bits = self.b.cast("zext", x, x.ty.with(F32).as_integer());
+        self.decode_small(bits, format)
+    }
+
+    /// A float as an `f32` that any narrower type rounds as it would the float itself.
+    fn as_single(&mut self, x: Reg) -> Reg {
+        let x = self.widen_narrow(x);
+        if x.ty.scalar == F32 { x } else { self.round_to_odd(x, x.ty.with(F32)) }
     }
 
     /// The float of type `to` that is nearest to the float `x`, with ties to even.
     pub fn convert_float(&mut self, x: Reg, to: Ty) -> Reg {
-        let x = self.widen_half(x);
-        if !to.is_half() {
+        if !to.is_narrow_float() {
+            let x = self.widen_narrow(x);
             return self.b.resize("fpext", x, to);
         }
-        let single = if x.ty.scalar == F32 { x } else { self.round_to_odd(x, to.with(F32)) };
+        if !to.is_half() {
+            return self.round_float(x, to, RoundingMode::ToNearestEven);
+        }
+        let single = self.as_single(x);
         if let Some(native) = self.native(to) {
             let narrowed = self.b.cast("fptrunc", single, native);
             return self.b.cast("bitcast", narrowed, to);
         }
         let bits = match to.scalar {
             Scalar::Float(Element::BF16) => self.f32_to_bf16_bits(single),
-            _ => self.f32_to_f16_bits(single),
+            _ => self.encode_small(single, F16, RoundingMode::ToNearestEven),
         };
         self.b.cast("trunc", bits, to)
     }
@@ -102,6 +117,11 @@ impl Function<'_, '_> {
 
     /// Narrows the float `x` under a rounding mode.
     pub fn round_float(&mut self, x: Reg, to: Ty, mode: RoundingMode) -> Reg {
+        if let Scalar::Float(Element::F8(small)) = to.scalar {
+            let single = self.as_single(x);
+            let bits = self.encode_small(single, small.format(), mode);
+            return self.b.cast("trunc", bits, to);
+        }
         if mode == RoundingMode::ToNearestEven {
             return self.convert_float(x, to);
         }
@@ -120,12 +140,12 @@ impl Function<'_, '_> {
 
     /// `opcode` is `sitofp` or `uitofp`.
     pub fn integer_to_float(&mut self, opcode: &str, x: Reg, to: Ty) -> Reg {
-        if !to.is_half() {
+        if !to.is_narrow_float() {
             return self.b.cast(opcode, x, to);
         }
         // An integer that `f32` would round is too large for `f16` anyway.
-        let is_bf16 = to.scalar == Scalar::Float(Element::BF16);
-        let x = if is_bf16 { self.shorten_to_odd(x, opcode == "sitofp") } else { x };
+        let is_f16 = to.scalar == Scalar::Float(Element::F16);
+        let x = if is_f16 { x } else { self.shorten_to_odd(x, opcode == "sitofp") };
         let single = self.b.cast(opcode, x, to.with(F32));
         self.convert_float(single, to)
     }
@@ -186,7 +206,7 @@ impl Function<'_, '_> {
     }
 
     /// Shifts right, rounding to nearest with ties to even.
-    fn shift_to_nearest(&mut self, bits: Reg, shift: i64) -> Reg {
+    pub fn shift_to_nearest(&mut self, bits: Reg, shift: i64) -> Reg {
         let kept = self.b.with_constant("lshr", bits, shift);
         let is_odd = self.b.with_constant("and", kept, 1);
         let almost_half = self.b.with_constant("add", bits, (1 << (shift - 1)) - 1);
@@ -201,43 +221,5 @@ impl Function<'_, '_> {
         let quiet = self.b.with_constant("or", high, BF16_QUIET);
         let is_nan = self.b.compare("uno", x, x);
         self.b.select(is_nan, quiet, rounded)
-    }
-
-    fn f32_to_f16_bits(&mut self, x: Reg) -> Reg {
-        let (bits, ty) = (self.b.bits_of(x), x.ty.as_integer());
-        let magnitude = self.b.with_constant("and", bits, !F32_SIGN);
-        let rebiased = self.b.with_constant("sub", magnitude, F16_REBIAS);
-        let normal = self.shift_to_nearest(rebiased, F16_SHIFT);
-        let normal = self.b.intrinsic("smin", &[normal, ty.constant(F16_INFINITY)]);
-        // The last place of 0.5 is the least subnormal of `f16`, so this sum does the rounding.
-        let (positive, half) = (self.b.cast("bitcast", magnitude, x.ty), x.ty.number(0.5));
-        let sum = self.b.binary("fadd", positive, half);
-        let [sum, half] = [sum, half].map(|value| self.b.bits_of(value));
-        let subnormal = self.b.binary("sub", sum, half);
-        let is_small = self.b.compare("slt", rebiased, ty.constant(F16_LEAST_NORMAL << F16_SHIFT));
-        let number = self.b.select(is_small, subnormal, normal);
-        let is_nan = self.b.compare("uno", x, x);
-        let unsigned = self.b.select(is_nan, ty.constant(F16_NAN), number);
-        let high = self.b.with_constant("lshr", bits, 16);
-        let sign = self.b.with_constant("and", high, F16_SIGN);
-        self.b.binary("or", unsigned, sign)
-    }
-
-    fn f16_to_f32_bits(&mut self, bits: Reg) -> Reg {
-        let (ty, single) = (bits.ty, bits.ty.with(F32));
-        let magnitude = self.b.with_constant("and", bits, !F16_SIGN);
-        let shifted = self.b.with_constant("shl", magnitude, F16_SHIFT);
-        let normal = self.b.with_constant("add", shifted, F16_REBIAS);
-        let special = self.b.with_constant("or", shifted, F32_INFINITY);
-        let units = self.b.cast("sitofp", magnitude, single);
-        let subnormal = self.b.binary("fmul", units, single.number(Element::F16.decode(1)));
-        let subnormal = self.b.bits_of(subnormal);
-        let is_small = self.b.compare("slt", magnitude, ty.constant(F16_LEAST_NORMAL));
-        let finite = self.b.select(is_small, subnormal, normal);
-        let is_finite = self.b.compare("slt", magnitude, ty.constant(F16_INFINITY));
-        let unsigned = self.b.select(is_finite, finite, special);
-        let sign = self.b.with_constant("and", bits, F16_SIGN);
-        let sign = self.b.with_constant("shl", sign, 16);
-        self.b.binary("or", unsigned, sign)
     }
 }

@@ -130,7 +130,7 @@ fn exported(style: Style, interface: &Interface, parameters: &[Reg], call: &str)
     let (result, returned) = (parameters[0], in_c(register_type(ty).unwrap_or(I64), style));
     let is_signed = ty.is_int() && !ty.is_unsigned() && !ty.is_bool();
     let extension = match returned.bits() {
-        _ if ty.is_float() => "",
+        16.. if ty.is_float() => "",
         64 => "",
         bits if is_signed || bits == 32 => "signext ",
         _ => "zeroext ",

@@ -121,13 +121,14 @@ fn is_in_c_library(name: &str) -> bool {
     name == "pthread_atfork" || has("libc.so.6") || has("libm.so.6")
 }
 
-/// A 16-bit float is its bits.
+/// A narrow float is its bits.
 fn c_type(ty: Type) -> String {
     let sign = if ty.element().is_unsigned() { "u" } else { "" };
     match element_of(ty.element()) {
         Some(Element::F32) => "float".to_owned(),
         Some(Element::F64) => "double".to_owned(),
         Some(Element::F16 | Element::BF16) => "uint16_t".to_owned(),
+        Some(Element::F8(_)) => "uint8_t".to_owned(),
         Some(Element::Int(1)) => "bool".to_owned(),
         element => format!("{sign}int{}_t", 8 * element.map_or(8, Element::size)),
     }

@@ -26,6 +26,7 @@ mod program;
 mod relayout;
 mod scalar;
 mod scale;
+mod small_floats;
 mod stack;
 mod types;
 mod vector;

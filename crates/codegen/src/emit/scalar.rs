@@ -129,7 +129,9 @@ impl Function<'_, '_> {
         let ty = self.type_of(ir.ty(*results.first().ok_or_else(|| self.unsupported(op))?))?;
         let registers = match self.conversion(op, &x, ty).or_else(|| self.dot_product(op, ty)) {
             Some(converted) => vec![converted],
-            None if x.iter().any(|operand| operand.ty.is_half()) => self.on_halves(op, &x, ty)?,
+            None if x.iter().any(|operand| operand.ty.is_narrow_float()) => {
+                self.on_narrow_floats(op, &x, ty)?
+            }
             None => self.compute(op, &x, ty)?,
         };
         self.bind_all(results, &registers)
@@ -178,17 +180,18 @@ impl Function<'_, '_> {
         self.b.binary(opcode, value, power)
     }
 
-    /// Computes on 16-bit floats in a type that is wide enough for its own rounding not to show.
-    fn on_halves(&mut self, op: Op, x: &[Reg], ty: Ty) -> Emitted<Vec<Reg>> {
+    /// Computes on narrow floats in a type that is wide enough for its own rounding not to show.
+    fn on_narrow_floats(&mut self, op: Op, x: &[Reg], ty: Ty) -> Emitted<Vec<Reg>> {
         let name = self.ir.name(op);
         if name == "math.isnormal" {
             return Ok(vec![self.is_normal_half(x[0])]);
         }
         let wide = Scalar::Float(if name == "math.fma" { Element::F64 } else { Element::F32 });
-        let widen =
-            |&x: &Reg| if x.ty.is_half() { self.convert_float(x, x.ty.with(wide)) } else { x };
+        let widen = |&x: &Reg| {
+            if x.ty.is_narrow_float() { self.convert_float(x, x.ty.with(wide)) } else { x }
+        };
         let widened: Vec<_> = x.iter().map(widen).collect();
-        if !ty.is_half() {
+        if !ty.is_narrow_float() {
             return self.compute(op, &widened, ty);
         }
         let narrow =

@@ -16,6 +16,7 @@ pub fn element_of(ty: Type) -> Option<Element> {
         TypeKind::Float(FloatKind::BF16) => Element::BF16,
         TypeKind::Float(FloatKind::F32) => Element::F32,
         TypeKind::Float(FloatKind::F64) => Element::F64,
+        TypeKind::Float(other) => Element::F8(other.as_byte()?),
         _ => return None,
     })
 }

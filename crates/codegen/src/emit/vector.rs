@@ -65,8 +65,8 @@ impl Function<'_, '_> {
     }
 
     fn reduce(&mut self, kind: CombiningKind, vector: Reg) -> Reg {
-        if vector.ty.is_half() {
-            let widened = self.widen_half(vector);
+        if vector.ty.is_narrow_float() {
+            let widened = self.widen_narrow(vector);
             let reduced = self.reduce(kind, widened);
             return self.convert_float(reduced, Ty::of(vector.ty.scalar));
         }

@@ -30,7 +30,7 @@ impl Arguments {
     pub fn add_scalar(&mut self, element: Element, is_unsigned: bool, bits: u64) {
         let keeps_bits = element.is_float() || is_unsigned || element == Element::Int(1);
         let word = if keeps_bits { element.wrap(bits) } else { element.signed(bits) as u64 };
-        let (registers, count) = match element.is_float() {
+        let (registers, count) = match element.is_float_to_c() {
             true => (&mut self.floats, FLOAT_REGISTERS),
             false => (&mut self.integers, INTEGER_REGISTERS),
         };

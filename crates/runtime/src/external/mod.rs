@@ -140,7 +140,8 @@ impl Function {
         };
         print::hand_over_to_c();
         // SAFETY: as the caller promises.
-        let bits = unsafe { arguments.call(self.address, scalar.is_some_and(Element::is_float)) }?;
+        let bits =
+            unsafe { arguments.call(self.address, scalar.is_some_and(Element::is_float_to_c)) }?;
         match record {
             // SAFETY: the function has filled the record, as its declaration says.
             Some(record) => unsafe { record.read(self, passed) },

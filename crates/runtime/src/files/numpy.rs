@@ -95,7 +95,9 @@ pub(super) fn read_archive(file: File, wanted: Option<&str>) -> Result<Vec<Store
 
 pub(super) fn write(out: &mut dyn Write, array: &Array) -> Result<(), Failure> {
     let kind = match array.element() {
-        Element::BF16 => return Err("NumPy has no bf16; name a `.safetensors` file".into()),
+        element @ (Element::BF16 | Element::F8(_)) => {
+            return Err(format!("NumPy has no {element}; name a `.safetensors` file").into());
+        }
         Element::Int(1) => 'b',
         element if element.is_float() => 'f',
         _ if array.is_unsigned() => 'u',

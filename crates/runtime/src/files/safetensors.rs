@@ -1,4 +1,4 @@
-//! `.safetensors`, the one format here that has bf16. Its data is little-endian.
+//! `.safetensors`, the one format here that has bf16 and 8-bit floats. Its data is little-endian.
 
 use std::io::Write;
 
@@ -6,11 +6,16 @@ use safetensors::SafeTensors;
 use safetensors::tensor::{Dtype, TensorView};
 
 use super::{Failure, Stored, read_members, swap_byte_order};
-use crate::{Array, Element};
+use crate::{Array, Element, SmallFloat};
 
 /// Each stored type, its element, and whether that is unsigned.
-const TYPES: [(Dtype, Element, bool); 13] = [
+const TYPES: [(Dtype, Element, bool); 18] = [
     (Dtype::BOOL, Element::Int(1), true),
+    (Dtype::F8_E5M2, Element::F8(SmallFloat::E5M2), false),
+    (Dtype::F8_E4M3, Element::F8(SmallFloat::E4M3Fn), false),
+    (Dtype::F8_E8M0, Element::F8(SmallFloat::E8M0Fnu), false),
+    (Dtype::F8_E5M2FNUZ, Element::F8(SmallFloat::E5M2Fnuz), false),
+    (Dtype::F8_E4M3FNUZ, Element::F8(SmallFloat::E4M3Fnuz), false),
     (Dtype::F16, Element::F16, false),
     (Dtype::BF16, Element::BF16, false),
     (Dtype::F32, Element::F32, false),

@@ -307,6 +307,9 @@ impl Layout {
             runtime::Element::BF16 => DataType::BF16,
             runtime::Element::F32 => DataType::F32,
             runtime::Element::F64 => DataType::F64,
+            runtime::Element::F8(small) => {
+                return Err(error(format!("no layout takes elements of {}", small.name())));
+            }
             runtime::Element::Int(1) => DataType::Bool,
             integer => DataType::Int { bytes: integer.size() as u8, signed: !array.is_unsigned() },
         };

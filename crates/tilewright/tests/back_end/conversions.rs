@@ -3,7 +3,8 @@
 
 use crate::{jit_options, run};
 use tilewright_driver::{Engine, Options};
-use tilewright_runtime::{Array, Element};
+use tilewright_floats::Rounding;
+use tilewright_runtime::{Array, Element, SmallFloat};
 
 const MODES: [&str; 5] =
     ["to_nearest_even", "to_nearest_away", "toward_zero", "upward", "downward"];
@@ -17,7 +18,8 @@ struct Sample {
     wanted: u64,
 }
 
-/// Checks `op`, which reads `%x`, in the interpreter, in compiled code and on a constant.
+/// Checks `op`, which reads `%x`, in the interpreter, in compiled code and on a constant. On a tensor
+/// it becomes scalar code, and within a structured op vector code.
 fn check(op: &str, from: Element, to: Element, samples: &[Sample]) {
     let input = |samples: &[Sample]| {
         Array::from_fn(from, &[samples.len()], |at| samples[at].given).unwrap()
@@ -32,6 +34,7 @@ fn check(op: &str, from: Element, to: Element, samples: &[Sample]) {
             );
         }
     };
+    let on_element = op.replace("%x", "%element");
     let function = |count: usize, constant: &str| {
         let (source, target) = (format!("tensor<{count}x{from}>"), format!("tensor<{count}x{to}>"));
         let (parameter, start) = match constant {
@@ -39,10 +42,15 @@ fn check(op: &str, from: Element, to: Element, samples: &[Sample]) {
             hex => (String::new(), format!("%x = arith.constant dense<\"0x{hex}\"> : {source}")),
         };
         format!(
-            "func.func @main({parameter}) -> {target} {{
+            "func.func @main({parameter}) -> ({target}, {target}) {{
                {start}
                %y = {op} : {source} to {target}
-               return %y : {target}
+               %blank = tensor.empty() : {target}
+               %z = linalg.map ins(%x : {source}) outs(%blank : {target}) (%element: {from}, %old: {to}) {{
+                 %new = {on_element} : {from} to {to}
+                 linalg.yield %new : {to}
+               }}
+               return %y, %z : {target}, {target}
              }}"
         )
     };
@@ -50,7 +58,8 @@ fn check(op: &str, from: Element, to: Element, samples: &[Sample]) {
     let interpreted = Options { engine: Engine::Interp, ..Options::default() };
     for options in jit_options().into_iter().chain([interpreted]) {
         let found = run(&function(samples.len(), ""), &options, &[input(samples)]).unwrap();
-        compare(&format!("{:?} on {:?}", options.engine, options.cpu), samples, &found[0]);
+        let way = format!("{:?} on {:?}", options.engine, options.cpu);
+        found.iter().for_each(|found| compare(&way, samples, found));
     }
     let few: Vec<_> = samples.iter().step_by(samples.len().div_ceil(FOLDED) | 1).copied().collect();
     let hex: String = input(&few).bytes().iter().map(|byte| format!("{byte:02X}")).collect();
@@ -116,6 +125,52 @@ fn every_16_bit_float_widens_exactly() {
         for to in [Element::F32, Element::F64] {
             let sample = |given| Sample { given, wanted: to.encode(from.decode(given)) };
             check("arith.extf %x", from, to, &(0..1 << 16).map(sample).collect::<Vec<_>>());
+        }
+    }
+}
+
+fn byte_floats() -> impl Iterator<Item = SmallFloat> {
+    SmallFloat::ALL.iter().copied().filter(|small| small.format().bits == 8)
+}
+
+#[test]
+fn every_8_bit_float_widens_exactly() {
+    for from in byte_floats().map(Element::F8) {
+        for to in [Element::BF16, Element::F32] {
+            let sample = |given| Sample { given, wanted: to.encode(from.decode(given)) };
+            check("arith.extf %x", from, to, &(0..256).map(sample).collect::<Vec<_>>());
+        }
+    }
+}
+
+/// Each number of `small` and each tie, the ends of `from`, and the neighbours of all those.
+fn around_each_byte(from: Element, small: SmallFloat) -> Vec<u64> {
+    let to = Element::F8(small);
+    let codes = 0..small.format().finite_end();
+    let marks = codes.flat_map(|code| [to.decode(code), tie_above(to, code)]);
+    let marks = marks.chain([0.0, 1e30, f64::INFINITY]).map(|value| from.encode(value));
+    let magnitudes = marks.flat_map(|bits| [bits.saturating_sub(1), bits, bits + 1]);
+    magnitudes.flat_map(|bits| [bits, bits | sign(from)]).collect()
+}
+
+/// The formats' own tests hold `round` to LLVM's results.
+#[test]
+fn floats_narrow_to_8_bits_by_one_rounding_in_each_mode() {
+    use Element::{F16, F32, F64};
+    let others = [(F64, "to_nearest_even"), (F64, "upward"), (F16, "to_nearest_even")];
+    for small in byte_floats() {
+        for (from, mode) in MODES.map(|mode| (F32, mode)).into_iter().chain(others) {
+            let sample = |given| {
+                let rounding = match (mode, given & sign(from) != 0) {
+                    ("to_nearest_even", _) => Rounding::NearestEven,
+                    ("to_nearest_away", _) => Rounding::NearestAway,
+                    ("upward", false) | ("downward", true) => Rounding::Outwards,
+                    _ => Rounding::Inwards,
+                };
+                Sample { given, wanted: small.format().round(from.decode(given), rounding) }
+            };
+            let samples: Vec<_> = around_each_byte(from, small).into_iter().map(sample).collect();
+            check(&format!("arith.truncf %x {mode}"), from, Element::F8(small), &samples);
         }
     }
 }

@@ -35,7 +35,9 @@ pub fn fold_scalar(ir: &Ir, op: Op, operands: &[Attr]) -> Option<Attr> {
     let &[result] = ir.results(op) else { return None };
     let (ty, (dialect, name)) = (ir.ty(result).element(), ir.name(op).split_once('.')?);
     let is_foldable = ["arith", "math", "index"].contains(&dialect);
-    if !is_foldable || !runs(ty) || !operands.iter().all(|operand| operand.ty().is_some_and(runs)) {
+    let takes = |ty: Type| runs(ty) || (name == "extf" && ty.bits() == Some(8));
+    if !is_foldable || !runs(ty) || !operands.iter().all(|operand| operand.ty().is_some_and(takes))
+    {
         return None;
     }
     let (int, float) = (|value: i64| Attr::int(value, ty), |value: f64| Attr::float(value, ty));
