@@ -4,6 +4,7 @@
 // RUN: tilewright build %s --entry signed --emit asm --target x86_64-linux-gnu --cpu haswell | FileCheck %s --check-prefix AVX2
 // RUN: tilewright build %s --entry signed --emit asm --target aarch64-linux-gnu --cpu neoverse-n1 | FileCheck %s --check-prefix SDOT
 // RUN: tilewright build %s --entry mixed --emit asm --target aarch64-linux-gnu --cpu neoverse-v2 | FileCheck %s --check-prefix USDOT
+// RUN: tilewright build %s --entry zero_points --emit asm --target aarch64-linux-gnu --cpu neoverse-n1 | FileCheck %s --check-prefix UDOT
 // RUN: tilewright build %s --entry brain --emit asm --target x86_64-linux-gnu --cpu znver4 | FileCheck %s --check-prefix BF16
 // RUN: tilewright build %s --entry brain --emit asm --target aarch64-linux-gnu --cpu neoverse-v2 | FileCheck %s --check-prefix BFDOT
 // RUN: tilewright run %s --entry extremes | FileCheck %s --check-prefix EXTREMES
@@ -20,6 +21,7 @@
 // AVX2: vpmaddwd
 // SDOT: sdot
 // USDOT: usdot
+// UDOT: udot
 // BF16: vdpbf16ps
 // BFDOT: bfdot
 // EXTREMES: -133726080

@@ -93,6 +93,7 @@ pub(crate) fn dot(kind: DotKind) -> Function {
     Function::Bits(match kind {
         DotKind::U8S8 => |_, words| sum::<4>(words, |a| (a as u8).into(), |b| (b as i8).into()),
         DotKind::S8S8 => |_, words| sum::<4>(words, |a| (a as i8).into(), |b| (b as i8).into()),
+        DotKind::U8U8 => |_, words| sum::<4>(words, |a| (a as u8).into(), |b| (b as u8).into()),
         DotKind::S16 => |_, words| sum::<2>(words, |a| (a as i16).into(), |b| (b as i16).into()),
         DotKind::BF16 => |_, [a, b, _]| {
             let total =

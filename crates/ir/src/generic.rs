@@ -62,7 +62,7 @@ pub(crate) fn unknown_op(name: &str, message: String) -> Diagnostic {
     match name.split_once('.') {
         Some((dialect, _)) if !dialect.is_empty() && !dialects::is_complete(dialect) => {
             error.help(format!(
-                "`{dialect}` is not one of the dialects in docs/ops.md; `opt --allow-unregistered-dialect` passes its ops through in generic form"
+                "docs/ops.md lists the ops that are known; `opt --allow-unregistered-dialect` passes others of `{dialect}` through in generic form"
             ))
         }
         _ => error,

@@ -8,6 +8,7 @@ mod arena;
 mod checks;
 mod comparisons;
 mod copies;
+mod dots;
 mod edges;
 mod entry;
 pub mod gpu;
@@ -27,6 +28,7 @@ mod stopwatch;
 mod streams;
 mod threads;
 mod vector_core;
+mod x86;
 
 use tilewright_analysis::memory;
 use tilewright_analysis::sizes::SizeRule;
@@ -148,6 +150,7 @@ fn make_loops(
     simplify::canonicalize(rw, function);
     checks::drop_proven(rw, function);
     comparisons::narrow(rw, function);
+    x86::restate(rw, function)?;
     vector_core::restate(rw, function)?;
     copies::rank_operands(rw, function)?;
     // Where the corners of a loop nest do not bound its indices, each access is checked instead.
@@ -198,6 +201,7 @@ fn use_registers(rw: &mut Rewriter, function: Op, options: Options) -> Result<()
     registers::promote(rw, function);
     simplify::dce(rw, function);
     registers::erase_unread_buffers(rw, function);
+    dots::use_instructions(rw, function, options.machine.instructions);
     simplify::dce(rw, function);
     partial_sums::carry_lanes(rw, function, &options.machine);
     let tiles = pieces::lower(rw, function, options.machine.vector_bytes, options.checked)?;

@@ -42,6 +42,8 @@ pub struct Instructions {
     pub mixed_byte_dot: bool,
     /// The same for two signed bytes.
     pub signed_byte_dot: bool,
+    /// The same for two unsigned bytes.
+    pub unsigned_byte_dot: bool,
     /// Gives the sum of two products of signed 16-bit integers in each `i32` lane.
     pub short_dot: bool,
 }

@@ -128,6 +128,7 @@ impl Target {
                 bf16_dot: self.has("avx512bf16"),
                 mixed_byte_dot: self.has("avx512vnni") || self.has("avxvnni"),
                 signed_byte_dot: self.has("avxvnniint8"),
+                unsigned_byte_dot: self.has("avxvnniint8"),
                 short_dot: self.has("sse3"),
             },
             "aarch64" => Instructions {
@@ -137,6 +138,7 @@ impl Target {
                 bf16_dot: self.has("bf16"),
                 mixed_byte_dot: self.has("i8mm"),
                 signed_byte_dot: self.has("dotprod"),
+                unsigned_byte_dot: self.has("dotprod"),
                 short_dot: false,
             },
             _ => Instructions { fused_multiply_add: true, ..Instructions::default() },

@@ -346,7 +346,10 @@ fn a_missed_dot_product() {
     let pack = "transform.tw.dot_products %op s16 : !op";
     assert_fixed(&narrow("48", "64"), &[pack], kind);
     assert_eq!(reason(&narrow("48", "64")), None);
-    assert!(reason(&narrow("1", "64")).unwrap().contains("read too seldom"));
+    let one_row = narrow("1", "64");
+    let words = ["read too seldom", "a multiple of 2 terms"];
+    assert_earned(&one_row, &["tile [1, 16, 1]", "vectorize [1, 16, 1]"], kind, &words);
+    assert_fixed(&one_row, &["tile [1, 16, 4]", "vectorize [1, 16, 4]"], kind);
     let wide = narrow("48", "64").replace("i32", "i64");
     assert!(reason(&wide).unwrap().contains("sums in `i64`"));
     assert_fixed(&matmul("48", "96", "64"), &KERNEL, kind);

@@ -63,6 +63,7 @@ pub fn best_kind(ir: &Ir, op: Op, product: &NarrowProduct, machine: &Machine) ->
     let offered = [
         (DotKind::S8S8, instructions.signed_byte_dot),
         (DotKind::U8S8, instructions.mixed_byte_dot),
+        (DotKind::U8U8, instructions.unsigned_byte_dot),
         (DotKind::S16, instructions.short_dot),
         (DotKind::BF16, instructions.bf16_dot),
     ];

@@ -47,6 +47,7 @@ const INSTRUCTIONS: &[Instruction] = &[
     row(DotKind::U8S8, 8, "avx512vnni", "x86.avx512.vpdpbusd.256", WORD),
     row(DotKind::U8S8, 16, "avx512vnni", "x86.avx512.vpdpbusd.512", WORD),
     row(DotKind::S8S8, 8, "avxvnniint8", "x86.avx2.vpdpbssd.256", WORD),
+    row(DotKind::U8U8, 8, "avxvnniint8", "x86.avx2.vpdpbuud.256", WORD),
     row(DotKind::S16, 4, "sse3", "x86.sse2.pmadd.wd", SHORT),
     row(DotKind::S16, 8, "avx2", "x86.avx2.pmadd.wd", SHORT),
     row(DotKind::S16, 16, "avx512bw", "x86.avx512.pmaddw.d.512", SHORT),
@@ -54,6 +55,7 @@ const INSTRUCTIONS: &[Instruction] = &[
     row(DotKind::BF16, 16, "avx512bf16", "x86.avx512bf16.dpbf16ps.512", WORD),
     row(DotKind::U8S8, 4, "i8mm", "aarch64.neon.usdot.v4i32.v16i8", BYTE),
     row(DotKind::S8S8, 4, "dotprod", "aarch64.neon.sdot.v4i32.v16i8", BYTE),
+    row(DotKind::U8U8, 4, "dotprod", "aarch64.neon.udot.v4i32.v16i8", BYTE),
     row(DotKind::BF16, 4, "bf16", "aarch64.neon.bfdot.v4f32.v8bf16", Scalar::NativeHalf(Element::BF16)),
 ];
 
@@ -79,12 +81,22 @@ impl Function<'_, '_> {
     fn add_dot(&mut self, sum: Reg, dot: Dot) -> Reg {
         let (kind, words) =
             (dot.kind(self.ir), [dot.lhs(self.ir), dot.rhs(self.ir)].map(|word| self.get(word)));
-        let suits = |instruction: &&Instruction| {
+        self.add_dot_of_words(sum, words, kind)
+    }
+
+    fn instruction_for(&self, kind: DotKind, sum: Ty) -> Option<&'static Instruction> {
+        INSTRUCTIONS.iter().find(|instruction| {
             instruction.kind == kind
-                && sum.ty.lanes.is_some_and(|lanes| lanes <= instruction.lanes)
+                && sum.lanes.is_some_and(|lanes| lanes <= instruction.lanes)
                 && self.unit.has(instruction.extension)
-        };
-        let Some(instruction) = INSTRUCTIONS.iter().find(suits) else {
+        })
+    }
+
+    fn add_dot_of_words(&mut self, sum: Reg, words: [Reg; 2], kind: DotKind) -> Reg {
+        let Some(instruction) = self.instruction_for(kind, sum.ty) else {
+            if kind.bits() == 8 && self.instruction_for(DotKind::S16, sum.ty).is_some() {
+                return self.as_shorts(sum, words, kind);
+            }
             return self.element_by_element(sum, words, kind);
         };
         let [start, a, b] =
@@ -111,6 +123,22 @@ impl Function<'_, '_> {
         }
         let picks: Vec<_> = (0..lanes).map(|lane| lane.min(own) as i64).collect();
         self.b.shuffle(vector, vector.ty.constant(0), &picks)
+    }
+
+    /// Takes the even bytes and then the odd ones as 16-bit integers, so nothing can saturate.
+    fn as_shorts(&mut self, mut sum: Reg, words: [Reg; 2], kind: DotKind) -> Reg {
+        let shorts = Ty { scalar: SHORT, lanes: sum.ty.lanes.map(|lanes| 2 * lanes) };
+        for below_top in [8, 0] {
+            let pairs = [0, 1].map(|side| {
+                let both = self.b.cast("bitcast", words[side], shorts);
+                let on_top = self.b.with_constant("shl", both, below_top);
+                let shift = if kind.is_signed(side) { "ashr" } else { "lshr" };
+                let widened = self.b.with_constant(shift, on_top, 8);
+                self.b.cast("bitcast", widened, sum.ty)
+            });
+            sum = self.add_dot_of_words(sum, pairs, DotKind::S16);
+        }
+        sum
     }
 
     fn element_by_element(&mut self, mut sum: Reg, words: [Reg; 2], kind: DotKind) -> Reg {

@@ -26,6 +26,7 @@ mod vector_memory;
 mod vector_reduce;
 mod vector_shuffle;
 mod winograd;
+mod x86vector;
 
 use tilewright_ir::interfaces::Structured;
 use tilewright_ir::{Ir, Op};
@@ -72,6 +73,7 @@ impl Action {
             vector_memory::MEANINGS,
             vector_reduce::MEANINGS,
             vector_shuffle::MEANINGS,
+            x86vector::MEANINGS,
         ];
         let row = tables.into_iter().flatten().find(|row| row.0 == ir.kind(op));
         row.map(|row| Self::Other(row.1))

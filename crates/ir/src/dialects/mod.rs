@@ -24,6 +24,7 @@ pub mod tt;
 pub mod tw;
 pub mod ub;
 pub mod vector;
+pub mod x86vector;
 
 use crate::define::fields::{ANY, AnyAttr, AttrType};
 use crate::define::{Arity, AttrField, Field, Hooks, Presence, ValueField};
@@ -49,6 +50,7 @@ pub fn all_ops() -> impl Iterator<Item = OpKind> {
         memref::OPS,
         bufferization::OPS,
         vector::OPS,
+        x86vector::OPS,
         gpu::OPS,
         linalg::OPS,
         linalg::rows::OPS,

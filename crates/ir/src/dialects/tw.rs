@@ -10,13 +10,14 @@ enums! {
         S8S8 "s8s8" = 1,
         S16 "s16" = 2,
         BF16 "bf16" = 3,
+        U8U8 "u8u8" = 4,
     }
 }
 
 impl DotKind {
     /// The bits of one element of a word.
     pub fn bits(self) -> u32 {
-        if self == Self::U8S8 || self == Self::S8S8 { 8 } else { 16 }
+        if self == Self::S16 || self == Self::BF16 { 16 } else { 8 }
     }
 
     pub fn elements_per_word(self) -> u32 {
@@ -25,7 +26,11 @@ impl DotKind {
 
     /// Whether the elements of operand 0 or 1 are signed.
     pub fn is_signed(self, operand: usize) -> bool {
-        self != Self::U8S8 || operand == 1
+        match self {
+            Self::U8U8 => false,
+            Self::U8S8 => operand == 1,
+            _ => true,
+        }
     }
 
     pub fn sum_type(self) -> Type {

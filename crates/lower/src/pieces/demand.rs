@@ -257,46 +257,6 @@ impl Pieces {
         })
     }
 
-    /// The bits of a row are those of its elements in order, the first lowest.
-    fn bitcast_piece(&mut self, rw: &mut Rewriter, op: Op, piece: &Piece) -> Value {
-        let (source, value) = (rw.operand(op, 0), rw.result(op, 0));
-        let (from, to) = (rw.ty(source).element(), rw.ty(value).element());
-        let [from_bits, to_bits] = [from, to].map(|ty| i64::from(ty.bits().unwrap_or(64)));
-        let cast = |rw: &mut Rewriter, kind, value, ty| {
-            if rw.ty(value) == ty {
-                value
-            } else {
-                let op = rw.create_simple(kind, &[value], &[ty]);
-                rw.result(op, 0)
-            }
-        };
-        if from_bits == to_bits {
-            let same = self.get(rw, source, piece);
-            return cast(rw, arith::Bitcast::KIND, same, piece.ty(to));
-        }
-        let Some(lane) = piece.at.last().and_then(|coord| coord.as_const()) else {
-            return self.through_buffer(rw, value, piece);
-        };
-        if piece.lanes.is_some() {
-            return self.by_elements(rw, value, piece);
-        }
-        let (wide, first_bit, mut at) = (Type::int(64), lane * to_bits, piece.at.clone());
-        let mut bits = emit::zero(rw, wide);
-        for part in first_bit / from_bits..=(first_bit + to_bits - 1) / from_bits {
-            at[piece.at.len() - 1] = Coord::at(part);
-            let element = self.get(rw, source, &Piece::element(at.clone()));
-            let element = cast(rw, arith::Bitcast::KIND, element, Type::int(from_bits as u32));
-            let element = cast(rw, arith::ExtUI::KIND, element, wide);
-            let distance = part * from_bits - first_bit;
-            let shift = if distance < 0 { arith::ShRUI::KIND } else { arith::ShLI::KIND };
-            let distance = emit::number(rw, distance.abs() as f64, wide);
-            let placed = emit::arithmetic(rw, shift, &[element, distance]);
-            bits = emit::arithmetic(rw, arith::OrI::KIND, &[bits, placed]);
-        }
-        let bits = cast(rw, arith::TruncI::KIND, bits, Type::int(to_bits as u32));
-        cast(rw, arith::Bitcast::KIND, bits, to)
-    }
-
     fn get_held(&mut self, rw: &mut Rewriter, value: Value, piece: &Piece) -> Value {
         let Some(position) = piece.constant_position() else {
             return self.through_buffer(rw, value, piece);
@@ -379,6 +339,9 @@ impl Pieces {
         *budget -= 1;
         if let Some(access) = Access::of(ir, op) {
             return memory::contiguous_dim(ir, &access).into_iter().collect();
+        }
+        if ir.is::<vector::BitCast>(op) {
+            return self.cheap_dims_of_words(ir, op, budget);
         }
         if ir.has_trait(op, Trait::Elementwise) {
             return ir

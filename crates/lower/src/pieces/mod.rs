@@ -12,6 +12,7 @@
 //!
 //! Start at [`Pieces::get`]. The old ops stay in place until the end, as landmarks.
 
+mod bitcast;
 mod boundary;
 mod demand;
 mod geometry;
@@ -49,6 +50,8 @@ struct Pieces {
     in_buffer: FxHashMap<Value, Value>,
     /// For each read, the first op of its block that may overwrite what it reads.
     overwriters: FxHashMap<Op, Option<Op>>,
+    /// For a read and a dimension, the same read with one dimension in place of all from there on.
+    joined_reads: FxHashMap<(Value, usize), Value>,
     carried_tiles: CarriedTiles,
     /// What is left to do once nothing asks about the old ops any more.
     replaced: Vec<Op>,
@@ -69,6 +72,7 @@ pub fn lower(
         held: FxHashMap::default(),
         in_buffer: FxHashMap::default(),
         overwriters: FxHashMap::default(),
+        joined_reads: FxHashMap::default(),
         carried_tiles: FxHashMap::default(),
         replaced: Vec::new(),
         failure: None,

@@ -8,7 +8,7 @@ use tilewright_ir::dialects::transform::patterns::{
 use tilewright_ir::dialects::transform::structured;
 use tilewright_ir::dialects::vector;
 use tilewright_ir::{Diagnostic, Ir, Op, OpKind, Pattern, Rewriter, Trait};
-use tilewright_transforms::vector::lowering::{lanes, loops, memory, reduce, unit_dims};
+use tilewright_transforms::vector::lowering::{lanes, loops, memory, reduce, unit_dims, x86};
 use tilewright_transforms::vector::patterns as tidy;
 use tilewright_transforms::vectorize::{self, ChildrenOptions, Options, VectorSize};
 
@@ -161,6 +161,11 @@ pattern_sets! {
         ];
         [&on_each(&TRANSFERS, unit_dims::transfer_without_leading)[..], &others].concat()
     },
+
+    patterns::X86vectorVectorContractToFma => |_, _| on_each(&[vector::Contraction::KIND], x86::contraction_as_fma),
+    patterns::X86vectorVectorContractToPackedTypeDotProduct => |_, _| on_each(&[vector::Contraction::KIND], x86::contraction_as_dot),
+    patterns::X86vectorVectorContractBf16ToFma => |_, _| on_each(&[vector::Contraction::KIND], x86::pairs_as_fma),
+    patterns::X86vectorSinkVectorProducerOps => |_, _| on_each(&[vector::Load::KIND, vector::TransferRead::KIND], x86::sink_read),
 }
 
 fn on_multi_reductions(

@@ -1,7 +1,9 @@
-//! What LLVM makes of our IR: conversions against known values, and a sweep over CPUs.
+//! What LLVM makes of our IR: conversions and dot products against known values, and a sweep over CPUs.
 
 mod cases;
 mod conversions;
+mod dots;
+mod libraries;
 mod long_functions;
 mod sweep;
 

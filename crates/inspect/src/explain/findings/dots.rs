@@ -68,7 +68,10 @@ impl Study<'_> {
             None => (
                 "an operand that is no constant is read too seldom to repay packing it into words"
                     .to_owned(),
-                "none for these arguments: weights that are constants are packed once".to_owned(),
+                format!(
+                    "vectorize a multiple of {} terms of the sum in each step, or make the weights constants, which are packed once",
+                    kind.elements_per_word()
+                ),
             ),
         }
     }

@@ -6,6 +6,7 @@ pub mod loops;
 pub mod memory;
 pub mod reduce;
 pub mod unit_dims;
+pub mod x86;
 
 use tilewright_ir::Type;
 
