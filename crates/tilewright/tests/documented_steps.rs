@@ -1,4 +1,4 @@
-//! Runs the examples of `docs/transforms.md` and `docs/tutorial.md`.
+//! Runs the examples of the manual's pages on schedules.
 //!
 //! An `mlir` block is a program (`func.func @name`) or steps on one (`// on @name`). The `text`
 //! block after steps is the outline of the result, or the refusal. A result must compute what the
@@ -176,4 +176,23 @@ fn the_tutorial_shows_what_steps_do() {
 #[test]
 fn the_page_on_vectorization_shows_what_steps_do() {
     check_page("vectorization.md");
+}
+
+#[test]
+fn the_page_on_narrow_types_shows_what_steps_do() {
+    check_page("narrow.md");
+}
+
+#[test]
+fn the_example_of_narrow_types_has_the_steps_of_its_page() {
+    let root = Path::new(env!("CARGO_MANIFEST_DIR")).join("../..");
+    let [example, page] = ["examples/int8_matmul.mlir", "docs/narrow.md"]
+        .map(|name| std::fs::read_to_string(root.join(name)).unwrap());
+    let last_steps = page.rsplit_once("// on @main\n").unwrap().1.split("```").next().unwrap();
+    for step in last_steps.lines() {
+        assert!(example.contains(step), "the example lacks `{step}`");
+    }
+    let [by_hand, automatic] = [Schedule::Default, Schedule::Auto]
+        .map(|schedule| outputs(&example, "main", schedule, Engine::Jit));
+    assert!(by_hand == automatic);
 }
