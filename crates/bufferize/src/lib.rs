@@ -35,7 +35,6 @@ pub use self::allocations::{
 use self::convert::Converter;
 pub use self::deallocate::deallocate;
 use self::decisions::Decisions;
-pub use self::decompose::elementwise_to_linalg;
 pub use self::empties::eliminate_empty_tensors;
 use self::interface::Summary;
 pub use self::options::{CopyOp, Heuristic, Layout, Options};

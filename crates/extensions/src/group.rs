@@ -4,6 +4,7 @@
 //!
 //! Unlike `fuse`, it takes in no other op, and computes a slice once however many members use it.
 
+use crate::halos::{self, Shift};
 use rustc_hash::FxHashMap;
 use tilewright_ir::dialects::{linalg, tensor};
 use tilewright_ir::interfaces::{Slice, Structured};
@@ -41,7 +42,15 @@ pub fn tile_group(
                 .all(|index| index.as_dim().is_some() || index.as_const() == Some(0))
         })
     };
-    let has_windows = !waiting.iter().chain([&root]).all(has_plain_indices);
+    let reads_shifted = |&op: &Op| {
+        let sources = rw
+            .operands(op)
+            .iter()
+            .filter_map(|&operand| rw.defining_op(Shift::of(rw, operand)?.source));
+        sources.into_iter().any(|source| waiting.contains(&source))
+    };
+    let has_windows =
+        waiting.iter().chain([&root]).any(|op| !has_plain_indices(op) || reads_shifted(op));
 
     let mark = rw.op_count();
     let tiled = tile(rw, root, tiling, safety)?;
@@ -50,18 +59,33 @@ pub fn tile_group(
     };
     let mut tiles = FxHashMap::default();
     for producer in waiting {
-        let is_ours = |&op: &Op| {
-            rw.is::<tensor::ExtractSlice>(op)
-                && rw.defining_op(origin(rw, op, outer)) == Some(producer)
-        };
-        let mut slices: Vec<_> = rw.ops_since(mark).filter(is_ours).collect();
-        slices.sort_by(|&a, &b| rw.is_before(b, a).cmp(&rw.is_before(a, b)));
+        for result in rw.results(producer).to_vec() {
+            let is_shifted = |op: Op| {
+                Shift::of(rw, rw.operand(op, 0)).is_some_and(|shift| shift.source == result)
+            };
+            let is_of_the_program = |op: Op| {
+                rw.defining_op(rw.operand(op, 0)).is_some_and(|shift| shift.index() < mark)
+            };
+            let slices = new_slices(rw, mark, |op| is_of_the_program(op) && is_shifted(op));
+            halos::merge_shifted(rw, result, &slices);
+        }
+        let slices =
+            new_slices(rw, mark, |op| rw.defining_op(origin(rw, op, outer)) == Some(producer));
         tiles.insert(producer, fuse_slices(rw, producer, &slices, outer, has_windows, safety));
     }
     Ok((
         tiled.op,
         producers.iter().map(|producer| tiles.remove(producer).unwrap_or_default()).collect(),
     ))
+}
+
+/// Those that `is_wanted` picks of the slices since `mark`, in the order of the program.
+fn new_slices(ir: &Ir, mark: usize, is_wanted: impl Fn(Op) -> bool) -> Vec<Op> {
+    let slices =
+        ir.ops_since(mark).filter(|&op| ir.is::<tensor::ExtractSlice>(op) && is_wanted(op));
+    let mut slices: Vec<_> = slices.collect();
+    slices.sort_by(|&a, &b| ir.is_before(b, a).cmp(&ir.is_before(a, b)));
+    slices
 }
 
 /// Follows the cuts from `root` through `producers`, which are listed last first, and checks that
@@ -92,6 +116,7 @@ fn note_partial_dims(ir: &Ir, op: Op, cuts: &[usize], partial: &mut FxHashMap<Va
         None => Vec::new(),
     };
     for (map, &operand) in maps.into_iter().zip(ir.operands(op)) {
+        let operand = Shift::of(ir, operand).map_or(operand, |shift| shift.source);
         for (dim, index) in map.results().iter().enumerate() {
             if cuts.iter().any(|&cut| index.uses_dim(cut)) {
                 partial.entry(operand).or_insert_with(|| vec![false; map.results().len()])[dim] =

@@ -54,7 +54,9 @@ pub static PASSES: &[Pass] = &[
         summary: "Replace arith and math ops on tensors by linalg.generic",
         options: &[],
         run: |rw, root, _| {
-            each(rw, root, |rw, op| bufferize::elementwise_to_linalg(rw.before(op), op))
+            each(rw, root, |rw, op| {
+                tilewright_transforms::convert::elementwise_to_linalg(rw.before(op), op)
+            })
         },
     },
     Pass {

@@ -3,6 +3,7 @@
 //! - `blocks`: products and what lies between them share loops, so that intermediates stay in cache;
 //! - `rows`: reductions along memory and the ops around them take one row at a time;
 //! - `products`: a sum over tiles in registers, with its initializer and epilogue;
+//! - `stencils`: elementwise stages that read each other at shifted places share blocks of rows;
 //! - `pointwise`: a chain of elementwise ops, broadcasts and transposes.
 //!
 //! `survey` decides which of these an op gets, and `nest` builds the loops. The body of new loops
@@ -16,6 +17,7 @@ mod pointwise;
 mod products;
 mod regular;
 mod rows;
+mod stencils;
 mod survey;
 
 use crate::Machine;
@@ -47,7 +49,7 @@ impl Strategy for Cpu<'_> {
     }
 
     fn is_cheap(&self, ir: &Ir, node: &Node) -> bool {
-        regular::only_spreads(ir, node)
+        regular::only_spreads(ir, node) || regular::is_large_pattern(ir, node, self.machine)
     }
 
     fn members(&self, ir: &Ir, scope: &Scope, root: Id) -> Vec<Id> {

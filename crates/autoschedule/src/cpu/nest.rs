@@ -35,6 +35,7 @@ impl<'n, 'k, 'ir> Nest<'n, 'k, 'ir> {
                 Plan::Rows { group, sum } => self.rows(&mut scope, &group, sum, place)?,
                 Plan::OneRow(group) => self.one_row(&mut scope, &group, place)?,
                 Plan::Product { group, sum } => self.product(&mut scope, &group, sum, place)?,
+                Plan::Stencil(stencil) => self.stencil(&mut scope, stencil, place)?,
                 Plan::Pointwise(group) => self.pointwise(&mut scope, &group, place)?,
             }
         }

@@ -1,11 +1,16 @@
 //! Which ops the scheduler may tile, fuse and repeat.
 
+use crate::Machine;
 use crate::node::{Node, Operand};
 use tilewright_analysis::dependence::is_order_free;
 use tilewright_analysis::memory;
 use tilewright_extensions::regular::rises_linearly;
-use tilewright_ir::interfaces::{Structured, is_pure};
-use tilewright_ir::{Ir, Value};
+use tilewright_ir::dialects::tensor;
+use tilewright_ir::interfaces::{Structured, constant_uniform, is_pure};
+use tilewright_ir::{Ir, Op, Value};
+
+/// In all the bodies that lead to a pattern, with their terminators.
+const MOST_PATTERN_OPS: usize = 20;
 
 /// Whether the op may be tiled in any order.
 pub fn is_regular(ir: &Ir, node: &Node) -> bool {
@@ -49,6 +54,39 @@ pub fn only_spreads(ir: &Ir, node: &Node) -> bool {
         && !ir.operands(op).iter().any(is_made_here)
         && !node.reduces.contains(&true)
         && ir.children(op).count() <= 2
+}
+
+/// Whether the op makes a tensor that would not fit the cache from its indices alone, in a few
+/// instructions, as a causal mask is made.
+pub fn is_large_pattern(ir: &Ir, node: &Node, machine: &Machine) -> bool {
+    let result = ir.results(node.op.0).first().map(|&result| ir.ty(result).element().bytes());
+    let bytes = node.points().saturating_mul(result.flatten().unwrap_or(0) as i64);
+    let mut budget = MOST_PATTERN_OPS;
+    is_fusable(ir, node)
+        && node.is_bounded()
+        && bytes > machine.l2
+        && is_pattern(ir, node.op, &mut budget)
+}
+
+/// `budget` is how many more ops it may take.
+fn is_pattern(ir: &Ir, op: Structured, budget: &mut usize) -> bool {
+    let is_light = |inner: Op| {
+        let name = ir.name(inner);
+        !name.starts_with("math.")
+            && !name.contains("div")
+            && !name.contains("rem")
+            && !ir.is::<tensor::Extract>(inner)
+    };
+    let Some(left) = budget.checked_sub(ir.children(op.0).count()) else { return false };
+    *budget = left;
+    let is_plain = op.is_all_parallel(ir)
+        && ir.children(op.0).all(is_light)
+        && !op.reads_operand(ir, op.inputs(ir).len());
+    is_plain
+        && op.inputs(ir).iter().all(|&input| match Structured::defining(ir, input) {
+            Some(producer) => is_pattern(ir, producer, budget),
+            None => !ir.ty(input).is_shaped() || constant_uniform(ir, input).is_some(),
+        })
 }
 
 /// Whether exactly the parallel loops index the output.

@@ -3,6 +3,7 @@
 use super::blocks::Blocks;
 use super::budgets::{LEAST_REUSE, LEAST_THREADED_WORK};
 use super::group::{Candidate, Group};
+use super::stencils::Stencil;
 use crate::Machine;
 use crate::node::Operand;
 use crate::scope::{Id, Scope, User};
@@ -25,6 +26,8 @@ pub struct Place {
     pub is_threaded: bool,
     /// Within loops that take one row at a time.
     pub is_row: bool,
+    /// Within the blocks of a stencil.
+    pub is_in_stencil: bool,
 }
 
 impl Place {
@@ -46,6 +49,7 @@ pub enum Plan {
         group: Group,
         sum: Id,
     },
+    Stencil(Stencil),
     Pointwise(Group),
 }
 
@@ -56,6 +60,7 @@ impl Plan {
             | Self::Rows { group, .. }
             | Self::OneRow(group)
             | Self::Product { group, .. }
+            | Self::Stencil(Stencil { group, .. })
             | Self::Pointwise(group) => group,
         }
     }
@@ -81,7 +86,8 @@ impl Survey<'_> {
         let sum = self.first_of(&group, Form::Product);
         match sum {
             Some(sum) => Plan::Product { group, sum },
-            None => Plan::Pointwise(group),
+            None if self.place.is_in_stencil => Plan::Pointwise(group),
+            None => self.stencil(&group).map_or(Plan::Pointwise(group), Plan::Stencil),
         }
     }
 
@@ -106,7 +112,7 @@ impl Survey<'_> {
     }
 
     /// The elementwise ops that end in `root`, with at most one product and its initializer.
-    fn register_group(&self, root: Id) -> Group {
+    pub(super) fn register_group(&self, root: Id) -> Group {
         let lane = self.scope[root].output().contiguous;
         Group::grow(self.ir, self.scope, root, |&Candidate { group, id, users, shared, .. }| {
             let feeds_sum = |user: &User| {

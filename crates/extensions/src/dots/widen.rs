@@ -65,7 +65,7 @@ pub fn widen(rw: &mut Rewriter, op: Op, input: i64, last: i64) -> Refusable<[Op;
     };
     if !factor.loops.iter().any(|&dim| dim as i64 == last) {
         let reason = format!("that factor does not depend on loop d{last}");
-        return refuse(rw, "widen", op, reason, &format!("name one of {:?}", factor.loops));
+        return refuse(rw, "widen", op, reason, format!("name one of {:?}", factor.loops));
     }
     factor.loops.sort_by_key(|&dim| dim as i64 == last);
 

@@ -10,6 +10,7 @@
 //! | `rows` | A gather that is the same for all channels | Loads of rows from a transposed table |
 //! | `phases` | A convolution over inserted zeros | One small convolution for each phase |
 //!
+//! Before those, each `arith` or `math` op on whole tensors becomes a `linalg.generic`.
 //! Each keeps every result, with infinities, NaN and signed zeros, up to the order of sums.
 
 mod assertions;
@@ -27,6 +28,7 @@ pub use indices::rises_linearly;
 use crate::labels::Heirs;
 use tilewright_ir::interfaces::Structured;
 use tilewright_ir::{Op, Rewriter};
+use tilewright_transforms::convert::elementwise_to_linalg;
 
 /// Replaces `op` and gives what takes over its label, or leaves it alone.
 type Restatement = fn(&mut Rewriter, Structured) -> Option<Op>;
@@ -44,6 +46,13 @@ const RESTATEMENTS: [(&str, Restatement); 7] = [
 /// Restates what it can within `root`. Says whether anything changed.
 pub fn regularize(rw: &mut Rewriter, root: Op) -> bool {
     let mut changed = false;
+    for op in rw.postorder(root) {
+        let heirs = Heirs::of(rw, op);
+        if elementwise_to_linalg(rw.before(op), op).is_some() {
+            heirs.label(rw, None, "map");
+            changed = true;
+        }
+    }
     for (word, restate) in RESTATEMENTS {
         for op in rw.postorder(root) {
             let Some(target) = Structured::of(rw, op).filter(|op| op.is_on_tensors(rw)) else {

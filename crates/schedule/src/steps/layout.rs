@@ -4,7 +4,8 @@ use crate::failure::{Failure, Outcome};
 use crate::interpreter::Interpreter;
 use tilewright_ir::dialects::gpu::{self, AddressSpace};
 use tilewright_ir::dialects::transform::structured as ops;
-use tilewright_ir::{Attr, Diagnostic, Op, View};
+use tilewright_ir::interfaces::inits;
+use tilewright_ir::{Attr, Diagnostic, Ir, Op, View};
 use tilewright_transforms::structured::{self, CopyBack, MatmulPacking, Padding, Promotion};
 
 steps! {
@@ -12,7 +13,13 @@ steps! {
     ops::PadTilingInterface => pad_loops,
     ops::HoistPad => |cx, step| {
         let (levels, order) = (step.num_loops(cx), step.transpose(cx));
-        cx.map(step.0, |rw, pad| structured::hoist_pad(rw, pad, levels, order))
+        // At ragged sizes, the handle that `pad` gives has the pad of the output too.
+        let pads = cx.payload(cx.operand(step.0, 0));
+        let outputs: Vec<_> = pads.iter().copied().filter(|&pad| pads_an_output(cx, pad)).collect();
+        cx.map(step.0, |rw, pad| match structured::hoist_pad(rw, pad, levels, order) {
+            Err(_) if outputs.contains(&pad) && outputs.len() < pads.len() => Ok(pad),
+            outcome => outcome,
+        })
     },
     ops::HoistPadBuildPackingLoopNest => build_packing_nest,
     ops::Pack => pack,
@@ -174,4 +181,13 @@ fn promote(cx: &mut Interpreter, step: ops::Promote) -> Outcome {
     cx.map(step.0, |rw, target| {
         structured::promote(rw, target, &promotion, safety).map(|()| target)
     })
+}
+
+fn pads_an_output(ir: &Ir, pad: Op) -> bool {
+    let only_use = ir
+        .results(pad)
+        .first()
+        .filter(|_| !ir.is_erased(pad))
+        .and_then(|&result| ir.only_use(result));
+    only_use.is_some_and(|at| inits(ir, at.op).contains(&at.operand))
 }
