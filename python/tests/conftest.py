@@ -14,6 +14,11 @@ from tilewright.dialects import transform
 ROOT = Path(__file__).parents[2]
 
 
+@pytest.fixture(autouse=True, scope="session")
+def own_cache(tmp_path_factory):
+    os.environ["TILEWRIGHT_CACHE"] = str(tmp_path_factory.mktemp("kernels"))
+
+
 def matmul(m, n, k, element="f32"):
     """A product of two matrices. A size may be `?`."""
     a, b, c = (f"tensor<{rows}x{columns}x{element}>" for rows, columns in [(m, k), (k, n), (m, n)])

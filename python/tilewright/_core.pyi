@@ -158,6 +158,8 @@ class Request:
         libraries: tuple[Sequence[str], Sequence[tuple[str, int]]] | None = None,
         likely: Sequence[Sequence[int | None]] = (),
         sizes: dict[str, int] = ...,
+        donate: Sequence[str] | None = None,
+        cache: bool = False,
     ) -> Self: ...
 
 class Kernel:

@@ -15,8 +15,9 @@ from .ir import FunctionType, MemRefType, ShapedType, Type, UnrankedMemRefType
 class Kernel(_core.Kernel):
     """A compiled function, made by `compile`. Call it with its arguments, in order or by name, and perhaps `out=`.
 
-    It gives `None`, its one result, or a tuple of them. It never changes a tensor argument, and updates memref arguments
-    in place. Several threads may call it at once. A pickle holds its text and options, and compiles again when loaded.
+    It gives `None`, its one result, or a tuple of them. It updates memref arguments in place, and never changes a
+    tensor argument that is not donated. Several threads may call it at once. A pickle holds its text and options, and
+    compiles again when loaded.
     """
 
     name: str
@@ -60,7 +61,10 @@ class Kernel(_core.Kernel):
         if out is not None and len(outputs) != len(self.results):
             raise misuse(f"`@{self.name}` has {len(self.results)} result(s), but `out` has {len(outputs)}")
         labels = self._labels(arguments) + [f"`out` for result {number + 1}" for number in range(len(outputs))]
-        types, written = (self.parameters + self.results)[: len(labels)], self._updated + [True] * len(outputs)
+        types = (self.parameters + self.results)[: len(labels)]
+        is_buffer = [isinstance(of, MemRefType | UnrankedMemRefType) for of in self.parameters]
+        written = [a and b for a, b in zip(self._updated, is_buffer, strict=True)] + [True] * len(outputs)
+        donated = [a and not b for a, b in zip(self._updated, is_buffer, strict=True)] + [False] * len(outputs)
         arrays = [
             _arrays.typed(value, of, what, is_written=is_written)
             for value, of, what, is_written in zip([*arguments, *outputs], types, labels, written, strict=True)
@@ -70,11 +74,13 @@ class Kernel(_core.Kernel):
             shared = [n for n, other in enumerate(arrays) if written[at] and n != at and overlap(array, other)]
             for other in shared:
                 # A tensor is a value, so a copy changes nothing. Buffers would have to see each other's updates.
-                if written[other] or (
-                    isinstance(types[other], MemRefType | UnrankedMemRefType) and at < len(arguments)
-                ):
+                if written[other] or (is_buffer[other] and at < len(arguments)):
                     raise misuse(f"{what} is written to, so it must not overlap {labels[other]}")
-            if not shared and _arrays.is_dense(array, of):
+            # A donation is an offer, which a read-only or shared array cannot make.
+            is_bound = donated[at] and (
+                not array.flags.writeable or any(overlap(array, other) for other in arrays[:at] + arrays[at + 1 :])
+            )
+            if not shared and not is_bound and _arrays.is_dense(array, of):
                 passed.append(array)
             elif at < len(arguments):
                 passed.append(_arrays.dense_copy(array, of, what))
@@ -132,6 +138,8 @@ def compile(
     cpu: str | None = None,
     likely: Sequence[Sequence[int | None]] = (),
     sizes: Mapping[str, int] | None = None,
+    donate: Sequence[str | int] = (),
+    cache: bool = True,
 ) -> Kernel:
     """Compiles a function of `program`, which is MLIR text, the path of an MLIR or ONNX file, or a module.
 
@@ -149,6 +157,8 @@ def compile(
         cpu=cpu,
         likely=[list(shape) for shape in likely],
         sizes=dict(sizes or {}),
+        donate=[donate] if isinstance(donate, str) else [str(parameter) for parameter in donate],
+        cache=cache,
     )
     kernel = Kernel(request)
     report(kernel._messages)

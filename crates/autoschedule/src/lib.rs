@@ -50,15 +50,42 @@ pub fn schedule(
     choices: &mut Choices,
 ) -> Result<Script, Diagnostic> {
     let program = program::decide(rw, module, target, choices);
+    let kernels = kernels(rw, module, entry, target, likely_shapes, choices)?;
+    Ok(Script { target: target.clone(), program, kernels })
+}
+
+/// The first half of [`schedule`]: the decisions that fix the form of the weights.
+pub fn arrange_program(rw: &mut Rewriter, module: Op, target: &Target) {
+    program::decide(rw, module, target, &mut Choices::default());
+}
+
+/// The second half, which may be for another CPU than the first.
+pub fn schedule_kernels(
+    rw: &mut Rewriter,
+    module: Op,
+    entry: Op,
+    target: &Target,
+    likely_shapes: &[Vec<i64>],
+) -> Result<(), Diagnostic> {
+    kernels(rw, module, entry, target, likely_shapes, &mut Choices::default()).map(drop)
+}
+
+fn kernels(
+    rw: &mut Rewriter,
+    module: Op,
+    entry: Op,
+    target: &Target,
+    likely_shapes: &[Vec<i64>],
+    choices: &mut Choices,
+) -> Result<Vec<cut::Family>, Diagnostic> {
     let likely = &LikelySizes::of(rw, entry, likely_shapes);
-    let kernels = match target {
+    match target {
         Target::Cpu(machine) => {
             let strategy = cpu::Cpu::new(rw, entry, machine);
-            cut::schedule_kernels(rw, module, &strategy, likely, choices)?
+            cut::schedule_kernels(rw, module, &strategy, likely, choices)
         }
-        Target::Gpu => cut::schedule_kernels(rw, module, &gpu::Gpu { entry }, likely, choices)?,
-    };
-    Ok(Script { target: target.clone(), program, kernels })
+        Target::Gpu => cut::schedule_kernels(rw, module, &gpu::Gpu { entry }, likely, choices),
+    }
 }
 
 /// The scheduler's steps are held to the same rules as a user's.

@@ -1,6 +1,7 @@
 //! The bufferization that `run` does by itself, and the calling convention that it leaves.
 //!
-//! The entry's tensor arguments become dense buffers that are never written. Each static tensor
+//! The entry's tensor arguments become dense buffers that are written only if they are marked as
+//! writable. Each static tensor
 //! result becomes one more argument, in which the result is computed wherever that is possible.
 
 use super::buffers::before_reshapes;
@@ -9,6 +10,7 @@ use super::ops::{ACCESS, LAYOUT};
 use super::report::{Reason, Report};
 use super::{Layout, Options, destinations, empties};
 use tilewright_analysis::calls::Calls;
+use tilewright_ir::conventions::WRITABLE;
 use tilewright_ir::dialects::{arith, bufferization, func, memref, tensor};
 use tilewright_ir::interfaces::{inits, only_reads, symbol_name};
 use tilewright_ir::{Attr, Diagnostic, Ir, Mapping, Mixed, Op, Rewriter, Type, Use, Value};
@@ -47,6 +49,7 @@ pub fn bufferize_for_run(
         entry: Some(entry),
         ..Options::default()
     };
+    let donated = donated_arguments(rw, entry);
     let result_types = func::Func(entry).function_type(rw).signature().unwrap_or_default().1;
     isolate(rw, module, entry);
     for op in rw.postorder(module) {
@@ -57,9 +60,16 @@ pub fn bufferize_for_run(
     empties::localize(rw, module);
     destinations::compute_in_place(rw, module);
     let mut report = super::bufferize(rw, module, &options)?;
-    let results = add_out_parameters(rw, entry, result_types, &mut report);
+    let results = add_out_parameters(rw, entry, result_types, &donated, &mut report);
     tilewright_transforms::tt::make_operands_dense(rw, module);
     Ok(Bufferized { results, report })
+}
+
+fn donated_arguments(ir: &Ir, entry: Op) -> Vec<usize> {
+    let attrs = ir.attr(entry, "arg_attrs").and_then(Attr::as_array).unwrap_or_default();
+    let is_marked =
+        |&position: &usize| attrs[position].get(WRITABLE).and_then(Attr::as_bool) == Some(true);
+    (0..attrs.len()).filter(is_marked).collect()
 }
 
 /// Erases the functions that `entry` cannot reach, and lets those that call it call a twin.
@@ -189,6 +199,7 @@ fn add_out_parameters(
     rw: &mut Rewriter,
     entry: Op,
     before: &[Type],
+    donated: &[usize],
     report: &mut Report,
 ) -> Vec<ResultPlace> {
     let function = func::Func(entry);
@@ -199,7 +210,13 @@ fn add_out_parameters(
     let returns: Vec<Op> = rw.children(entry).filter(|&op| rw.is::<func::Return>(op)).collect();
     let (mut inputs, mut kept, mut places) = (inputs.to_vec(), Vec::new(), Vec::new());
     for (position, (&old, &ty)) in before.iter().zip(results).enumerate() {
-        if !(old.is_tensor() && old.is_static()) {
+        let is_donated = |exit: &Op| {
+            let buffer = before_reshapes(rw, rw.operand(*exit, position));
+            donated
+                .iter()
+                .any(|&argument| before_reshapes(rw, rw.arguments(body)[argument]) == buffer)
+        };
+        if !(old.is_tensor() && old.is_static()) || returns.iter().any(is_donated) {
             places.push(ResultPlace::Returned(kept.len()));
             kept.push(position);
             continue;

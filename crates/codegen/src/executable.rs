@@ -5,7 +5,7 @@
 use crate::emit::ENTRY;
 use crate::host::{self, Call, Context, Function, Sites};
 use crate::llvm::{self, Jit};
-use crate::{Program, error};
+use crate::{Global, Program, error};
 use std::sync::{Mutex, OnceLock, PoisonError};
 use tilewright_ir::Diagnostic;
 use tilewright_machine::Target;
@@ -25,29 +25,48 @@ pub struct Executable {
     _globals: Vec<Box<dyn AsMut<[u8]> + Send + Sync>>,
 }
 
-impl Executable {
-    pub fn new(program: Program, target: &Target) -> Result<Self, Diagnostic> {
-        let (texts, host) = (
-            program.linked_texts(target, pool::available_threads()),
-            target.runnable_on(llvm::host()?)?,
-        );
+/// A program's machine code and data, not yet linked.
+#[derive(Default)]
+pub struct Image {
+    pub objects: Vec<Vec<u8>>,
+    pub globals: Vec<Global>,
+    pub sites: Sites,
+    pub stack_bytes: usize,
+    pub is_interruptible: bool,
+}
+
+impl Image {
+    pub fn compile(program: Program, target: &Target) -> Result<Self, Diagnostic> {
+        let texts = program.linked_texts(target, pool::available_threads());
+        let host = target.runnable_on(llvm::host()?)?;
         let objects = jobs::map(&texts, |text| llvm::object(text, &host));
-        let objects = objects.into_iter().collect::<Result<Vec<_>, _>>()?;
+        Ok(Self {
+            objects: objects.into_iter().collect::<Result<_, _>>()?,
+            globals: program.globals,
+            sites: program.sites,
+            stack_bytes: program.frames.deepest_chain(),
+            is_interruptible: program.is_interruptible,
+        })
+    }
+}
+
+impl Executable {
+    pub fn link(image: Image) -> Result<Self, Diagnostic> {
         let mut symbols = host::symbols();
-        let globals = program.globals.into_iter().map(|global| global.into_memory());
+        let globals = image.globals.into_iter().map(|global| global.into_memory());
         let mut globals = globals.collect::<Result<Vec<_>, _>>()?;
         for (number, global) in globals.iter_mut().enumerate() {
             symbols.push((format!("tw_global{number}"), (**global).as_mut().as_mut_ptr() as usize));
         }
-        let code = Jit::link(&objects, &symbols)?;
+        let code = Jit::link(&image.objects, &symbols)?;
         let address = std::ptr::NonNull::new(code.address_of(ENTRY)? as *mut ());
         let address = address.ok_or_else(|| error("the entry point was not linked"))?;
         Ok(Self {
             // SAFETY: `emit` gives every function this signature.
             entry: unsafe { std::mem::transmute::<*mut (), Function>(address.as_ptr()) },
-            sites: program.sites,
-            stack_bytes: program.frames.deepest_chain(),
-            is_interruptible: program.is_interruptible,
+            sites: image.sites,
+            stack_bytes: image.stack_bytes,
+            is_interruptible: image.is_interruptible,
             idle_scratch: Mutex::default(),
             _code: code,
             _globals: globals,
@@ -73,6 +92,7 @@ impl Executable {
         let idle = || self.idle_scratch.lock().unwrap_or_else(PoisonError::into_inner);
         let mut scratch = idle().pop().unwrap_or_default();
         scratch.resize_with(threads.max(1), Mutex::default);
+        let _caller = (threads > 1).then(pool::Caller::enter);
         let call = Call {
             sites: &self.sites,
             scratch: &scratch,

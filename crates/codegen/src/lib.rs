@@ -13,9 +13,13 @@ pub mod library;
 mod llvm;
 
 pub use emit::gpu::{GpuProgram, emit_gpu};
-pub use emit::{Binding, MAX_UNRANKED, Program, SizeCheck, element_of, emit, required_alignment};
-pub use executable::Executable;
-pub use llvm::{assembly, host as host_cpu, look_first_in as look_for_llvm_in};
+pub use emit::{
+    Binding, Global, MAX_UNRANKED, Program, SizeCheck, element_of, emit, required_alignment,
+};
+pub use executable::{Executable, Image};
+pub use llvm::{
+    assembly, host as host_cpu, look_first_in as look_for_llvm_in, version as llvm_version,
+};
 
 use tilewright_ir::{Diagnostic, Loc};
 

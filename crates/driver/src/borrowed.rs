@@ -87,6 +87,36 @@ pub unsafe trait Results {
         element: Element,
         shape: &[usize],
     ) -> Result<*mut u8, String>;
+
+    /// Offers a donated argument as the result, which the call has left in it. If this declines,
+    /// it is asked for a place to copy that to.
+    fn adopt(&mut self, _position: usize, _argument: usize) -> bool {
+        false
+    }
+}
+
+/// Results that note which arguments they are to be.
+pub(crate) struct Adopting<'a> {
+    pub arrays: &'a mut Vec<Array>,
+    /// Each result's position, and its argument's.
+    pub adopted: Vec<(usize, usize)>,
+}
+
+// SAFETY: as for the vector.
+unsafe impl Results for Adopting<'_> {
+    fn place(
+        &mut self,
+        position: usize,
+        element: Element,
+        shape: &[usize],
+    ) -> Result<*mut u8, String> {
+        self.arrays.place(position, element, shape)
+    }
+
+    fn adopt(&mut self, position: usize, argument: usize) -> bool {
+        self.adopted.push((position, argument));
+        true
+    }
 }
 
 /// Reuses those of its arrays that fit.
@@ -110,21 +140,34 @@ unsafe impl Results for Vec<Array> {
     }
 }
 
-/// Takes the one result of a call as plain bytes, which start on a cache line.
+/// Plain bytes that start on a cache line. They can take the one result of a call.
 #[derive(Default)]
-pub(crate) struct OnlyResult {
+pub(crate) struct AlignedBytes {
     block: Vec<u8>,
     used: Range<usize>,
 }
 
-impl OnlyResult {
+impl AlignedBytes {
+    pub fn zeros(length: usize) -> Self {
+        let line = CACHE_LINE_BYTES as usize;
+        let block = vec![0; length + line];
+        let start = block.as_ptr().addr().wrapping_neg() % line;
+        Self { block, used: start..start + length }
+    }
+
     pub fn into_bytes(self) -> Bytes {
         Bytes::from(self.block).slice(self.used)
     }
 }
 
+impl AsMut<[u8]> for AlignedBytes {
+    fn as_mut(&mut self) -> &mut [u8] {
+        &mut self.block[self.used.clone()]
+    }
+}
+
 // SAFETY: the place lies within the block, which nothing replaces during the call.
-unsafe impl Results for OnlyResult {
+unsafe impl Results for AlignedBytes {
     fn place(
         &mut self,
         position: usize,
@@ -134,11 +177,8 @@ unsafe impl Results for OnlyResult {
         assert_eq!(position, 0, "the kernel has one result");
         let length = element_count(shape).and_then(|count| count.checked_mul(element.size()));
         let length = length.filter(|&length| length <= MAX_ARRAY_BYTES).ok_or("it is too large")?;
-        let line = CACHE_LINE_BYTES as usize;
-        self.block = vec![0; length + line];
-        let start = self.block.as_ptr().addr().wrapping_neg() % line;
-        self.used = start..start + length;
-        Ok(self.block[start..].as_mut_ptr())
+        *self = Self::zeros(length);
+        Ok(self.as_mut().as_mut_ptr())
     }
 }
 

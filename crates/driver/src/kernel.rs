@@ -1,5 +1,6 @@
 //! A function that is ready to be called, in either engine.
 
+use crate::borrowed::Adopting;
 use crate::gpu::OnGpu;
 use crate::native::Native;
 use crate::signature::is_unsigned;
@@ -28,7 +29,8 @@ pub struct Kernel {
 
 impl Kernel {
     /// Puts the function's results in `results`, reusing those of its arrays that fit. The arrays
-    /// for memref parameters are updated, and those for tensors never change.
+    /// for memref parameters are updated. Those for tensors never change unless they are donated,
+    /// and then one may become a result, and is left empty.
     pub fn call<'a>(
         &self,
         arguments: impl IntoIterator<Item = &'a mut Array>,
@@ -38,8 +40,13 @@ impl Kernel {
         let borrowed: SmallVec<[_; 16]> =
             arguments.iter_mut().map(|array| Borrowed::of(array)).collect();
         results.truncate(self.signature.results.len());
-        self.call_borrowed(&borrowed, results, &Interrupt::never())?;
+        let mut adopting = Adopting { arrays: results, adopted: Vec::new() };
+        self.call_borrowed(&borrowed, &mut adopting, &Interrupt::never())?;
         drop(borrowed);
+        for (position, argument) in adopting.adopted {
+            results.place(position, arguments[argument].element(), &[0]).map_err(Error::new)?;
+            std::mem::swap(&mut results[position], arguments[argument]);
+        }
         for (array, &ty) in results.iter_mut().zip(self.signature.results) {
             array.set_unsigned(is_unsigned(ty));
         }
@@ -60,7 +67,7 @@ impl Kernel {
     ) -> Result<(), Error> {
         let called = self.signature.check(arguments).and_then(|()| match &self.runner {
             Runner::Native(native) => {
-                native.call(arguments, &self.signature.updated, results, self.threads, interrupt)
+                native.call(arguments, &self.signature, results, self.threads, interrupt)
             }
             Runner::Cuda(gpu) => gpu.call(&self.signature, arguments, results),
             Runner::Interpreter(ir, entry, externals) => {

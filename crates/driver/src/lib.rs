@@ -6,6 +6,8 @@
 //! Start at [`compile`]. A kernel's signature is that of the program before its schedule.
 
 mod borrowed;
+mod cache;
+mod donation;
 mod error;
 mod externals;
 mod gpu;
@@ -23,10 +25,11 @@ mod weights;
 mod work;
 
 pub use borrowed::{Borrowed, Results};
+pub use cache::{Cache, Usage};
 pub use error::Error;
 pub use input::Input;
 pub use kernel::Kernel;
-pub use library::{Library, Name, build_library, link_shared};
+pub use library::{Library, Name, Packaging, build_library, link_shared};
 pub use options::{Built, Emit, Engine, LikelyShape, Options, Schedule, Text};
 pub use pipeline::{build, compile, script_writer};
 pub use profile::{Part, SourceOp};

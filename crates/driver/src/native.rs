@@ -3,7 +3,7 @@
 #![allow(unsafe_code)]
 
 use crate::signature::element;
-use crate::{Borrowed, Results};
+use crate::{Borrowed, Results, Signature};
 use smallvec::SmallVec;
 use tilewright_bufferize::ResultPlace;
 use tilewright_codegen::{Executable, MAX_UNRANKED, required_alignment};
@@ -17,15 +17,29 @@ type Shape = SmallVec<[usize; 8]>;
 
 pub struct Native {
     executable: Executable,
-    /// The entry's types after lowering.
+    convention: Convention,
+    /// The two halves of the lowered type.
     parameters: &'static [Type],
     returned: &'static [Type],
-    results: Vec<ResultPlace>,
-    /// The arguments that the code must get a copy of.
-    copied: Vec<bool>,
-    /// What the address of each argument must be a multiple of.
-    alignments: Vec<usize>,
     loc: Loc,
+}
+
+/// How the lowered entry is called.
+pub struct Convention {
+    pub lowered_type: Type,
+    pub results: Vec<ResultPlace>,
+    /// The arguments that the code must get a copy of.
+    pub copied: Vec<bool>,
+    /// What the address of each argument must be a multiple of.
+    pub alignments: Vec<usize>,
+}
+
+impl Convention {
+    pub fn of(ir: &Ir, entry: Op, results: Vec<ResultPlace>, copied: Vec<bool>) -> Self {
+        let alignment = |&argument| required_alignment(ir, argument);
+        let alignments = ir.arguments(ir.body(entry)).iter().map(alignment).collect();
+        Self { lowered_type: func::Func(entry).function_type(ir), results, copied, alignments }
+    }
 }
 
 /// Where the elements of a memref lie in its allocation.
@@ -92,18 +106,9 @@ impl Layout {
 }
 
 impl Native {
-    pub fn new(
-        ir: &Ir,
-        entry: Op,
-        executable: Executable,
-        results: Vec<ResultPlace>,
-        copied: Vec<bool>,
-    ) -> Self {
-        let (parameters, returned) =
-            func::Func(entry).function_type(ir).signature().unwrap_or_default();
-        let alignment = |&argument| required_alignment(ir, argument);
-        let alignments = ir.arguments(ir.body(entry)).iter().map(alignment).collect();
-        Self { executable, parameters, returned, results, copied, alignments, loc: ir.loc(entry) }
+    pub fn new(executable: Executable, convention: Convention, loc: Loc) -> Self {
+        let (parameters, returned) = convention.lowered_type.signature().unwrap_or_default();
+        Self { executable, convention, parameters, returned, loc }
     }
 
     pub fn is_interruptible(&self) -> bool {
@@ -114,11 +119,11 @@ impl Native {
         Diagnostic::error(self.loc, cause.to_string())
     }
 
-    /// The arguments have been checked against the signature, which says which are `updated`.
+    /// The arguments have been checked against the signature.
     pub fn call(
         &self,
         arguments: &[Borrowed],
-        updated: &[bool],
+        signature: &Signature,
         results: &mut dyn Results,
         threads: usize,
         interrupt: &Interrupt,
@@ -127,10 +132,11 @@ impl Native {
             ResultPlace::OutParameter(at) => Some((position, self.parameters[at])),
             ResultPlace::Returned(_) => None,
         };
-        let shapes: SmallVec<[(usize, Type, Shape); 2]> = (self.results.iter().enumerate())
-            .filter_map(filled)
-            .map(|(position, ty)| (position, ty, shape_of(ty.shape())))
-            .collect();
+        let shapes: SmallVec<[(usize, Type, Shape); 2]> =
+            (self.convention.results.iter().enumerate())
+                .filter_map(filled)
+                .map(|(position, ty)| (position, ty, shape_of(ty.shape())))
+                .collect();
         let mut passed: SmallVec<[Borrowed; 16]> = arguments.into();
         for (position, ty, shape) in &shapes {
             let place = results.borrow(*position, element(*ty), shape);
@@ -143,8 +149,11 @@ impl Native {
                 continue;
             }
             let layout = Layout::of(ty, array.shape);
-            let is_aligned = array.address().is_multiple_of(self.alignments[position]);
-            if layout.is_dense() && is_aligned && self.copied.get(position) != Some(&true) {
+            let is_aligned = array.address().is_multiple_of(self.convention.alignments[position]);
+            if layout.is_dense()
+                && is_aligned
+                && self.convention.copied.get(position) != Some(&true)
+            {
                 self.describe(&mut slots, ty, array, &layout)?;
             } else {
                 let mut copy = self.lay_out(array, &layout)?;
@@ -157,11 +166,12 @@ impl Native {
         // SAFETY: each descriptor is that of a live array which this call has borrowed or owns, in
         // a layout that fits its type.
         unsafe {
-            self.executable
-                .call(&mut slots, threads, interrupt, |slots| self.take_results(slots, results))
+            self.executable.call(&mut slots, threads, interrupt, |slots| {
+                self.take_results(slots, arguments, &signature.donated, results)
+            })
         }??;
         for (position, copy, layout) in &staged {
-            if updated.get(*position) != Some(&false) {
+            if signature.updated.get(*position) != Some(&false) {
                 layout.gather(copy.bytes(), passed[*position]);
             }
         }
@@ -209,8 +219,15 @@ impl Native {
         Ok(())
     }
 
-    fn take_results(&self, slots: &[u64], results: &mut dyn Results) -> Result<(), Diagnostic> {
-        for (position, &place) in self.results.iter().enumerate() {
+    fn take_results(
+        &self,
+        slots: &[u64],
+        arguments: &[Borrowed],
+        donated: &[bool],
+        results: &mut dyn Results,
+    ) -> Result<(), Diagnostic> {
+        let mut adopted = SmallVec::<[usize; 8]>::new();
+        for (position, &place) in self.convention.results.iter().enumerate() {
             let ResultPlace::Returned(at) = place else { continue };
             let ty = self.returned[at];
             let own = &slots[self.returned[..at].iter().copied().map(slot_count).sum()..]
@@ -231,6 +248,21 @@ impl Native {
                 strides: fields(3 + (own.len() - 3) / 2),
             };
             let shape = shape_of(&layout.sizes);
+            let is_it = |&at: &usize| {
+                let array = arguments[at];
+                donated[at]
+                    && !adopted.contains(&at)
+                    && array.address() == own[0] as usize
+                    && array.shape == &shape[..]
+                    && array.element == element(ty)
+                    && layout.is_dense()
+            };
+            if let Some(argument) =
+                (0..arguments.len()).find(is_it).filter(|&at| results.adopt(position, at))
+            {
+                adopted.push(argument);
+                continue;
+            }
             let target = results.borrow(position, element(ty), &shape);
             let address = std::ptr::with_exposed_provenance::<u8>(own[0] as usize);
             // SAFETY: a descriptor holds the address and the size of an allocation, which lives

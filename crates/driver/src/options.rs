@@ -137,6 +137,11 @@ pub struct Options {
     pub sizes: Vec<FixedSize>,
     /// The shapes that arguments with open sizes are likely to have. They bear on speed only.
     pub likely: Vec<LikelyShape>,
+    /// The tensor parameters that calls may overwrite, by name or by position from 0, beside those
+    /// that the program marks as `bufferization.writable`. With `None`, not even those.
+    pub donated: Option<Vec<String>>,
+    /// Whether native code is taken from the user's cache on disk, and kept there.
+    pub cached: bool,
     /// Reports each allocation and copy that remains.
     pub memory_remarks: bool,
     /// Reports a large op that the schedule has not vectorized.

@@ -1,15 +1,17 @@
 //! The stages, in order.
 
+use crate::cache::{Cache, Compiled, Key};
 use crate::kernel::Runner;
-use crate::native::Native;
+use crate::native::{Convention, Native};
 use crate::profile::SourceOps;
 use crate::scripts::{self, Automatic, Origin, ScriptWriter};
 use crate::{
-    Emit, Engine, Error, Kernel, Options, Schedule, Signature, Text, externals, gpu, weights,
+    Emit, Engine, Error, Kernel, Options, Part, Schedule, Signature, Text, donation, externals,
+    gpu, weights,
 };
 use tilewright_analysis::sizes;
 use tilewright_autoschedule::{self as autoschedule, Choices, Machine};
-use tilewright_codegen::{self as codegen, Executable};
+use tilewright_codegen::{self as codegen, Executable, Image};
 use tilewright_extensions::{globals, labels, numerics, prepare, tm_tensor, undefined};
 use tilewright_import::onnx::FixedSize;
 use tilewright_ir::dialects::{builtin, func};
@@ -27,7 +29,14 @@ pub fn compile(
     report: &mut dyn FnMut(&str),
 ) -> Result<Kernel, Error> {
     Pipeline::run(options, report, |pipeline| {
-        let (module, entry, signature) = pipeline.scheduled(program)?;
+        let module = pipeline.load_program(program)?;
+        let (entry, signature) = pipeline.open(module, options.entry.as_deref())?;
+        pipeline.look_in_cache(module, &signature)?;
+        if let Some(compiled) = pipeline.recall()? {
+            return pipeline.linked(compiled, signature, Vec::new());
+        }
+        pipeline.prepare(module, entry, &signature.rules)?;
+        let entry = pipeline.schedule_and_settle(module, &signature)?;
         pipeline.kernel(module, entry, signature)
     })
 }
@@ -80,11 +89,26 @@ fn compile_for_host(ir: Ir, module: Op, outer: &Options) -> Result<Kernel, Diagn
 pub(crate) struct Pipeline<'a> {
     pub ir: Ir,
     options: &'a Options,
-    notices: Vec<Diagnostic>,
+    pub notices: Vec<Diagnostic>,
+    /// The notices of the compilation that the cache has kept.
+    recalled: Vec<String>,
+    /// Where the code belongs, if it is to be kept.
+    slot: Option<Slot>,
+    /// The script of the options, once it has been read.
+    script: Option<Op>,
+    /// In a library for several CPUs, the one that is under way.
+    pub level: Option<Target>,
     /// Empty unless a profile is wanted.
     source_ops: SourceOps,
     /// Whether the code is for one call, so that the time to compile it counts most.
     runs_once: bool,
+}
+
+struct Slot {
+    cache: Cache,
+    key: Key,
+    /// How many notices come before the cache is asked, and so need not be kept.
+    earlier_notices: usize,
 }
 
 impl<'a> Pipeline<'a> {
@@ -93,6 +117,10 @@ impl<'a> Pipeline<'a> {
             ir,
             options,
             notices: Vec::new(),
+            recalled: Vec::new(),
+            slot: None,
+            script: None,
+            level: None,
             source_ops: SourceOps::default(),
             runs_once: false,
         }
@@ -107,7 +135,13 @@ impl<'a> Pipeline<'a> {
         let outcome = jobs::with_deep_stack(|| stages(&mut pipeline))?;
         let sources = &pipeline.ir.sources;
         pipeline.notices.iter().for_each(|notice| report(notice.render(sources).trim_end()));
+        pipeline.recalled.iter().for_each(|notice| report(notice));
         outcome.map_err(|failure| Error::render(&failure, sources))
+    }
+
+    pub fn load_program(&mut self, program: Text) -> Result<Op, Diagnostic> {
+        self.options.stage.set("reading");
+        self.load(program, &self.options.sizes)
     }
 
     fn load(&mut self, text: Text, sizes: &[FixedSize]) -> Result<Op, Diagnostic> {
@@ -116,17 +150,87 @@ impl<'a> Pipeline<'a> {
         Ok(module)
     }
 
-    /// The module and its entry, in plain types.
-    fn load_program(&mut self, program: Text) -> Result<(Op, Op), Diagnostic> {
-        let module = self.load(program, &self.options.sizes)?;
-        let entry = find_entry(&self.ir, module, self.options.entry.as_deref())?;
+    pub fn script(&mut self) -> Result<Option<Op>, Diagnostic> {
+        if let (None, Schedule::Script(text)) = (self.script, &self.options.schedule) {
+            self.script = Some(self.load(text.clone(), &[])?);
+        }
+        Ok(self.script)
+    }
+
+    /// Finds the entry of a module, and restates the module in plain types.
+    pub fn open(&mut self, module: Op, entry: Option<&str>) -> Result<(Op, Signature), Diagnostic> {
+        let entry = find_entry(&self.ir, module, entry)?;
         let rw = &mut Rewriter::new(&mut self.ir);
         tt::materialize(rw, module, entry)?;
         globals::restate(rw, module)?;
         tm_tensor::expand_attention(rw, module);
         numerics::refuse_byte_arithmetic(rw, module, entry)?;
         numerics::mark_private_products(rw, module);
-        Ok((module, entry))
+        let is_native = self.options.engine == Engine::Jit && !self.options.is_for_gpu();
+        let donated = donation::mark(rw, entry, self.options.donated.as_deref())?;
+        if self.options.profile {
+            self.source_ops = SourceOps::of(&self.ir, entry);
+        }
+        let signature = Signature::of(&self.ir, entry)?;
+        Ok((entry, if is_native { signature.with_donated(donated) } else { signature }))
+    }
+
+    fn look_in_cache(&mut self, module: Op, signature: &Signature) -> Result<(), Diagnostic> {
+        let Options { cached, engine, profile, .. } = *self.options;
+        if !cached || profile || engine != Engine::Jit || self.options.is_for_gpu() {
+            return Ok(());
+        }
+        let cache = Cache::of_user().map_err(|fault| fault.to_string());
+        let cache = match cache.and_then(|cache| cache.fault().map_or(Ok(cache), Err)) {
+            Ok(cache) if cache.limit_bytes == 0 => return Ok(()),
+            Ok(cache) => cache,
+            Err(fault) => {
+                self.notices
+                    .push(Diagnostic::warning(Loc::UNKNOWN, fault.trim_start_matches("error: ")));
+                return Ok(());
+            }
+        };
+        let (modules, target) =
+            (Vec::from_iter([module].into_iter().chain(self.script()?)), self.target()?);
+        let key = Key::of(
+            &self.ir,
+            &modules,
+            signature,
+            self.options,
+            &target,
+            &self.machine_of(&target),
+        );
+        self.slot = key.map(|key| Slot { cache, key, earlier_notices: self.notices.len() });
+        Ok(())
+    }
+
+    /// What the cache has. Only the sources are then left of the program.
+    fn recall(&mut self) -> Result<Option<Compiled>, Diagnostic> {
+        let Some(Slot { cache, key, .. }) = &self.slot else { return Ok(None) };
+        let Some(entry) = cache.find(key) else { return Ok(None) };
+        self.forget_program();
+        let Slot { cache, key, .. } = self.slot.as_ref().expect("it was there");
+        let mut compiled = entry.read(key).map_err(|cause| {
+            let message = format!("cannot read the cache in {}: {cause}", cache.folder.display());
+            Diagnostic::error(Loc::UNKNOWN, message).help("run `tilewright cache clear`")
+        })?;
+        self.recalled = std::mem::take(&mut compiled.messages);
+        Ok(Some(compiled))
+    }
+
+    /// Frees all but the sources, which messages need.
+    pub fn forget_program(&mut self) {
+        let sources = std::mem::take(&mut self.ir.sources);
+        self.ir = Ir::new();
+        self.ir.sources = sources;
+    }
+
+    fn keep(&self, compiled: &mut Compiled) {
+        let Some(slot) = self.slot.as_ref().filter(|_| compiled.can_be_kept()) else { return };
+        let render = |notice: &Diagnostic| notice.render(&self.ir.sources).trim_end().to_owned();
+        compiled.messages = self.notices[slot.earlier_notices..].iter().map(render).collect();
+        // A full or read-only disk only costs the next start its time.
+        let _ = slot.cache.keep(&slot.key, compiled);
     }
 
     /// The module after its schedule, the entry in it, and the signature that the entry had before.
@@ -141,17 +245,13 @@ impl<'a> Pipeline<'a> {
     }
 
     pub fn read(&mut self, program: Text) -> Result<(Op, Signature), Diagnostic> {
-        self.options.stage.set("reading");
-        let (module, entry) = self.load_program(program)?;
-        if self.options.profile {
-            self.source_ops = SourceOps::of(&self.ir, entry);
-        }
-        let signature = Signature::of(&self.ir, entry)?;
+        let module = self.load_program(program)?;
+        let (entry, signature) = self.open(module, self.options.entry.as_deref())?;
         self.prepare(module, entry, &signature.rules)?;
         Ok((module, signature))
     }
 
-    fn prepare(
+    pub fn prepare(
         &mut self,
         module: Op,
         entry: Op,
@@ -180,15 +280,7 @@ impl<'a> Pipeline<'a> {
         entry: &str,
         observer: Option<Observer>,
     ) -> Result<(), Diagnostic> {
-        self.options.stage.set("scheduling");
-        for start in undefined::undefined_starts(&self.ir, module) {
-            let message = format!(
-                "`{}` adds to a `tensor.empty`, whose contents are undefined",
-                self.ir.name(start.op)
-            );
-            let warning = Diagnostic::warning(self.ir.loc(start.op), message);
-            self.notices.push(warning.help("give it the result of a `linalg.fill`"));
-        }
+        self.begin_scheduling(module);
         let has_script = schedule::has_script(&self.ir, module);
         match &self.options.schedule {
             Schedule::Default if has_script => self.apply(module, &[], observer)?,
@@ -199,14 +291,26 @@ impl<'a> Pipeline<'a> {
                 self.schedule_automatically(module, entry, observer)?
             }
             Schedule::None => {}
-            Schedule::Script(text) => {
+            Schedule::Script(_) => {
                 schedule::erase_scripts(&mut self.ir, module);
-                let script = self.load(text.clone(), &[])?;
-                self.apply(module, &[script], observer)?;
+                let script = self.script()?;
+                self.apply(module, script.as_slice(), observer)?;
             }
         }
         schedule::erase_scripts(&mut self.ir, module);
         Ok(())
+    }
+
+    pub fn begin_scheduling(&mut self, module: Op) {
+        self.options.stage.set("scheduling");
+        for start in undefined::undefined_starts(&self.ir, module) {
+            let message = format!(
+                "`{}` adds to a `tensor.empty`, whose contents are undefined",
+                self.ir.name(start.op)
+            );
+            let warning = Diagnostic::warning(self.ir.loc(start.op), message);
+            self.notices.push(warning.help("give it the result of a `linalg.fill`"));
+        }
     }
 
     /// Readies a scheduled module for either engine, and gives its entry.
@@ -248,7 +352,7 @@ impl<'a> Pipeline<'a> {
     }
 
     /// Erases the program's own scripts, and gathers what the automatic scheduler needs.
-    fn automatic(&mut self, module: Op, entry: Option<&str>) -> Result<Automatic, Diagnostic> {
+    pub fn automatic(&mut self, module: Op, entry: Option<&str>) -> Result<Automatic, Diagnostic> {
         schedule::erase_scripts(&mut self.ir, module);
         let target = match self.options.is_for_gpu() {
             true => autoschedule::Target::Gpu,
@@ -279,19 +383,26 @@ impl<'a> Pipeline<'a> {
         observer: Option<Observer>,
     ) -> Result<(), Diagnostic> {
         let automatic = self.automatic(module, Some(entry))?;
+        self.or_plain_loops(module, |pipeline, plain| {
+            let script = automatic.schedule(&mut pipeline.ir, &mut Choices::default())?;
+            let Some(observer) = observer else { return Ok(()) };
+            // An observer is shown the steps of the script, so they are taken again from its text.
+            pipeline.ir = plain.clone();
+            let text =
+                Text::Given { name: "<automatic schedule>".into(), text: script.to_string() };
+            let script = pipeline.load(text, &[])?;
+            pipeline.apply(module, &[script], Some(observer))
+        })
+    }
+
+    /// Takes automatic `steps`, which are shown the IR as it was, and goes back to that if they fail.
+    pub fn or_plain_loops(
+        &mut self,
+        module: Op,
+        steps: impl FnOnce(&mut Self, &Ir) -> Result<(), Diagnostic>,
+    ) -> Result<(), Diagnostic> {
         let (plain, earlier) = (self.ir.clone(), self.notices.len());
-        let applied =
-            automatic.schedule(&mut self.ir, &mut Choices::default()).and_then(|script| {
-                let Some(observer) = observer else {
-                    return tilewright_ir::verify(&self.ir, module);
-                };
-                // An observer is shown the steps of the script, so they are taken again from its text.
-                self.ir = plain.clone();
-                let text =
-                    Text::Given { name: "<automatic schedule>".into(), text: script.to_string() };
-                let script = self.load(text, &[])?;
-                self.apply(module, &[script], Some(observer))
-            });
+        let applied = steps(self, &plain).and_then(|()| tilewright_ir::verify(&self.ir, module));
         // The user wrote none of these steps, so what they could not improve is no news.
         self.notices.truncate(earlier);
         if let Err(failure) = applied {
@@ -321,7 +432,6 @@ impl<'a> Pipeline<'a> {
         entry: Op,
         signature: Signature,
     ) -> Result<Kernel, Diagnostic> {
-        let mut parts = Vec::new();
         let externals = externals::resolve(&self.ir, module, self.options.libraries.as_ref())?;
         let runner = match self.options.engine {
             Engine::Interp => Runner::Interpreter(Box::new(self.ir.clone()), entry, externals),
@@ -329,24 +439,37 @@ impl<'a> Pipeline<'a> {
             Engine::Jit => {
                 let target = self.target()?;
                 let copied = signature.unprotected_tensors(&self.ir, entry);
-                let lower::Lowered { results, stretches, .. } =
-                    self.lower(module, entry, &signature, &target)?;
-                parts = self.source_ops.parts(&stretches);
+                let lowered = self.lower(module, entry, &signature, &target)?;
                 let mut program = codegen::emit(&self.ir, entry, &target)?;
                 program.link(&externals)?;
                 // Each weight is then freed as soon as it has its final place.
                 self.ir.release_unused_constants(entry);
-                let executable = Executable::new(program, &target)?;
-                Runner::Native(Box::new(Native::new(&self.ir, entry, executable, results, copied)))
+                let mut compiled = Compiled {
+                    image: Image::compile(program, &target)?,
+                    convention: Convention::of(&self.ir, entry, lowered.results, copied),
+                    messages: Vec::new(),
+                };
+                self.keep(&mut compiled);
+                return self.linked(compiled, signature, self.source_ops.parts(&lowered.stretches));
             }
         };
-        Ok(Kernel {
-            signature,
-            parts,
-            runner,
-            sources: self.ir.sources.clone(),
-            threads: self.options.thread_count(),
-        })
+        Ok(self.with_runner(runner, signature, Vec::new()))
+    }
+
+    fn linked(
+        &self,
+        compiled: Compiled,
+        signature: Signature,
+        parts: Vec<Part>,
+    ) -> Result<Kernel, Diagnostic> {
+        let native =
+            Native::new(Executable::link(compiled.image)?, compiled.convention, signature.loc);
+        Ok(self.with_runner(Runner::Native(Box::new(native)), signature, parts))
+    }
+
+    fn with_runner(&self, runner: Runner, signature: Signature, parts: Vec<Part>) -> Kernel {
+        let (sources, threads) = (self.ir.sources.clone(), self.options.thread_count());
+        Kernel { signature, parts, runner, sources, threads }
     }
 
     pub fn code(
@@ -395,8 +518,19 @@ impl<'a> Pipeline<'a> {
             let error = Diagnostic::error(Loc::UNKNOWN, "code for a GPU cannot run on the CPU");
             return Err(error.help("use `--engine cuda`, or `--engine interp`"));
         }
+        if let Some(level) = &self.level {
+            return Ok(level.clone());
+        }
         let Options { target, cpu, .. } = self.options;
         Target::new(codegen::host_cpu()?, target.as_deref(), cpu.as_deref())
+    }
+
+    pub fn fold_weights(&mut self, module: Op, entry: Op) {
+        if !matches!(self.options.schedule, Schedule::None) {
+            self.options.stage.set("preparing weights");
+            let compile = |ir, module| compile_for_host(ir, module, self.options);
+            self.notices.extend(weights::fold(&mut self.ir, module, entry, &compile));
+        }
     }
 
     pub fn lower(
@@ -406,11 +540,7 @@ impl<'a> Pipeline<'a> {
         signature: &Signature,
         target: &Target,
     ) -> Result<lower::Lowered, Diagnostic> {
-        if !matches!(self.options.schedule, Schedule::None) {
-            self.options.stage.set("preparing weights");
-            let compile = |ir, module| compile_for_host(ir, module, self.options);
-            self.notices.extend(weights::fold(&mut self.ir, module, entry, &compile));
-        }
+        self.fold_weights(module, entry);
         self.options.stage.set("lowering");
         let options = lower::Options {
             profiled: self.options.profile,

@@ -32,6 +32,15 @@ impl Automatic {
         autoschedule::schedule(rw, self.module, self.entry, &self.target, &likely, choices)
     }
 
+    pub fn arrange_program(&self, ir: &mut Ir) {
+        autoschedule::arrange_program(&mut Rewriter::new(ir), self.module, &self.target);
+    }
+
+    pub fn schedule_kernels(&self, ir: &mut Ir) -> Result<(), Diagnostic> {
+        let (likely, rw) = (self.likely_shapes(ir), &mut Rewriter::new(ir));
+        autoschedule::schedule_kernels(rw, self.module, self.entry, &self.target, &likely)
+    }
+
     /// One for each parameter, unless none is given.
     fn likely_shapes(&self, ir: &Ir) -> Vec<Vec<i64>> {
         let parameters = ir.arguments(ir.body(self.entry));

@@ -21,11 +21,13 @@ pub struct Signature {
     /// The names that a model gave its inputs, and its outputs.
     pub input_names: Vec<Option<&'static str>>,
     pub output_names: Vec<Option<&'static str>>,
-    /// For each parameter, whether it is a memref that a call may write to.
+    /// For each parameter, whether a call may write to it.
     pub updated: Vec<bool>,
+    /// Of those, the tensors.
+    pub donated: Vec<bool>,
     pub rules: Vec<SizeRule>,
     work: Option<Work>,
-    loc: Loc,
+    pub(crate) loc: Loc,
 }
 
 /// The element of a type that [`Signature::of`] has accepted.
@@ -102,10 +104,32 @@ impl Signature {
             input_names,
             output_names,
             updated,
+            donated: vec![false; parameters.len()],
             rules,
             work,
             loc,
         })
+    }
+
+    /// What the user calls the inputs that `rule` is about, as the end of a sentence.
+    pub(crate) fn names_in(&self, rule: &SizeRule) -> String {
+        let name = |of: ArgumentDim| {
+            let name =
+                self.input_names[of.argument].or(self.parameter_names[of.argument].as_deref())?;
+            let is_made_up =
+                name.trim_start_matches("arg").bytes().all(|byte| byte.is_ascii_digit());
+            (!is_made_up).then(|| format!("input {} is `{name}`", of.argument + 1))
+        };
+        let other = if let Extent::Of(other) = rule.equals { Some(other) } else { None };
+        let mut names: Vec<_> =
+            [Some(rule.size), other].into_iter().flatten().filter_map(name).collect();
+        names.dedup();
+        if names.is_empty() { String::new() } else { format!(" ({})", names.join(", and ")) }
+    }
+
+    pub(crate) fn with_donated(mut self, donated: Vec<bool>) -> Self {
+        self.updated.iter_mut().zip(&donated).for_each(|(updated, donated)| *updated |= donated);
+        Self { donated, ..self }
     }
 
     /// A schedule may turn tensors into memrefs, but must keep the rest.
@@ -129,10 +153,11 @@ impl Signature {
 
     /// For each parameter, whether it was a tensor and is now a memref that may be written.
     pub(crate) fn unprotected_tensors(&self, ir: &Ir, scheduled: Op) -> Vec<bool> {
-        let pairs = self.parameters.iter().zip(ir.arguments(ir.body(scheduled)));
-        pairs
-            .map(|(old, &new)| old.is_tensor() && ir.ty(new).is_memref() && !is_only_read(ir, new))
-            .collect()
+        let is_unprotected = |(position, &new): (usize, &Value)| {
+            let is_kept = self.parameters[position].is_tensor() && !self.donated[position];
+            is_kept && ir.ty(new).is_memref() && !is_only_read(ir, new)
+        };
+        ir.arguments(ir.body(scheduled)).iter().enumerate().map(is_unprotected).collect()
     }
 
     /// Seeded data for each parameter. A dynamic size that is free is `extent`.
@@ -217,9 +242,10 @@ impl Signature {
                 _ => continue,
             };
             let message = format!(
-                "{} is {}, but this op needs it to equal {wanted}",
+                "{} is {}, but this op needs it to equal {wanted}{}",
                 dim_name(rule.size),
-                size(rule.size)
+                size(rule.size),
+                self.names_in(rule)
             );
             return Err(Diagnostic::error(rule.loc, message));
         }

@@ -1,10 +1,11 @@
 //! Computes what depends on a program's constants alone, once, by compiling and running it.
 
 use crate::Kernel;
-use crate::borrowed::{Borrowed, OnlyResult};
+use crate::borrowed::{AlignedBytes, Borrowed};
 use rustc_hash::FxHashMap;
 use tilewright_codegen::element_of;
 use tilewright_extensions::graph::{Ahead, Recipe};
+use tilewright_extensions::labels;
 use tilewright_ir::dialects::builtin;
 use tilewright_ir::interfaces::constant_attr;
 use tilewright_ir::{Bytes, Diagnostic, Fingerprint, Ir, Op, Rewriter, Value};
@@ -26,6 +27,7 @@ pub fn fold(ir: &mut Ir, module: Op, entry: Op, compile: Compile) -> Vec<Diagnos
         return Vec::new();
     }
     let recipes = ahead.recipes(rw);
+    recipes.iter().for_each(|recipe| labels::erase(rw, recipe.function));
     let Kinds { functions, of_recipe } = Kinds::of(rw, &recipes);
     let source: &Ir = rw;
     let mut kernels = jobs::map(&functions, |&function| {
@@ -114,7 +116,7 @@ fn evaluate(
         arguments.map(|value| Constant::of(ir, value)).collect::<Result<Vec<_>, _>>()?;
     let lend = |constant| Constant::lend(constant).ok_or("the data of a constant is missing");
     let arguments = constants.iter().map(lend).collect::<Result<Vec<_>, _>>()?;
-    let mut result = OnlyResult::default();
+    let mut result = AlignedBytes::default();
     // The first line of a failure has its place and its cause.
     let headline = |failure: crate::Error| failure.to_string().lines().take(1).collect::<String>();
     kernel.call_borrowed(&arguments, &mut result, &Interrupt::never()).map_err(headline)?;

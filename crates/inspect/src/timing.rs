@@ -18,11 +18,13 @@ pub struct Runner {
 
 impl Runner {
     pub fn new(kernel: Kernel, arguments: Vec<Array>) -> Self {
+        let signature = &kernel.signature;
+        let may_change = |at: usize| signature.parameters[at].is_memref() || signature.donated[at];
         let buffers = arguments
             .iter()
-            .zip(kernel.signature.parameters)
+            .zip(signature.parameters)
             .enumerate()
-            .filter(|entry| entry.1.1.is_memref());
+            .filter(|entry| may_change(entry.0));
         let initial = buffers.map(|(position, (array, _))| (position, array.clone())).collect();
         Self { kernel, arguments, results: Vec::new(), initial }
     }
@@ -34,15 +36,20 @@ impl Runner {
         }
         let start = Instant::now();
         self.kernel.call(&mut self.arguments, &mut self.results)?;
-        Ok(start.elapsed())
+        let time = start.elapsed();
+        // A donated argument may have become a result.
+        for (position, array) in
+            self.initial.iter().filter(|entry| self.kernel.signature.donated[entry.0])
+        {
+            self.arguments[*position] = array.clone();
+        }
+        Ok(time)
     }
 
     /// What the last call gave: its results, then the final contents of its memref arguments.
     pub fn outputs(&self) -> Vec<&Array> {
-        self.results
-            .iter()
-            .chain(self.initial.iter().map(|entry| &self.arguments[entry.0]))
-            .collect()
+        let buffers = self.initial.iter().filter(|entry| !self.kernel.signature.donated[entry.0]);
+        self.results.iter().chain(buffers.map(|entry| &self.arguments[entry.0])).collect()
     }
 
     /// The fastest call of one turn.

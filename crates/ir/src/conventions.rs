@@ -22,3 +22,6 @@ pub const UNWRITTEN: &str = "tw.unwritten";
 
 /// On a parameter or result of a function: the name by which callers know it.
 pub const NAME: &str = "tw.name";
+
+/// On a tensor parameter: whether the function may overwrite it.
+pub const WRITABLE: &str = "bufferization.writable";

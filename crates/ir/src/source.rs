@@ -99,6 +99,10 @@ impl Sources {
         others.0.iter().map(shift).try_fold(0, |_, shift| shift)
     }
 
+    pub fn all(&self) -> impl Iterator<Item = &Source> {
+        self.0.iter().map(|placed| &*placed.source)
+    }
+
     fn holder(&self, loc: Loc) -> Option<(&Placed, usize)> {
         let placed = self.0.iter().rfind(|placed| placed.start <= loc.position)?;
         Some((placed, (loc.position - placed.start) as usize))

@@ -40,6 +40,25 @@ pub struct Architecture {
     pub units: &'static [VectorUnit],
     /// The baseline comes first.
     pub families: &'static [Family],
+    /// The CPUs above the baseline that a library has code for, the best first.
+    pub levels: &'static [Level],
+}
+
+#[derive(Debug)]
+pub struct Level {
+    pub cpu: &'static str,
+    /// The elements of which a program must have some, to gain anything over the next level.
+    pub for_elements: Option<Narrow>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Narrow {
+    Integer,
+    Bf16,
+}
+
+const fn level(cpu: &'static str, for_elements: Option<Narrow>) -> Level {
+    Level { cpu, for_elements }
 }
 
 impl Architecture {
@@ -89,6 +108,7 @@ pub const ARCHITECTURES: &[Architecture] = &[
     Architecture {
         name: "x86_64",
         units: &[unit(Some("avx512vl"), 64, 32), unit(Some("avx2"), 32, 16), unit(Some("avx"), 32, 16), unit(None, 16, 16)],
+        levels: &[level("cooperlake", Some(Narrow::Bf16)), level("cascadelake", Some(Narrow::Integer)), level("x86-64-v4", None), level("x86-64-v3", None)],
         families: &[
             family("x86-64", 32, 512, &[]),
             family("x86-64-v2", 32, 512, &[V2]),
@@ -114,6 +134,7 @@ pub const ARCHITECTURES: &[Architecture] = &[
     Architecture {
         name: "aarch64",
         units: &[unit(None, 16, 32)],
+        levels: &[level("cortex-a76", Some(Narrow::Integer))],
         families: &[
             family("generic cortex-a72", 32, 512, &[]),
             family("cortex-a53", 32, 256, &[]),
@@ -129,6 +150,7 @@ pub const ARCHITECTURES: &[Architecture] = &[
     Architecture {
         name: "riscv64",
         units: &[unit(Some("v"), 16, 32), unit(None, 8, 32)],
+        levels: &[],
         families: &[
             family("sifive-u74", 32, 512, &[]),
             family("sifive-x280 sifive-p670 spacemit-x60", 32, 512, &["v"]),

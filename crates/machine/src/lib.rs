@@ -7,7 +7,7 @@ mod caches;
 mod cpus;
 mod target;
 
-pub use cpus::known_cpus;
+pub use cpus::{Narrow, known_cpus};
 pub use target::{Host, Target, architecture_of};
 
 pub const CACHE_LINE_BYTES: i64 = 64;

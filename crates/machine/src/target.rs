@@ -1,7 +1,7 @@
 //! Which CPU is meant: the host, or one that the user names.
 
 use crate::caches::Caches;
-use crate::cpus::{ARCHITECTURES, Architecture, VectorUnit};
+use crate::cpus::{ARCHITECTURES, Architecture, Narrow, VectorUnit};
 use crate::{Instructions, Machine};
 use tilewright_ir::{Diagnostic, Loc};
 
@@ -103,8 +103,20 @@ impl Target {
 
     /// The oldest CPU of the same architecture.
     pub fn baseline(&self) -> Self {
-        let cpu = self.architecture.baseline().to_owned();
-        Self { cpu, features: String::new(), is_host: false, ..self.clone() }
+        self.named(self.architecture.baseline())
+    }
+
+    /// The CPUs of this architecture that a library for all of them has code for, the best first.
+    /// `elements` are those that the program has.
+    pub fn levels(&self, elements: &[Narrow]) -> Vec<Self> {
+        let levels = self.architecture.levels.iter();
+        let useful =
+            levels.filter(|level| level.for_elements.is_none_or(|kind| elements.contains(&kind)));
+        useful.map(|level| self.named(level.cpu)).chain([self.baseline()]).collect()
+    }
+
+    fn named(&self, cpu: &str) -> Self {
+        Self { cpu: cpu.to_owned(), features: String::new(), is_host: false, ..self.clone() }
     }
 
     /// Whether code may use `extension`, by LLVM's name. The list of features has the last word.

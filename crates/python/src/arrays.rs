@@ -17,7 +17,7 @@ use tilewright_runtime::{Array, Element, MAX_ARRAY_BYTES, element_count};
 pub struct Buffer<'py> {
     /// Boxed, since an exporter may point from one field to another.
     view: Box<ffi::Py_buffer>,
-    _attached: Python<'py>,
+    object: Bound<'py, PyAny>,
 }
 
 impl<'py> Buffer<'py> {
@@ -33,8 +33,12 @@ impl<'py> Buffer<'py> {
             }
             view.assume_init()
         };
-        let buffer = Self { view, _attached: object.py() };
+        let buffer = Self { view, object: object.clone() };
         buffer.span().start.is_multiple_of(buffer.view.itemsize as usize).then_some(buffer)
+    }
+
+    pub fn object(&self) -> &Bound<'py, PyAny> {
+        &self.object
     }
 
     pub fn shape(&self) -> &[usize] {

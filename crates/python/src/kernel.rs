@@ -40,6 +40,8 @@ pub struct Kernel {
 enum Target {
     Given(usize, Shape),
     Fresh(Option<(Memory, Shape)>),
+    /// It is the donated argument at this position.
+    Argument(usize),
 }
 
 struct Targets {
@@ -62,7 +64,16 @@ unsafe impl Results for Targets {
             Target::Fresh(slot) => {
                 Ok(slot.insert((Memory::new(element, shape)?, shape.into())).0.address())
             }
+            Target::Argument(_) => Err(format!("result {} has its place already", at + 1)),
         }
+    }
+
+    fn adopt(&mut self, at: usize, argument: usize) -> bool {
+        let is_free = matches!(self.all[at], Target::Fresh(_));
+        if is_free {
+            self.all[at] = Target::Argument(argument);
+        }
+        is_free
     }
 }
 
@@ -105,7 +116,7 @@ impl Kernel {
     fn run<'py>(
         &self,
         py: Python<'py>,
-        buffers: &[Buffer],
+        buffers: &[Buffer<'py>],
     ) -> PyResult<SmallVec<[Bound<'py, PyAny>; 2]>> {
         let (arguments, out) = buffers.split_at(self.inner.signature.parameters.len());
         // SAFETY: `buffers` has checked the sizes, and what is written.
@@ -133,14 +144,15 @@ impl Kernel {
                 false => raised(failure),
             });
         }
-        let fresh = targets.all.into_iter().zip(&self.dtypes).filter_map(|entry| match entry {
-            (Target::Fresh(made), dtype) => Some((made?, dtype)),
+        let array = |(target, dtype): (Target, _)| match target {
+            Target::Fresh(Some((memory, shape))) => Some(
+                PyTuple::new(py, shape)
+                    .and_then(|shape| self.ndarray.bind(py).call1((shape, dtype, memory))),
+            ),
+            Target::Argument(at) => Some(Ok(buffers[at].object().clone())),
             _ => None,
-        });
-        let array = |((memory, shape), dtype): ((Memory, Shape), _)| {
-            self.ndarray.bind(py).call1((PyTuple::new(py, shape)?, dtype, memory))
         };
-        fresh.map(array).collect()
+        targets.all.into_iter().zip(&self.dtypes).filter_map(array).collect()
     }
 }
 

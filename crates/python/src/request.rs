@@ -89,7 +89,8 @@ impl Request {
     #[new]
     #[pyo3(signature = (
         program, schedule, *, entry=None, engine="jit", threads=None, unchecked=false,
-        strict_float=false, cpu=None, libraries=None, likely=Vec::new(), sizes=BTreeMap::new()
+        strict_float=false, cpu=None, libraries=None, likely=Vec::new(), sizes=BTreeMap::new(),
+        donate=None, cache=false
     ))]
     #[expect(clippy::type_complexity)]
     fn new(
@@ -104,6 +105,8 @@ impl Request {
         libraries: Option<(Vec<PathBuf>, Vec<(String, usize)>)>,
         likely: Vec<Vec<Option<usize>>>,
         sizes: BTreeMap<String, i64>,
+        donate: Option<Vec<String>>,
+        cache: bool,
     ) -> PyResult<Self> {
         let schedule = match schedule {
             None => Schedule::Default,
@@ -148,6 +151,8 @@ impl Request {
                 .into_iter()
                 .map(|sizes| tilewright_driver::LikelyShape { name: None, sizes })
                 .collect(),
+            donated: donate,
+            cached: cache,
             cpu,
             libraries: libraries.map(|(paths, symbols)| Libraries { paths, symbols }),
             ..Options::default()

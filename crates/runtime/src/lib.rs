@@ -19,5 +19,5 @@ pub use array::{Array, MAX_ARRAY_BYTES, element_count, row_major_strides};
 pub use compare::{Difference, Tolerance};
 pub use element::Element;
 pub use error::Error;
-pub use files::{Stored, read_arrays, read_named_arrays, write_array, write_whole};
+pub use files::{Stored, read_arrays, read_named_arrays, write_array, write_pieces, write_whole};
 pub use tilewright_floats::SmallFloat;

@@ -32,9 +32,15 @@ pub enum Engine {
 
 /// The choices of the command line's flags. By default a program runs as native code on all
 /// cores, under the script that it holds, or else under an automatic one.
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug)]
 #[must_use]
 pub struct Compiler(pub(crate) driver::Options);
+
+impl Default for Compiler {
+    fn default() -> Self {
+        Self(driver::Options { donated: Some(Vec::new()), cached: true, ..Default::default() })
+    }
+}
 
 impl Compiler {
     /// A compiler with the default choices.
@@ -89,6 +95,23 @@ impl Compiler {
         self
     }
 
+    /// Like `--donate`: calls may overwrite the tensor parameter of this name, or position from 0.
+    pub fn donate(mut self, parameter: impl ToString) -> Self {
+        self.0.donated.get_or_insert_default().push(parameter.to_string());
+        self
+    }
+
+    /// Whether to use the cache of compiled kernels on disk, as it does by default.
+    pub fn cache(mut self, cached: bool) -> Self {
+        self.0.cached = cached;
+        self
+    }
+
+    /// The choices for tools that call a kernel several times on the same arguments.
+    pub(crate) fn for_tools(&self) -> driver::Options {
+        driver::Options { donated: None, cached: false, ..self.0.clone() }
+    }
+
     /// Like `--unchecked`.
     pub fn unchecked(mut self, unchecked: bool) -> Self {
         self.0.unchecked = unchecked;
@@ -112,7 +135,7 @@ impl Compiler {
         let (program, mut warnings) = (Text::File(path.as_ref().to_owned()), Vec::new());
         let report = &mut |warning: &str| warnings.push(warning.to_owned());
         let built = driver::build_library(program, &self.0, driver::Name::Chosen(name), report);
-        let driver::Library { code, header } = built.map_err(Error)?;
+        let driver::Library { code, header, .. } = built.map_err(Error)?;
         Ok(Object { code, header, warnings })
     }
 
@@ -125,7 +148,9 @@ impl Compiler {
             convert_integers(signature, &mut inputs)?;
             Ok(Some(inputs.into_iter().map(|array| array.0).collect()))
         };
-        tilewright_inspect::check(program, &self.0, inputs, &mut |_| ()).map(Verdict).map_err(Error)
+        tilewright_inspect::check(program, &self.for_tools(), inputs, &mut |_| ())
+            .map(Verdict)
+            .map_err(Error)
     }
 
     /// Compiles a program that is given as MLIR text.
@@ -206,7 +231,8 @@ pub struct Kernel {
 
 impl Kernel {
     /// Runs the function and returns its results. The arrays for memref parameters are updated;
-    /// those for tensors keep their values.
+    /// those for tensors keep their values. A donated one may be overwritten, or moved into the
+    /// results and left empty.
     pub fn call(&self, arguments: &mut [Array]) -> Result<Vec<Array>, Error> {
         convert_integers(&self.inner.signature, arguments).map_err(Error)?;
         let mut results = Vec::new();

@@ -10,7 +10,7 @@ impl Compiler {
     /// Like `tilewright explain`, for a program that is given as MLIR text. Nothing is run.
     pub fn explain(&self, text: &str) -> Result<Explanation, Error> {
         let program = Text::Given { name: "<program>".into(), text: text.to_owned() };
-        inspect::explain(program, &self.0, &mut |_| ()).map(Explanation).map_err(Error)
+        inspect::explain(program, &self.for_tools(), &mut |_| ()).map(Explanation).map_err(Error)
     }
 }
 

@@ -1,5 +1,6 @@
 //! Functions and calls. A function is converted before its callers, which then know its type.
 
+use tilewright_ir::conventions::WRITABLE;
 use tilewright_ir::dialects::func;
 use tilewright_ir::{Attr, Ir, Op, Type, Use, Value, ValueDef};
 
@@ -9,7 +10,6 @@ use crate::buffers::before_reshapes;
 use crate::convert::{Converted, Converter};
 use crate::interface::{Access, ArgumentUse, Contents, Query, Relation, Rule, Summary};
 
-const WRITABLE: &str = "bufferization.writable";
 pub const LAYOUT: &str = "bufferization.buffer_layout";
 pub const ACCESS: &str = "bufferization.access";
 
@@ -58,9 +58,8 @@ fn argument_contents(query: &Query, argument: Value) -> Contents {
     let ValueDef::Argument(block, position) = ir.def(argument) else { return Contents::Defined };
     let function = ir.block_owner(block).filter(|&function| ir.body(function) == block);
     let is_read_only = function.is_some_and(|function| {
-        query.options.entry == Some(function)
-            || argument_attr(ir, function, position as usize, WRITABLE).and_then(Attr::as_bool)
-                == Some(false)
+        let mark = argument_attr(ir, function, position as usize, WRITABLE).and_then(Attr::as_bool);
+        !mark.unwrap_or(query.options.entry != Some(function))
     });
     if is_read_only { Contents::ReadOnly } else { Contents::Defined }
 }

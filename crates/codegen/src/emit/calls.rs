@@ -176,7 +176,7 @@ impl Function<'_, '_> {
         let captured = Handover::new(self, ir.captured_values(looped.0));
         let slots = self.pack(&captured.passed(), &[]);
 
-        let name = Name::Symbol("tw_loop", looped.0.index());
+        let name = Name::Symbol("tw_loop", self.unit.program.next_helper());
         let mut chunk = Function::new(self.unit, self.loc);
         captured.receive(&mut chunk, SLOTS)?;
         // The body's scratch memory serves the whole chunk.

@@ -7,7 +7,7 @@ use super::Emitted;
 use super::builder::{I1, I64, PTR, Reg, Scalar, Ty, int, joined};
 use super::function::{CONTEXT, Function};
 use super::interface::Interface;
-use super::program::{ENTRY, Unit};
+use super::program::Unit;
 use super::types::{Descriptor, register_type, static_fields};
 use rustc_hash::FxHashSet;
 use tilewright_ir::interfaces::SymbolTables;
@@ -32,6 +32,8 @@ pub struct Binding {
     /// The results that it writes to further arguments. It returns the others.
     pub filled: Vec<bool>,
     pub checks: Vec<SizeCheck>,
+    /// What the address of each argument must be a multiple of, for every variant.
+    pub alignments: Vec<usize>,
 }
 
 /// What the address of an argument of the entry must be a multiple of: the most that an access
@@ -71,7 +73,7 @@ struct Adapter<'a, 'u, 'ir> {
     parameters: Vec<Reg>,
 }
 
-/// Adds both entries to the program.
+/// Adds both entries to the program. They call `@tw_variant_` and the interface's name.
 pub fn define(unit: &mut Unit, entry: Op, interface: &Interface, binding: &Binding) -> Emitted {
     let (ir, loc) = (unit.ir, unit.ir.loc(entry));
     let mut types =
@@ -83,6 +85,7 @@ pub fn define(unit: &mut Unit, entry: Op, interface: &Interface, binding: &Bindi
         ));
     }
     for (style, inner) in [(Style::Plain, "tw_plain"), (Style::Mlir, "tw_mlir")] {
+        let inner = format!("{inner}_{}", interface.name);
         let f = Function::new(unit, ir.loc(entry));
         let mut adapter = Adapter { f, entry, interface, binding, parameters: Vec::new() };
         if style == Style::Plain {
@@ -96,7 +99,9 @@ pub fn define(unit: &mut Unit, entry: Op, interface: &Interface, binding: &Bindi
         f.finish(&format!("internal i1 @{inner}({all})"));
         let call = format!(
             "call void @tw_begin({CONTEXT})
-  %can_run = call i1 @tw_check_cpu({CONTEXT})
+  %has_cpu = call i1 @tw_check_cpu({CONTEXT})
+  %has_weights = call i1 @tw_has_weights({CONTEXT})
+  %can_run = and i1 %has_cpu, %has_weights
   br i1 %can_run, label %run, label %end
 run:
   call i1 @{inner}({all})
@@ -259,8 +264,7 @@ impl Adapter<'_, '_, '_> {
             match item {
                 Item::Scalar(scalar) => registers.push(*scalar),
                 Item::Array(view) => {
-                    let (used, is_own) =
-                        self.usable(view, value, binding.copied.get(position) == Some(&true))?;
+                    let (used, is_own) = self.usable(view, ir.ty(value), position)?;
                     registers.extend(used.registers());
                     if interface
                         .parameters
@@ -275,8 +279,10 @@ impl Adapter<'_, '_, '_> {
         let returned = tilewright_ir::dialects::func::signature(ir, self.entry).1;
         let types = returned.iter().map(|&ty| self.f.types_of(ty)).collect::<Emitted<Vec<_>>>()?;
         let slots = self.f.pack(&registers, &types.concat());
-        let succeeded =
-            self.f.b.instruction(I1, format_args!("call i1 @{ENTRY}({CONTEXT}, {slots}, i64 0)"));
+        let succeeded = self.f.b.instruction(
+            I1,
+            format_args!("call i1 @tw_variant_{}({CONTEXT}, {slots})", interface.name),
+        );
         self.f.propagate(succeeded);
 
         let mut registers = self.f.read_slots(slots, &types.concat()).into_iter();
@@ -286,7 +292,7 @@ impl Adapter<'_, '_, '_> {
             *result = Some(if ty.is_memref() {
                 let found = Descriptor::from_registers(&own);
                 let view = self.result_view(ty, place, found.sizes.clone())?;
-                self.copy(&view, &found, ty)?;
+                self.copy_unless_there(&view, &found, ty)?;
                 Item::Array(view)
             } else {
                 Item::Scalar(own[0])
@@ -345,14 +351,15 @@ impl Adapter<'_, '_, '_> {
         Ok(view)
     }
 
-    /// The view that the entry gets for `argument`, and whether that is still the caller's memory.
+    /// The view that the entry gets for an argument, and whether that is still the caller's memory.
     fn usable(
         &mut self,
         given: &Descriptor,
-        argument: Value,
-        must_copy: bool,
+        ty: Type,
+        position: usize,
     ) -> Emitted<(Descriptor, Reg)> {
-        let (ty, alignment) = (self.f.ir.ty(argument), required_alignment(self.f.ir, argument));
+        let must_copy = self.binding.copied.get(position) == Some(&true);
+        let alignment = self.binding.alignments[position];
         self.f.types_of(ty)?;
         let (bytes, known) = (self.element_bytes(ty)?, static_fields(ty));
         let (known_offset, known_strides) = (known[0], &known[1 + ty.rank()..]);
@@ -400,6 +407,21 @@ impl Adapter<'_, '_, '_> {
         self.copy(&copy, given, ty)?;
         self.f.b.jump(join, &copy.registers());
         Ok((Descriptor::from_registers(&self.f.b.enter(join)), fits))
+    }
+
+    /// The caller may give a donated argument as the place of the result that updates it.
+    fn copy_unless_there(&mut self, to: &Descriptor, from: &Descriptor, ty: Type) -> Emitted {
+        if ty.layout().is_some() {
+            return self.copy(to, from, ty);
+        }
+        let is_there = self.f.b.compare("eq", to.base, from.base);
+        let (apart, next) = (self.f.b.new_block(&[]), self.f.b.new_block(&[]));
+        self.f.b.branch(is_there, (next, &[]), (apart, &[]));
+        self.f.b.enter(apart);
+        self.copy(to, from, ty)?;
+        self.f.b.jump(next, &[]);
+        self.f.b.enter(next);
+        Ok(())
     }
 
     fn copy(&mut self, to: &Descriptor, from: &Descriptor, ty: Type) -> Emitted {

@@ -58,7 +58,8 @@ impl<'u, 'ir> Function<'u, 'ir> {
         let number = self.unit.program.function_under_way();
         self.unit.program.frames.grow(number, self.b.frame_bytes);
         self.unit.program.declarations.append(&mut self.b.declarations);
-        self.unit.program.add_text(&format!("define {header} #0 {}\n", self.b.finish()));
+        let level = self.unit.level;
+        self.unit.program.add_text(&format!("define {header} #{level} {}\n", self.b.finish()));
     }
 
     pub fn block(&mut self, block: Block) -> Emitted {

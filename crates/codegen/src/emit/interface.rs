@@ -11,12 +11,16 @@ use tilewright_runtime::Element;
 
 /// The status of a call on a CPU that is too old.
 pub const UNSUPPORTED_CPU: i32 = 4;
+/// The status where a file of weights is missing, or is not the library's.
+pub const BAD_WEIGHTS: i32 = 5;
 
 #[derive(Clone, Copy)]
 pub struct Parameter {
     pub ty: Type,
-    /// Whether it is a memref that a call may write to.
+    /// Whether it is a memref that a call may write to, or a tensor that the caller gives up.
     pub is_updated: bool,
+    /// The result of fixed size that a call leaves in it, if it is donated.
+    pub becomes: Option<usize>,
 }
 
 /// The types are those of the function before its schedule. They are ranked, and can run.
@@ -83,7 +87,8 @@ const KEYWORDS: &str = "alignas alignof and asm auto bitand bitor bool break cas
 const MACRO_ENDINGS: [&str; 4] = ["_MIN", "_MAX", "_WIDTH", "_C"];
 /// Macros that compilers define unless they are asked for strict C.
 const SYSTEM_MACROS: [&str; 2] = ["linux", "unix"];
-const OWN_PREFIXES: [&str; 6] = ["tw_", "tw1_", "TW_", "tilewright_memref_", "TILEWRIGHT_", "_"];
+const OWN_PREFIXES: [&str; 7] =
+    ["tw_", "tw1_", "tw2_", "TW_", "tilewright_memref_", "TILEWRIGHT_", "_"];
 
 pub fn is_identifier(name: &str) -> bool {
     name.starts_with(|c: char| !c.is_ascii_digit())
@@ -179,7 +184,7 @@ impl Interface {
     /// The plain entry's declaration, without its semicolon.
     pub fn prototype(&self) -> String {
         let mut all = Vec::new();
-        for (position, &Parameter { ty, is_updated }) in self.parameters.iter().enumerate() {
+        for (position, &Parameter { ty, is_updated, .. }) in self.parameters.iter().enumerate() {
             let (name, element) = (&self.names[position], c_type(ty));
             all.push(match (ty.is_shaped(), is_updated) {
                 (false, _) => format!("{element} {name}"),
@@ -253,8 +258,8 @@ impl Interface {
         )
     }
 
-    /// The header of a library for `target`.
-    pub fn cpu_header(&self, target: &Target) -> String {
+    /// The header of a library with code for these CPUs.
+    pub fn cpu_header(&self, levels: &[Target], has_weights_file: bool) -> String {
         let threads = format!(
             "#ifndef TILEWRIGHT_UNSUPPORTED_CPU\n#define TILEWRIGHT_UNSUPPORTED_CPU {}\n#endif\n\n\
              /* How many threads later calls use. 0 is one for each core that the process may use. */\n\
@@ -263,15 +268,32 @@ impl Interface {
             self.name,
             self.mlir_declarations()
         );
-        let (cpu, triple) = (&target.cpu, &target.triple);
-        self.header(&format!("{cpu} ({triple}). Link with -lm -pthread"), &threads)
+        let weights = format!(
+            "#ifndef TILEWRIGHT_BAD_WEIGHTS\n#define TILEWRIGHT_BAD_WEIGHTS {BAD_WEIGHTS}\n#endif\n\n\
+             /* Maps the file of weights that was written with this library, for all its functions, and\n \
+             * gives a status. Call it before them. The file must not change while the process runs. */\n\
+             int {}_load_weights(const char *path);\n\n",
+            self.name
+        );
+        let more = if has_weights_file { weights + &threads } else { threads };
+        let cpus: Vec<_> = levels.iter().map(|level| level.cpu.as_str()).collect();
+        let (cpus, triple) = (cpus.join(", "), &levels[0].triple);
+        self.header(&format!("{cpus} ({triple}). Link with -lm -pthread"), &more)
     }
 
     /// A header with the plain entry and its errors, and then `more`.
     pub fn header(&self, built_for: &str, more: &str) -> String {
         let (name, mut legend) = (&self.name, String::new());
         for (position, parameter) in self.parameters.iter().enumerate() {
-            let note = if parameter.is_updated { ", updated in place" } else { "" };
+            let note = match (parameter.becomes, parameter.is_updated, parameter.ty.is_tensor()) {
+                (Some(result), ..) => format!(
+                    ", updated in place. Pass it as {} too, and nothing is copied",
+                    self.result_name(result)
+                ),
+                (None, true, true) => ", which may be overwritten".to_owned(),
+                (None, true, false) => ", updated in place".to_owned(),
+                (None, false, _) => String::new(),
+            };
             let _ = writeln!(
                 legend,
                 " *   {}: {}{note}",

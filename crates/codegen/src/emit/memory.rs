@@ -3,6 +3,7 @@
 use super::Emitted;
 use super::builder::{I1, I32, I64, PTR, Reg, int};
 use super::function::{CONTEXT, Function};
+use super::program::Place;
 use super::scalar::enum_number;
 use super::types::{Descriptor, element_bytes, static_fields};
 use tilewright_ir::dialects::memref;
@@ -27,7 +28,13 @@ impl Function<'_, '_> {
             },
             memref::GetGlobal(get) => {
                 let global = self.unit.lookup(op, get.name(ir))?;
-                let base = self.unit.global(ir.view(global).ok_or_else(|| self.unsupported(op))?)?;
+                let base = match self.unit.global(ir.view(global).ok_or_else(|| self.unsupported(op))?)? {
+                    Place::Global(address) => address,
+                    Place::Weights(offset) => {
+                        let weights = self.b.instruction(PTR, format_args!("load ptr, ptr @tw_weights"));
+                        self.b.advance(weights, int(offset as i64), 1)
+                    }
+                };
                 let ty = ir.ty(ir.result(op, 0));
                 let mut view = self.dense_view(base, int(0), self.mixed_list(ty.shape(), &[]));
                 view.capacity = int(ty.element_count().unwrap_or(0) * self.element_bytes(ty)? as i64);

@@ -31,9 +31,10 @@ mod stack;
 mod types;
 mod vector;
 mod views;
+mod weights;
 
 pub use entries::{Binding, SizeCheck, required_alignment};
-pub use program::{ENTRY, Program, emit, emit_library};
+pub use program::{ENTRY, Global, Program, emit};
 pub use types::{MAX_UNRANKED, element_of};
 
 use tilewright_ir::Diagnostic;

@@ -68,7 +68,8 @@ impl Function<'_, '_> {
         let inputs = Handover::new(self, used.filter(|&value| known.insert(value)).collect());
         let is_needed_later = |&value: &Value| ir.users(value).any(|user| !inside.contains(&user));
 
-        let (name, passed) = (Name::Symbol("tw_part", ops[0].index()), inputs.passed());
+        let (name, passed) =
+            (Name::Symbol("tw_part", self.unit.program.next_helper()), inputs.passed());
         let mut part = Function::new(self.unit, ir.loc(ops[0]));
         inputs.receive(&mut part, SLOTS)?;
         ops.iter().try_for_each(|&op| part.op(op))?;

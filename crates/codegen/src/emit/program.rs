@@ -8,6 +8,7 @@ use super::function::Function;
 use super::interface::Interface;
 use super::stack::Frames;
 use super::types::element_of;
+use super::weights::Weights;
 use crate::host::{self, Sites};
 use rustc_hash::FxHashMap;
 use std::collections::BTreeSet;
@@ -32,10 +33,24 @@ pub struct Program {
     /// The text of each function of the program, by number, with the bodies of its parallel loops.
     pub(super) functions: Vec<String>,
     pub(crate) declarations: BTreeSet<String>,
+    /// How many bodies of parallel loops and parts of long functions there are.
+    helpers: usize,
+    /// In a library, the constants, which are not among the globals.
+    pub(crate) weights: Option<Weights>,
+    /// The number of each global that may be written, which all variants and functions share.
+    variables: FxHashMap<(&'static str, Loc), usize>,
+}
+
+/// Where the data of a `memref.global` lies.
+#[derive(Clone, Copy)]
+pub enum Place {
+    Global(Reg),
+    /// This many bytes into the weights.
+    Weights(usize),
 }
 
 /// The first contents of a global. It shares a constant's bytes, since those may be large.
-pub(crate) struct Global {
+pub struct Global {
     element: Element,
     shape: Vec<usize>,
     /// All elements, the one that all equal, or none for zeros.
@@ -44,6 +59,17 @@ pub(crate) struct Global {
 }
 
 impl Global {
+    /// `bytes` are as [`Self::stored`] gave them.
+    pub fn from_stored(bytes: Bytes, byte_count: usize) -> Self {
+        let size = if bytes.len() == byte_count { 1 } else { bytes.len().max(1) };
+        let (element, shape) = (Element::Int(8 * size as u8), vec![byte_count / size]);
+        Self { element, shape, bytes: Arc::new(bytes), loc: Loc::UNKNOWN }
+    }
+
+    pub fn stored(&self) -> &[u8] {
+        &self.bytes
+    }
+
     pub fn byte_count(&self) -> usize {
         self.shape.iter().fold(self.element.size(), |bytes, &size| bytes.saturating_mul(size))
     }
@@ -87,7 +113,12 @@ pub struct Unit<'ir> {
     pub calls: FxHashMap<Op, Vec<(Op, Op)>>,
     /// The functions that are called, by number.
     called: Vec<Op>,
+    /// Those of other variants and functions come before them.
+    first_number: usize,
     numbers: FxHashMap<Op, usize>,
+    places: FxHashMap<Op, Place>,
+    /// Which of the library's CPUs the code is for.
+    pub level: usize,
     symbols: SymbolTables,
 }
 
@@ -96,17 +127,43 @@ pub fn emit(ir: &Ir, entry: Op, target: &Target) -> Result<Program, Diagnostic> 
     Ok(translate(Unit { is_hosted: true, ..Unit::for_cpu(ir, target) }, entry)?.program)
 }
 
-/// As [`emit`], with the functions through which C calls `entry`.
-pub fn emit_library(
-    ir: &Ir,
-    entry: Op,
-    interface: &Interface,
-    binding: &Binding,
-    target: &Target,
-) -> Emitted<Program> {
-    let mut unit = translate(Unit::for_cpu(ir, target), entry)?;
-    entries::define(&mut unit, entry, interface, binding)?;
-    Ok(unit.program)
+impl Program {
+    pub(crate) fn for_library() -> Self {
+        Self { weights: Some(Weights::default()), ..Self::default() }
+    }
+
+    /// Adds `entry` and all that it calls, for the CPU of this `level`. Gives the entry's number.
+    pub(crate) fn add_variant(
+        &mut self,
+        ir: &Ir,
+        entry: Op,
+        target: &Target,
+        level: usize,
+    ) -> Emitted<usize> {
+        let first_number = self.functions.len();
+        let unit = Unit {
+            program: std::mem::take(self),
+            first_number,
+            level,
+            ..Unit::for_cpu(ir, target)
+        };
+        *self = translate(unit, entry)?.program;
+        Ok(first_number)
+    }
+
+    /// Adds the functions through which C calls a variant of `entry`. They are for the CPU of `level`.
+    pub(crate) fn add_entries(
+        &mut self,
+        (ir, entry): (&Ir, Op),
+        interface: &Interface,
+        binding: &Binding,
+        (target, level): (&Target, usize),
+    ) -> Emitted {
+        let mut unit = Unit { program: std::mem::take(self), level, ..Unit::for_cpu(ir, target) };
+        entries::define(&mut unit, entry, interface, binding)?;
+        *self = unit.program;
+        Ok(())
+    }
 }
 
 fn translate(mut unit: Unit, entry: Op) -> Emitted<Unit> {
@@ -114,7 +171,8 @@ fn translate(mut unit: Unit, entry: Op) -> Emitted<Unit> {
     let mut next = 0;
     while let Some(&function) = unit.called.get(next) {
         unit.program.functions.push(String::new());
-        Function::define(&mut unit, function, next)?;
+        let number = unit.first_number + next;
+        Function::define(&mut unit, function, number)?;
         next += 1;
     }
     Ok(unit)
@@ -132,7 +190,7 @@ impl<'ir> Unit<'ir> {
     }
 
     pub fn new(ir: &'ir Ir, half_instructions: HalfInstructions) -> Self {
-        let (calls, numbers, symbols) = Default::default();
+        let (calls, numbers, places, symbols) = Default::default();
         Self {
             ir,
             program: Program::default(),
@@ -141,7 +199,10 @@ impl<'ir> Unit<'ir> {
             is_hosted: false,
             calls,
             called: Vec::new(),
+            first_number: 0,
             numbers,
+            places,
+            level: 0,
             symbols,
         }
     }
@@ -157,20 +218,32 @@ impl<'ir> Unit<'ir> {
     pub fn function(&mut self, function: Op) -> usize {
         *self.numbers.entry(function).or_insert_with(|| {
             self.called.push(function);
-            self.called.len() - 1
+            self.first_number + self.called.len() - 1
         })
     }
 
-    /// The address of a global's data.
-    pub fn global(&mut self, global: memref::Global) -> Emitted<Reg> {
-        if !self.numbers.contains_key(&global.0) {
-            let data = initial_data(self.ir, global.0);
-            self.program
-                .globals
-                .push(data.map_err(|why| Diagnostic::error(self.ir.loc(global.0), why))?);
-            self.numbers.insert(global.0, self.program.globals.len() - 1);
+    pub fn global(&mut self, global: memref::Global) -> Emitted<Place> {
+        if let Some(&place) = self.places.get(&global.0) {
+            return Ok(place);
         }
-        Ok(Reg { ty: PTR, name: Name::Symbol("tw_global", self.numbers[&global.0]) })
+        let (ir, program) = (self.ir, &mut self.program);
+        let data =
+            initial_data(ir, global.0).map_err(|why| Diagnostic::error(ir.loc(global.0), why))?;
+        let is_weight = global.constant(ir) && data.bytes.len() == data.byte_count();
+        let place = match program.weights.as_mut().filter(|_| is_weight) {
+            Some(weights) => Place::Weights(weights.offset_of(&data.bytes)),
+            None => {
+                let mut number = program.globals.len();
+                if !global.constant(ir) {
+                    number =
+                        *program.variables.entry((global.sym_name(ir), data.loc)).or_insert(number);
+                }
+                program.globals.extend((number == program.globals.len()).then_some(data));
+                Place::Global(Reg { ty: PTR, name: Name::Symbol("tw_global", number) })
+            }
+        };
+        self.places.insert(global.0, place);
+        Ok(place)
     }
 }
 
@@ -190,6 +263,11 @@ fn initial_data(ir: &Ir, global: Op) -> Result<Global, String> {
 }
 
 impl Program {
+    pub(super) fn next_helper(&mut self) -> usize {
+        self.helpers += 1;
+        self.helpers
+    }
+
     pub(super) fn function_under_way(&self) -> usize {
         self.functions.len() - 1
     }
@@ -200,8 +278,8 @@ impl Program {
     }
 
     /// The module with `runtime` in place of the JIT's. It exports only the entries for C.
-    pub(crate) fn library_text(&self, target: &Target, runtime: &str) -> String {
-        let text = self.text(target, |_| true, &[], runtime);
+    pub(crate) fn library_text(&self, levels: &[Target], runtime: &str) -> String {
+        let text = self.text(levels, |_| true, &[], runtime);
         text.replace("define zeroext i1 @tw_function", "define internal zeroext i1 @tw_function")
     }
 
@@ -218,7 +296,7 @@ impl Program {
             Ok(format!("internal global [{} x i8] c\"{bytes}\"", data.bytes().len()))
         };
         let globals: Vec<_> = self.globals.iter().map(definition).collect::<Result<_, _>>()?;
-        Ok(self.text(target, |_| true, &globals, host::DECLARATIONS))
+        Ok(self.text(std::slice::from_ref(target), |_| true, &globals, host::DECLARATIONS))
     }
 
     /// At most `count` modules of about equal length that hold each function once. Their globals
@@ -234,19 +312,24 @@ impl Program {
         }
         let globals = vec!["external global [0 x i8]".to_owned(); self.globals.len()];
         let text = |module| {
-            self.text(target, |number| modules[number] == module, &globals, host::DECLARATIONS)
+            self.text(
+                std::slice::from_ref(target),
+                |number| modules[number] == module,
+                &globals,
+                host::DECLARATIONS,
+            )
         };
         (0..lengths.len()).map(text).collect()
     }
 
     fn text(
         &self,
-        target: &Target,
+        levels: &[Target],
         defines: impl Fn(usize) -> bool,
         globals: &[String],
         runtime: &str,
     ) -> String {
-        let mut text = format!("target triple = \"{}\"\n\n{runtime}\n", target.triple);
+        let mut text = format!("target triple = \"{}\"\n\n{runtime}\n", levels[0].triple);
         for (number, global) in globals.iter().enumerate() {
             let _ = writeln!(text, "@tw_global{number} = {global}, align 64");
         }
@@ -261,17 +344,21 @@ impl Program {
         for declaration in &self.declarations {
             let _ = writeln!(text, "{declaration}");
         }
-        let width = 8 * target.vector_bytes();
-        let features = match target.features.as_str() {
-            "" => String::new(),
-            listed => format!(" \"target-features\"=\"{listed}\""),
-        };
-        let _ = writeln!(
-            text,
-            "attributes #0 = {{ nounwind \"target-cpu\"=\"{}\" \"prefer-vector-width\"=\"{width}\" \
-             \"min-legal-vector-width\"=\"{width}\"{features} }}",
-            target.cpu,
-        );
+        for (level, target) in levels.iter().enumerate() {
+            let _ = writeln!(text, "attributes #{level} = {{ {} }}", attributes(target));
+        }
         text
     }
+}
+
+fn attributes(target: &Target) -> String {
+    let (cpu, width) = (&target.cpu, 8 * target.vector_bytes());
+    let features = match target.features.as_str() {
+        "" => String::new(),
+        listed => format!(" \"target-features\"=\"{listed}\""),
+    };
+    format!(
+        "nounwind \"target-cpu\"=\"{cpu}\" \"prefer-vector-width\"=\"{width}\" \
+         \"min-legal-vector-width\"=\"{width}\"{features}"
+    )
 }

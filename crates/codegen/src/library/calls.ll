@@ -16,7 +16,8 @@ declare ptr @memcpy(ptr, ptr, i64)
 define internal void @tw_begin(ptr %root) nounwind {
   store %tw.context zeroinitializer, ptr %root
   store ptr %root, ptr %root
-  call i32 @pthread_once(ptr @tw1_once, ptr @tw_prepare)
+  call i32 @pthread_once(ptr @tw2_once, ptr @tw_prepare)
+  atomicrmw add ptr @tw2_callers, i64 1 monotonic
   ret void
 }
 
@@ -52,6 +53,7 @@ define internal void @tw_fail(ptr %context, i64 %site, i64 %first, i64 %second) 
 
 ; A site's message is one byte, which says whether the two numbers swap, and then a format.
 define internal i32 @tw_end(ptr %root) nounwind {
+  atomicrmw sub ptr @tw2_callers, i64 1 monotonic
   call void @tw_release(ptr %root)
   %status = call i32 @tw_status(ptr %root)
   %is_ok = icmp eq i32 %status, 0

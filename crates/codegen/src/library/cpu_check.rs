@@ -1,4 +1,4 @@
-//! The test by which a library refuses a CPU that lacks instructions which its code may use.
+//! The tests by which a library picks its code for this CPU, or refuses one that is too old.
 
 use crate::emit::interface::UNSUPPORTED_CPU;
 use crate::host::Sites;
@@ -63,20 +63,55 @@ const PROBES: &[(&str, Probe)] = {
     ]
 };
 
+/// The extensions of `target`, each with a call that gives an `i1`.
+fn probes(target: &Target) -> impl Iterator<Item = (&'static str, String)> {
+    let call = |probe: Probe| match probe {
+        Probe::Cpuid(leaf, subleaf, register, bit) => {
+            format!("tw_has_cpuid(i32 {leaf}, i32 {subleaf}, i32 {}, i32 {bit})", register as u32)
+        }
+        Probe::Saved(mask) => format!("tw_saves(i32 {mask})"),
+        Probe::Capability(entry, bit) => format!("tw_has_capability(i64 {entry}, i64 {bit})"),
+    };
+    PROBES.iter().filter(|entry| target.has(entry.0)).map(move |&(name, probe)| (name, call(probe)))
+}
+
+/// Defines `i32 @tw_level()`, which gives the first of `levels` that this CPU has all of, or else
+/// the last.
+pub fn level_text(levels: &[Target]) -> String {
+    let (last, mut tests) = (levels.len() - 1, String::new());
+    for (level, target) in levels.iter().enumerate() {
+        let _ = writeln!(tests, "level{level}:");
+        for (number, (_, call)) in probes(target).enumerate().filter(|_| level < last) {
+            let _ = writeln!(
+                tests,
+                "  %has{level}.{number} = call i1 @{call}
+  br i1 %has{level}.{number}, label %past{level}.{number}, label %level{}
+past{level}.{number}:",
+                level + 1
+            );
+        }
+        let _ = writeln!(
+            tests,
+            "  store atomic i32 {level}, ptr @tw_known_level monotonic, align 4\n  ret i32 {level}"
+        );
+    }
+    format!(
+        "@tw_known_level = internal global i32 -1
+define internal i32 @tw_level() nounwind {{
+  %known = load atomic i32, ptr @tw_known_level monotonic, align 4
+  %is_known = icmp sge i32 %known, 0
+  br i1 %is_known, label %done, label %level0
+done:
+  ret i32 %known
+{tests}}}
+"
+    )
+}
+
 /// Defines `i1 @tw_check_cpu(ptr context)`, which reports the first extension that is missing.
-pub fn text(target: &Target, sites: &mut Sites) -> String {
+pub fn check_text(target: &Target, sites: &mut Sites) -> String {
     let mut tests = String::new();
-    for (name, probe) in PROBES.iter().filter(|entry| target.has(entry.0)) {
-        let call = match *probe {
-            Probe::Cpuid(leaf, subleaf, register, bit) => {
-                format!(
-                    "tw_has_cpuid(i32 {leaf}, i32 {subleaf}, i32 {}, i32 {bit})",
-                    register as u32
-                )
-            }
-            Probe::Saved(mask) => format!("tw_saves(i32 {mask})"),
-            Probe::Capability(entry, bit) => format!("tw_has_capability(i64 {entry}, i64 {bit})"),
-        };
+    for (name, call) in probes(target) {
         let (site, cpu) = (sites.failures.len(), &target.cpu);
         let message = format!(
             "this library was built for {cpu}, but this CPU lacks {name}; build it with an older --cpu"

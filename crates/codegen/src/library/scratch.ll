@@ -139,7 +139,7 @@ define internal void @tw_free(ptr %context, ptr %data) nounwind {
 ; Takes back all that a call still holds.
 define internal void @tw_release(ptr %root) nounwind {
 entry:
-  %workers = load atomic i64, ptr @tw1_workers monotonic, align 8
+  %workers = load atomic i64, ptr @tw2_last_thread monotonic, align 8
   br label %each
 each:
   %thread = phi i64 [0, %entry], [%next, %each]

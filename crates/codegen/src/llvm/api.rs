@@ -42,6 +42,7 @@ macro_rules! api {
 api! {
     LLVMGetDefaultTargetTriple() -> Message;
     LLVMNormalizeTargetTriple(Text) -> Message;
+    LLVMGetVersion(*mut u32, *mut u32, *mut u32);
     LLVMGetHostCPUName() -> Message;
     LLVMGetHostCPUFeatures() -> Message;
     LLVMDisposeMessage(Message);

@@ -41,6 +41,14 @@ pub fn host() -> Result<&'static Host, Diagnostic> {
     }))
 }
 
+/// The major, the minor and the patch version.
+pub fn version() -> Result<[u32; 3], Diagnostic> {
+    let (api, [mut major, mut minor, mut patch]) = (Api::get()?, [0; 3]);
+    // SAFETY: it writes one number to each.
+    unsafe { (api.LLVMGetVersion)(&mut major, &mut minor, &mut patch) };
+    Ok([major, minor, patch])
+}
+
 pub fn assembly(text: &str, target: &Target) -> Result<Vec<u8>, Diagnostic> {
     compile(text, Vec::new(), target.into(), ASSEMBLY_FILE)
 }

@@ -8,6 +8,6 @@ mod fatal;
 mod jit;
 mod search;
 
-pub use compile::{assembly, host, object, object_with, ptx};
+pub use compile::{assembly, host, object, object_with, ptx, version};
 pub use jit::Jit;
 pub use search::look_first_in;

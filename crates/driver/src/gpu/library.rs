@@ -39,6 +39,10 @@ impl Job<'_> {
                 error(format!("`{}` cannot compile the library:\n{said}", words[0])).help(help)
             );
         }
-        Ok(Library { code: std::fs::read(folder.path().join("kernel.o")).map_err(failed)?, header })
+        Ok(Library {
+            weights: None,
+            code: std::fs::read(folder.path().join("kernel.o")).map_err(failed)?,
+            header,
+        })
     }
 }

@@ -112,7 +112,14 @@ fn sign_extended(array: &Array) -> Option<Array> {
 
 /// Writes `bytes` so that `path` holds either all of them or what it held before.
 pub fn write_whole(path: &Path, bytes: &[u8]) -> Result<(), Error> {
-    replace_file(path, |out| Ok(out.write_all(bytes)?))
+    write_pieces(path, &[bytes])
+}
+
+/// As [`write_whole`], for contents that are not in one place.
+pub fn write_pieces(path: &Path, pieces: &[impl AsRef<[u8]>]) -> Result<(), Error> {
+    replace_file(path, |out| {
+        Ok(pieces.iter().try_for_each(|piece| out.write_all(piece.as_ref()))?)
+    })
 }
 
 fn replace_file(

@@ -25,7 +25,7 @@ pub struct Bench {
 
 impl Bench {
     pub fn execute(self) -> Result<(), Error> {
-        let (mut runner, compile_time) = self.execution.prepare(self.profile)?;
+        let (mut runner, compile_time) = self.execution.prepare(self.profile, false)?;
         self.execution.first_call(&mut runner)?;
         let (mut times, mut nests, start) = (Vec::new(), Times::default(), Instant::now());
         while times.len() < LEAST_CALLS || start.elapsed() < LEAST_TIME {

@@ -2,8 +2,8 @@
 
 use super::flags::Compilation;
 use std::path::PathBuf;
-use tilewright_driver::{self as driver, Error, Name};
-use tilewright_runtime::{print, write_whole};
+use tilewright_driver::{self as driver, Error, Name, Packaging};
+use tilewright_runtime::{print, write_pieces, write_whole};
 
 #[derive(Clone, Copy, clap::ValueEnum)]
 enum Emit {
@@ -31,9 +31,13 @@ pub struct Build {
     /// Where to write it [default: standard output]
     #[arg(short, value_name = "OUT", required_if_eq_any = [("emit", "obj"), ("emit", "shared")])]
     output: Option<PathBuf>,
-    /// What C calls the kernel [default: as its function, or for `main` as OUT]
+    /// What C calls the kernel [default: as its function, or for `main` as OUT]. With several
+    /// functions in --entry, such as `encode,decode`, it is the start of their names.
     #[arg(long)]
     name: Option<String>,
+    /// Writes the weights to this file, which the library maps, and not into the library.
+    #[arg(long, value_name = "FILE")]
+    weights: Option<PathBuf>,
 }
 
 impl Build {
@@ -44,7 +48,13 @@ impl Build {
             Emit::Mlir => driver::Emit::Lowered,
             Emit::Obj | Emit::Shared => return self.write_library(),
         };
-        let (program, mut options) = (self.compilation.program(), self.compilation.options());
+        if self.weights.is_some() {
+            return Err(Error::new(
+                "only `--emit obj` and `--emit shared` can have a file of weights",
+            ));
+        }
+        let (program, mut options) =
+            (self.compilation.program(), self.compilation.options_with_donations());
         if matches!(self.emit, Emit::Ptx) {
             options.engine = driver::Engine::Cuda;
         }
@@ -69,14 +79,35 @@ impl Build {
                 path.display()
             )));
         };
-        let (program, options) = (self.compilation.program(), self.compilation.options());
-        let name = self.name.as_deref().map_or(Name::Default(&path), Name::Chosen);
+        let is_taken = |weights: &PathBuf| {
+            [&path, &header]
+                .iter()
+                .any(|other| std::path::absolute(other).ok() == std::path::absolute(weights).ok())
+        };
+        if self.weights.as_ref().is_some_and(is_taken) {
+            return Err(Error::new(
+                "the weights need a file other than the library and its header",
+            ));
+        }
+        let (program, mut options) =
+            (self.compilation.program(), self.compilation.options_with_donations());
+        let listed = options.entry.iter().flat_map(|list| list.split(','));
+        let entries: Vec<_> = listed.map(|name| name.trim_start_matches('@').to_owned()).collect();
+        options.entry = entries.first().cloned();
+        let packaging = Packaging {
+            name: self.name.as_deref().map_or(Name::Default(&path), Name::Chosen),
+            more_entries: entries.get(1..).unwrap_or_default(),
+            has_weights_file: self.weights.is_some(),
+        };
         let mut library = super::progress::during(&options, |report| {
-            driver::build_library(program, &options, name, report)
+            driver::build_library(program, &options, packaging, report)
         })?;
         if matches!(self.emit, Emit::Shared) {
             let (soname, target) = (file.to_string_lossy(), options.target.as_deref());
-            library.code = driver::link_shared(&library.code, &soname, target)?;
+            library.code = driver::link_shared(library.code, &soname, target)?;
+        }
+        if let Some((path, pieces)) = self.weights.as_ref().zip(library.weights) {
+            write_pieces(path, &pieces)?;
         }
         write_whole(&path, &library.code)?;
         Ok(write_whole(&header, library.header.as_bytes())?)

@@ -63,6 +63,9 @@ pub struct Compilation {
     /// bears on speed only [default: those of --input]
     #[arg(long, value_name = "SHAPE", value_parser = likely_shape)]
     likely: Vec<LikelyShape>,
+    /// Tensor parameters that a call may overwrite, by name or by position from 0.
+    #[arg(long, value_name = "NAME,...", value_delimiter = ',')]
+    donate: Vec<String>,
     /// Keeps the automatic scheduler from Winograd convolutions.
     #[arg(long)]
     strict_float: bool,
@@ -96,6 +99,11 @@ fn likely_shape(text: &str) -> Result<LikelyShape, String> {
 impl Compilation {
     pub fn program(&self) -> Text {
         Text::File(self.file.clone())
+    }
+
+    /// For code that the user will call. The tools that call it for them keep their arguments.
+    pub fn options_with_donations(&self) -> Options {
+        Options { donated: Some(self.donate.clone()), ..self.options() }
     }
 
     pub fn options(&self) -> Options {
@@ -141,15 +149,20 @@ pub struct Execution {
 
 impl Execution {
     /// The kernel with its arguments, and the time from reading the file to callable code.
-    pub fn prepare(&self, profile: bool) -> Result<(Runner, Duration), Error> {
+    pub fn prepare(&self, profile: bool, cached: bool) -> Result<(Runner, Duration), Error> {
         if profile && self.compilation.options().engine != driver::Engine::Jit {
             return Err(Error::new("only native code can be profiled"));
         }
         let paths = self.shared_libs.iter().filter(|path| !path.is_empty()).map(PathBuf::from);
         let libraries = Some(Libraries { paths: paths.collect(), symbols: Vec::new() });
         let inputs = arrays::Inputs::read(&self.input)?;
-        let options =
-            Options { profile, libraries, scalar_remarks: true, ..self.compilation.options() };
+        let options = Options {
+            profile,
+            libraries,
+            cached,
+            scalar_remarks: true,
+            ..self.compilation.options_with_donations()
+        };
         let options = inputs.guide(options);
         let start = Instant::now();
         let program = self.compilation.program();

@@ -4,6 +4,7 @@
 mod arrays;
 mod bench;
 mod build;
+mod cache;
 mod check;
 mod explain;
 mod flags;
@@ -39,6 +40,8 @@ enum Command {
     Tune(tune::Tune),
     /// Compiles ahead of time: to a library for C, or to the code that `run` would execute.
     Build(build::Build),
+    /// Shows or clears the cache of compiled kernels.
+    Cache(cache::Command),
     /// Shows, packs and checks Tenstorrent's tiled and sharded layouts.
     Layout(layout::Command),
     /// Reads, transforms and prints IR, with the flags of mlir-opt.
@@ -81,6 +84,7 @@ fn execute(mut arguments: Vec<OsString>) -> ExitCode {
         Command::Explain(explain) => explain.execute(),
         Command::Tune(tune) => tune.execute(),
         Command::Build(build) => build.execute(),
+        Command::Cache(cache) => cache.execute(),
         Command::Layout(layout) => layout.execute(),
         Command::Opt { arguments } => return opt::main(arguments),
     };

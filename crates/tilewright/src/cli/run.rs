@@ -14,6 +14,9 @@ pub struct Run {
     execution: Execution,
     #[command(flatten)]
     as_runner: RunnerFlags,
+    /// Compiles even if the cache has the code, and does not keep it there.
+    #[arg(long)]
+    no_cache: bool,
 }
 
 impl Run {
@@ -29,7 +32,7 @@ impl Run {
             compilation.schedule.get_or_insert("auto".into());
         }
         let output = &self.execution.output;
-        let (mut runner, compile_time) = self.execution.prepare(false)?;
+        let (mut runner, compile_time) = self.execution.prepare(false, !self.no_cache)?;
         self.as_runner.check(&runner.kernel.signature)?;
         let run_time = self.execution.first_call(&mut runner)?;
 

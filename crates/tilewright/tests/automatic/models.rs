@@ -89,8 +89,11 @@ fn a_failure_in_one_of_many_equal_kernels_names_its_own_line() {
     }
     text += &format!("return %x{LAYERS} : tensor<40xi32>\n}}");
     let program = Text::Given { name: "steps.mlir".into(), text };
-    assert!(lowered(program.clone()).contains("call @kernel"));
-    let kernel = compile(program, &Options::default(), &mut |_| ()).unwrap();
+    // A schedule would fuse all the steps.
+    let options = Options { schedule: Schedule::None, ..Options::default() };
+    let code = build(program.clone(), &options, Emit::Lowered, &mut |_| ()).unwrap();
+    assert!(String::from_utf8(code).unwrap().contains("call @kernel"));
+    let kernel = compile(program, &options, &mut |_| ()).unwrap();
     let nines = Array::from_fn(Element::Int(32), &[40], |_| 9).unwrap();
     let failure =
         kernel.call(&mut [nines.clone(), nines], &mut Vec::new()).unwrap_err().to_string();

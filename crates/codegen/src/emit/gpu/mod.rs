@@ -10,7 +10,7 @@ use super::Emitted;
 use super::builder::{I64, Name, PTR, Reg, int, joined};
 use super::conversions::HalfInstructions;
 use super::function::{CONTEXT, Function};
-use super::program::Unit;
+use super::program::{Place, Unit};
 use super::types::element_bytes;
 use crate::host::Sites;
 use crate::{error, llvm};
@@ -109,7 +109,9 @@ pub fn emit_gpu(
             if let Some(get) = ir.defined_by::<memref::GetGlobal>(value) {
                 let global = unit.lookup(get.0, get.name(ir))?;
                 number = *globals.entry(global).or_insert(number);
-                if let Name::Symbol(_, data) = unit.global(memref::Global(global))?.name {
+                if let Place::Global(Reg { name: Name::Symbol(_, data), .. }) =
+                    unit.global(memref::Global(global))?
+                {
                     new.data = Some(unit.program.globals[data].to_array()?);
                 }
             }
