@@ -40,3 +40,4 @@ os.register_at_fork(
     after_in_parent=lambda: _core.after_fork(False),
     after_in_child=lambda: _core.after_fork(True),
 )
+os.register_at_fork(before=_core.note_written_pages, after_in_child=_core.protect_pages_again)

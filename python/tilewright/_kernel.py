@@ -9,7 +9,7 @@ from . import _arrays, _core
 from ._arrays import Array
 from ._errors import misuse, report
 from ._request import Request, Source
-from .ir import FunctionType, MemRefType, ShapedType, Type, UnrankedMemRefType
+from .ir import FunctionType, MemRefType, Module, ShapedType, Type, UnrankedMemRefType
 
 
 class Kernel(_core.Kernel):
@@ -35,6 +35,11 @@ class Kernel(_core.Kernel):
         kernel.input_names, kernel.output_names = kernel._names()
         kernel._request = request
         return kernel
+
+    @property
+    def module(self) -> Module:
+        """A copy of its program, before any schedule."""
+        return Module._in_new_context(*self._request.native().module())
 
     def __repr__(self) -> str:
         return f"<tilewright.Kernel @{self.name}{FunctionType.get(self.parameters, self.results)}>"
@@ -141,7 +146,7 @@ def compile(
     donate: Sequence[str | int] = (),
     cache: bool = True,
 ) -> Kernel:
-    """Compiles a function of `program`, which is MLIR text, the path of an MLIR or ONNX file, or a module.
+    """Compiles a function of `program`: MLIR text, an MLIR or ONNX file, a module, or a program from `torch.export`.
 
     `schedule` is a transform script in any of those forms, `"auto"`, or `"none"` for plain loops. By default it is the
     script within the program, or else `"auto"`. The keywords are the command line's flags. A module is left unchanged.

@@ -5,9 +5,7 @@ use std::path::PathBuf;
 use std::sync::{Arc, Mutex, PoisonError};
 use tilewright_bytecode::Bytecode;
 use tilewright_import::onnx::{FixedSize, Model};
-use tilewright_ir::{
-    Abridged, Diagnostic, Ir, Loc, Op, ParseOptions, PrintOptions, Rewriter, Sources,
-};
+use tilewright_ir::{Abridged, Diagnostic, Ir, Loc, Op, ParseOptions, Rewriter};
 
 /// A program or a script.
 #[derive(Clone, Debug)]
@@ -23,35 +21,40 @@ pub enum Text {
     Built(Arc<Built>),
 }
 
-/// A module that was built in memory, as text that remembers where each op came from.
-#[derive(Debug)]
+/// A copy of a module that was built in memory. It shares the large constants.
 pub struct Built {
-    pub text: String,
-    sources: Sources,
-    /// For each op in preorder, its place in `sources`.
-    locations: Vec<Loc>,
+    pub ir: Ir,
+    pub module: Op,
+}
+
+impl std::fmt::Debug for Built {
+    fn fmt(&self, out: &mut std::fmt::Formatter) -> std::fmt::Result {
+        out.write_str("Built")
+    }
 }
 
 impl Built {
     /// `module` is a `builtin.module` that is in no block.
-    pub fn of(ir: &Ir, module: Op) -> Self {
-        // Only the generic form is sure to be read back op for op.
-        let generic = PrintOptions { generic: true, ..PrintOptions::default() };
-        Self {
-            text: tilewright_ir::print(ir, module, &generic),
-            sources: ir.sources.clone(),
-            locations: ir.preorder(module).into_iter().map(|op| ir.loc(op)).collect(),
-        }
+    pub fn of(source: &Ir, module: Op) -> Self {
+        let mut ir = Ir::new();
+        ir.sources = source.sources.clone();
+        let module = Rewriter::new(&mut ir).import(source, module);
+        Self { ir, module }
     }
 
-    fn restore_locations(&self, ir: &mut Ir, module: Op) {
-        let Some(shift) = ir.sources.append(&self.sources) else { return };
+    fn copy_into(&self, ir: &mut Ir) -> Op {
+        let shift = ir.sources.append(&self.ir.sources);
         let mut rw = Rewriter::new(ir);
-        for (op, &loc) in rw.preorder(module).into_iter().zip(&self.locations) {
-            if loc.position != Loc::UNKNOWN.position {
-                rw.set_loc(op, Loc { position: loc.position + shift, ..loc });
-            }
+        let module = rw.import(&self.ir, self.module);
+        for op in rw.preorder(module) {
+            let loc = rw.loc(op);
+            let position = match shift {
+                Some(shift) if loc.position != Loc::UNKNOWN.position => loc.position + shift,
+                _ => Loc::UNKNOWN.position,
+            };
+            rw.set_loc(op, Loc { position, ..loc });
         }
+        module
     }
 }
 
@@ -83,11 +86,7 @@ impl Text {
             Self::Onnx(model) => model.import(ir, sizes)?,
             Self::Given { name, text } => parse(ir, &name, &text)?,
             Self::Bytecode(bytecode) => bytecode.parse(ir, options)?,
-            Self::Built(built) => {
-                let module = parse(ir, "<module>", &built.text)?;
-                built.restore_locations(ir, module);
-                module
-            }
+            Self::Built(built) => built.copy_into(ir),
         };
         tilewright_ir::verify(ir, module)?;
         Ok(module)

@@ -5,6 +5,7 @@
 use crate::guard::error;
 use pyo3::ffi;
 use pyo3::prelude::*;
+use smallvec::SmallVec;
 use std::alloc::{self, Layout};
 use std::ffi::{CStr, c_int};
 use std::mem::MaybeUninit;
@@ -13,11 +14,50 @@ use std::ptr::NonNull;
 use tilewright_driver::Borrowed;
 use tilewright_runtime::{Array, Element, MAX_ARRAY_BYTES, element_count};
 
-/// A Python object's dense, row-major memory. Its owner cannot move or free it meanwhile.
+pub type Shape = SmallVec<[usize; 6]>;
+
+/// What an exporter says that its elements are, apart from their size.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Kind {
+    Bool,
+    Integer,
+    Float,
+    BFloat,
+    Other,
+}
+
+impl Kind {
+    pub fn of(element: Element) -> Self {
+        match element {
+            Element::Int(1) => Self::Bool,
+            Element::Index | Element::Int(8 | 16 | 32 | 64) => Self::Integer,
+            Element::BF16 => Self::BFloat,
+            Element::F16 | Element::F32 | Element::F64 => Self::Float,
+            _ => Self::Other,
+        }
+    }
+
+    /// Only this machine's byte order has a format of one letter.
+    fn of_format(format: &CStr) -> Self {
+        match format.to_bytes() {
+            b"?" => Self::Bool,
+            b"e" | b"f" | b"d" => Self::Float,
+            [code] if b"bBhHiIlLqQ".contains(code) => Self::Integer,
+            _ => Self::Other,
+        }
+    }
+}
+
+/// A Python object's dense, row-major memory.
 pub struct Buffer<'py> {
-    /// Boxed, since an exporter may point from one field to another.
-    view: Box<ffi::Py_buffer>,
+    address: *mut u8,
+    shape: Shape,
+    kind: Kind,
+    item_size: usize,
+    is_writable: bool,
     object: Bound<'py, PyAny>,
+    /// A torch tensor has none. It is boxed, since an exporter may point from one field to another.
+    export: Option<Box<ffi::Py_buffer>>,
 }
 
 impl<'py> Buffer<'py> {
@@ -25,16 +65,41 @@ impl<'py> Buffer<'py> {
     pub fn of(object: &Bound<'py, PyAny>) -> Option<Self> {
         let mut view = Box::new(MaybeUninit::<ffi::Py_buffer>::uninit());
         let wanted = ffi::PyBUF_C_CONTIGUOUS | ffi::PyBUF_FORMAT;
-        // SAFETY: the object is live, and a call that succeeds fills the view.
-        let view = unsafe {
+        // SAFETY: the object is live. A call that succeeds fills the view, with the format and the
+        // sizes, which are not negative.
+        let buffer = unsafe {
             if ffi::PyObject_GetBuffer(object.as_ptr(), view.as_mut_ptr(), wanted) != 0 {
                 ffi::PyErr_Clear();
                 return None;
             }
-            view.assume_init()
+            let view = view.assume_init();
+            Self {
+                address: view.buf.cast(),
+                shape: (0..view.ndim as usize).map(|dim| *view.shape.add(dim) as usize).collect(),
+                kind: Kind::of_format(CStr::from_ptr(view.format)),
+                item_size: view.itemsize as usize,
+                is_writable: view.readonly == 0,
+                object: object.clone(),
+                export: Some(view),
+            }
         };
-        let buffer = Self { view, object: object.clone() };
-        buffer.span().start.is_multiple_of(buffer.view.itemsize as usize).then_some(buffer)
+        buffer.if_aligned()
+    }
+
+    /// # Safety
+    /// `tensor` owns writable elements of this shape and size at `address`.
+    pub unsafe fn of_tensor(
+        tensor: Bound<'py, PyAny>,
+        address: *mut u8,
+        shape: Shape,
+        kind: Kind,
+        item_size: usize,
+    ) -> Self {
+        Self { address, shape, kind, item_size, is_writable: true, object: tensor, export: None }
+    }
+
+    pub fn if_aligned(self) -> Option<Self> {
+        self.address.addr().is_multiple_of(self.item_size).then_some(self)
     }
 
     pub fn object(&self) -> &Bound<'py, PyAny> {
@@ -42,65 +107,58 @@ impl<'py> Buffer<'py> {
     }
 
     pub fn shape(&self) -> &[usize] {
-        if self.view.ndim == 0 {
-            return &[];
-        }
-        // SAFETY: the request asked for the sizes, which are not negative.
-        unsafe { std::slice::from_raw_parts(self.view.shape.cast(), self.view.ndim as usize) }
+        &self.shape
     }
 
     pub fn span(&self) -> Range<usize> {
-        self.view.buf.addr()..self.view.buf.addr() + self.view.len as usize
+        let length = element_count(&self.shape).unwrap_or(0) * self.item_size;
+        self.address.addr()..self.address.addr() + length
     }
 
     pub fn is_writable(&self) -> bool {
-        self.view.readonly == 0
+        self.is_writable
     }
 
     pub fn has_size_of(&self, element: Element) -> bool {
-        self.view.itemsize as usize == element.size()
+        self.item_size == element.size()
     }
 
-    /// Whether its elements are of that type, in this machine's byte order.
+    /// Whether its elements are of that type.
     pub fn holds(&self, element: Element) -> bool {
-        // SAFETY: the request asked for the format.
-        let format = unsafe { CStr::from_ptr(self.view.format) };
-        self.has_size_of(element)
-            && match (format.to_bytes(), element) {
-                (b"?", element) => element == Element::Int(1),
-                (b"e" | b"f" | b"d", element) => element.is_float() && element != Element::BF16,
-                ([code], Element::Index | Element::Int(8 | 16 | 32 | 64)) => {
-                    b"bBhHiIlLqQ".contains(code)
-                }
-                _ => false,
-            }
+        self.has_size_of(element) && self.kind == Kind::of(element) && self.kind != Kind::Other
     }
 
     /// # Safety
-    /// It has the size of `element`. If it is to be written, it is writable and overlaps no other.
+    /// It is aligned, and has the size of `element`. If it is to be written, it is writable and
+    /// overlaps no other.
     pub unsafe fn lend(&self, element: Element) -> Borrowed<'_> {
-        // SAFETY: as the caller promises, and the export keeps the memory in place.
-        unsafe { Borrowed::new(element, self.shape(), self.address()) }
+        // SAFETY: as the caller promises, and the object keeps the memory in place.
+        unsafe { Borrowed::new(element, &self.shape, self.address) }
     }
 
     pub fn address(&self) -> *mut u8 {
-        self.view.buf.cast()
+        self.address
+    }
+
+    pub fn bytes(&self) -> &[u8] {
+        match self.span().len() {
+            0 => &[],
+            // SAFETY: the object keeps this many bytes alive.
+            length => unsafe { std::slice::from_raw_parts(self.address, length) },
+        }
     }
 
     pub fn to_array(&self, element: Element) -> PyResult<Array> {
-        let bytes = match self.span().len() {
-            0 => &[],
-            // SAFETY: the view describes this many live bytes.
-            length => unsafe { std::slice::from_raw_parts(self.address(), length) },
-        };
-        Array::from_bytes(element, self.shape(), bytes).map_err(error)
+        Array::from_bytes(element, &self.shape, self.bytes()).map_err(error)
     }
 }
 
 impl Drop for Buffer<'_> {
     fn drop(&mut self) {
-        // SAFETY: the view is a live export, and `'py` says that this thread is attached.
-        unsafe { ffi::PyBuffer_Release(&mut *self.view) }
+        if let Some(view) = &mut self.export {
+            // SAFETY: the view is a live export, and `'py` says that this thread is attached.
+            unsafe { ffi::PyBuffer_Release(&mut **view) }
+        }
     }
 }
 

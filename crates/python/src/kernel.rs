@@ -1,24 +1,27 @@
 //! A compiled function, and the short way from a Python call to its code.
 //!
-//! NumPy arrays that fit as they are never leave Rust. Anything else goes to the subclass's
-//! `_call_converted`, which raises or comes back through `_run`.
+//! NumPy arrays and torch tensors that fit as they are never leave Rust. Anything else goes to the
+//! subclass's `_call_converted`, which raises or comes back through `_run`.
 
 #![allow(unsafe_code)]
 
-use crate::arrays::{Buffer, Memory};
+use crate::arrays::{Buffer, Memory, Shape};
 use crate::constants::{Type, types};
 use crate::guard::{ArgumentError, error, on_deep_stack, raised, without_gil};
 use crate::request::Request;
 use crate::signals::interruptibly;
+use crate::torch::{ResultPlan, Torch, call_with_fresh_results};
 use pyo3::prelude::*;
+use pyo3::sync::PyOnceLock;
 use pyo3::types::PyTuple;
 use smallvec::SmallVec;
 use tilewright_codegen::element_of;
-use tilewright_driver::{self as driver, Engine, Results};
+use tilewright_driver::{self as driver, Borrowed, Engine, Results, Signature};
 use tilewright_runtime::Element;
 use tilewright_runtime::interrupt::Interrupt;
+use tilewright_runtime::pool::{self, Team};
 
-type Shape = SmallVec<[usize; 6]>;
+type Objects<'py> = SmallVec<[Bound<'py, PyAny>; 2]>;
 type Buffers<'py> = SmallVec<[Buffer<'py>; 6]>;
 
 #[pyclass(frozen, subclass, module = "tilewright._core")]
@@ -34,6 +37,8 @@ pub struct Kernel {
     dtypes: Vec<Py<PyAny>>,
     /// Whether those arrays are what the caller gets.
     has_plain_results: bool,
+    /// `None` unless a tensor can hold each result.
+    tensor_results: PyOnceLock<Option<Vec<ResultPlan>>>,
 }
 
 /// Where one result goes.
@@ -89,15 +94,46 @@ pub fn storage_code(element: Element, is_unsigned: bool) -> String {
 }
 
 impl Kernel {
+    pub fn signature(&self) -> &Signature {
+        &self.inner.signature
+    }
+
+    pub fn elements(&self) -> &[Element] {
+        &self.elements
+    }
+
+    /// Runs it without the GIL, on the threads of `team` or else on our own.
+    pub fn invoke(
+        &self,
+        py: Python,
+        arguments: &[Borrowed],
+        results: &mut (impl Results + Send),
+        team: Option<Team>,
+    ) -> PyResult<()> {
+        let mut call = |interrupt: &Interrupt| {
+            pool::with_team(team, || self.inner.call_borrowed(arguments, results, interrupt))
+        };
+        let called = without_gil(py, || match self.inner.is_interruptible() {
+            true if self.is_interpreted => on_deep_stack(|| interruptibly(call)),
+            true => interruptibly(call),
+            false => Ok(call(&Interrupt::never())),
+        })?;
+        called.map_err(|failure| match self.inner.signature.check(arguments) {
+            Ok(()) => raised(failure),
+            Err(_) => ArgumentError::new_err(failure.to_string()),
+        })
+    }
+
     /// The memory of the arguments and then of `out`, if the code can use all of it as it is.
     fn buffers<'py>(
         &self,
         objects: impl Iterator<Item = Bound<'py, PyAny>>,
-        fits: impl Fn(&Buffer, Element) -> bool,
+        memory_of: impl Fn(&Bound<'py, PyAny>) -> Option<Buffer<'py>>,
+        fits: fn(&Buffer<'py>, Element) -> bool,
     ) -> Option<Buffers<'py>> {
         let buffer = |(at, object)| {
             let element = *self.elements.get(at)?;
-            Buffer::of(&object).filter(|buffer| fits(buffer, element))
+            memory_of(&object).filter(|buffer| fits(buffer, element))
         };
         let buffers: Buffers = objects.enumerate().map(buffer).collect::<Option<_>>()?;
         let is_written = |&at: &usize| self.inner.signature.updated.get(at) != Some(&false);
@@ -111,17 +147,58 @@ impl Kernel {
         (0..buffers.len()).filter(is_written).all(is_alone).then_some(buffers)
     }
 
+    /// `buffers` come from [`Self::buffers`].
+    fn lend<'a>(&self, buffers: &'a [Buffer]) -> SmallVec<[Borrowed<'a>; 6]> {
+        // SAFETY: `buffers` has checked the sizes, and what is written.
+        let lend = |(buffer, &element)| unsafe { Buffer::lend(buffer, element) };
+        buffers.iter().zip(&self.elements).map(lend).collect()
+    }
+
+    /// The results that were not given, if NumPy's arrays can be passed as they are.
+    fn try_arrays<'py>(
+        &self,
+        py: Python<'py>,
+        objects: impl Iterator<Item = Bound<'py, PyAny>>,
+    ) -> Option<PyResult<Objects<'py>>> {
+        let memory_of = |object: &Bound<'py, PyAny>| {
+            let is_array = object.get_type_ptr().cast() == self.ndarray.as_ptr();
+            if is_array { Buffer::of(object) } else { None }
+        };
+        let buffers = self.buffers(objects, memory_of, Buffer::holds)?;
+        self.has_plain_results.then(|| self.run(py, &buffers, None))
+    }
+
+    /// The same for PyTorch's tensors.
+    fn try_tensors<'py>(
+        &self,
+        py: Python<'py>,
+        objects: impl Iterator<Item = Bound<'py, PyAny>>,
+    ) -> Option<PyResult<Objects<'py>>> {
+        let (torch, signature) = (Torch::imported(py)?, self.signature());
+        let plan = |&ty| ResultPlan::plain(py, torch, ty);
+        let plans = || signature.results.iter().map(plan).collect();
+        let plans = self.tensor_results.get_or_init(py, plans).as_ref()?;
+        let buffers = self.buffers(objects, |object| torch.plain_buffer(object), Buffer::holds)?;
+        let is_donated =
+            |(ty, &is_updated): (&tilewright_ir::Type, _)| is_updated && ty.is_tensor();
+        match buffers.len() {
+            _ if signature.parameters.is_empty() => None,
+            count if count > signature.parameters.len() => Some(self.run(py, &buffers, torch.team)),
+            // A result may be a donated argument, which only `run` gives back.
+            _ if signature.parameters.iter().zip(&signature.updated).any(is_donated) => None,
+            _ => Some(call_with_fresh_results(py, torch, self, &self.lend(&buffers), plans)),
+        }
+    }
+
     /// `buffers` come from [`Self::buffers`], with all arguments, and all of `out` or none. Gives
     /// the results that were not given.
     fn run<'py>(
         &self,
         py: Python<'py>,
         buffers: &[Buffer<'py>],
-    ) -> PyResult<SmallVec<[Bound<'py, PyAny>; 2]>> {
+        team: Option<Team>,
+    ) -> PyResult<Objects<'py>> {
         let (arguments, out) = buffers.split_at(self.inner.signature.parameters.len());
-        // SAFETY: `buffers` has checked the sizes, and what is written.
-        let lend = |(buffer, &element)| unsafe { Buffer::lend(buffer, element) };
-        let arguments: SmallVec<[_; 6]> = arguments.iter().zip(&self.elements).map(lend).collect();
         let target = |at| match out.get(at) {
             Some(given) => {
                 Target::Given(Buffer::address(given).expose_provenance(), given.shape().into())
@@ -130,19 +207,11 @@ impl Kernel {
         };
         let mut targets =
             Targets { all: (0..self.dtypes.len()).map(target).collect(), misfit: false };
-        let mut call =
-            |interrupt: &Interrupt| self.inner.call_borrowed(&arguments, &mut targets, interrupt);
-        let called = without_gil(py, || match self.inner.is_interruptible() {
-            true if self.is_interpreted => on_deep_stack(|| interruptibly(call)),
-            true => interruptibly(call),
-            false => Ok(call(&Interrupt::never())),
-        })?;
-        if let Err(failure) = called {
-            let is_misuse = targets.misfit || self.inner.signature.check(&arguments).is_err();
-            return Err(match is_misuse {
-                true => ArgumentError::new_err(failure.to_string()),
-                false => raised(failure),
-            });
+        match self.invoke(py, &self.lend(arguments), &mut targets, team) {
+            Err(failure) if targets.misfit => {
+                return Err(ArgumentError::new_err(failure.value(py).to_string()));
+            }
+            called => called?,
         }
         let array = |(target, dtype): (Target, _)| match target {
             Target::Fresh(Some((memory, shape))) => Some(
@@ -180,7 +249,16 @@ impl Kernel {
         }
         let is_interpreted = request.options.engine == Engine::Interp;
         let ndarray = numpy.getattr("ndarray")?.unbind();
-        Ok(Self { inner, messages, is_interpreted, elements, ndarray, dtypes, has_plain_results })
+        Ok(Self {
+            inner,
+            messages,
+            is_interpreted,
+            elements,
+            ndarray,
+            dtypes,
+            has_plain_results,
+            tensor_results: PyOnceLock::new(),
+        })
     }
 
     #[pyo3(signature = (*arguments, out=None, **named))]
@@ -196,15 +274,14 @@ impl Kernel {
         }
         let (py, kernel) = (this.py(), this.get());
         let objects = || arguments.iter().chain(out.clone());
-        let is_direct = kernel.has_plain_results
-            && arguments.len() == kernel.inner.signature.parameters.len()
-            && (out.is_none() || kernel.dtypes.len() == 1)
-            && objects().all(|object| object.get_type_ptr().cast() == kernel.ndarray.as_ptr());
-        let holds = |buffer: &Buffer, element| buffer.holds(element);
-        let Some(buffers) = is_direct.then(|| kernel.buffers(objects(), holds)).flatten() else {
+        let has_all = arguments.len() == kernel.inner.signature.parameters.len()
+            && (out.is_none() || kernel.dtypes.len() == 1);
+        let direct =
+            || kernel.try_arrays(py, objects()).or_else(|| kernel.try_tensors(py, objects()));
+        let Some(results) = has_all.then(direct).flatten() else {
             return this.call_method1(pyo3::intern!(py, "_call_converted"), (arguments, out));
         };
-        let mut results = kernel.run(py, &buffers)?;
+        let mut results = results?;
         Ok(match (out, results.len()) {
             (Some(out), _) => out,
             (None, 0) => py.None().into_bound(py),
@@ -220,11 +297,11 @@ impl Kernel {
         arrays: Vec<Bound<'py, PyAny>>,
     ) -> PyResult<Vec<Bound<'py, PyAny>>> {
         let counts = [self.inner.signature.parameters.len(), self.elements.len()];
-        let buffers = counts.contains(&arrays.len()).then(|| {
-            self.buffers(arrays.into_iter(), |buffer, element| buffer.has_size_of(element))
-        });
+        let buffers = counts
+            .contains(&arrays.len())
+            .then(|| self.buffers(arrays.into_iter(), Buffer::of, Buffer::has_size_of));
         let buffers = buffers.flatten().ok_or_else(|| error("the arrays cannot be passed"))?;
-        self.run(py, &buffers).map(SmallVec::into_vec)
+        self.run(py, &buffers, None).map(SmallVec::into_vec)
     }
 
     /// What the program calls its parameters, and a model its outputs.

@@ -8,6 +8,7 @@ mod constants;
 mod create;
 mod guard;
 mod handles;
+mod import;
 mod inspect;
 mod kernel;
 mod layout;
@@ -16,6 +17,7 @@ mod request;
 mod signals;
 mod store;
 mod table;
+mod torch;
 
 use pyo3::prelude::*;
 use std::ffi::OsString;
@@ -42,6 +44,7 @@ mod _core {
         create::build_scalar,
         guard::{after_fork, before_fork},
         handles::{Block, Region, Value},
+        import::{Builder, Expr, OpenSize, Tensor},
         inspect::{Contest, Explanation, Judge, Search, check},
         kernel::Kernel,
         layout::{Layout, Transfer, check_layouts, metal_layout},
@@ -51,6 +54,7 @@ mod _core {
         signals::set_main_thread,
         store::Store,
         table::{Row, rows},
+        torch::{Launcher, Watch, can_protect, note_written_pages, protect_pages_again},
     };
 
     #[pymodule_export]

@@ -1,6 +1,8 @@
 //! What is to be compiled, and how.
 
-use crate::guard::error;
+use crate::guard::{error, on_deep_stack, rendered, without_gil};
+use crate::op::Op;
+use crate::store::Store;
 use pyo3::IntoPyObjectExt;
 use pyo3::prelude::*;
 use pyo3::pybacked::PyBackedBytes;
@@ -61,7 +63,15 @@ impl Program {
         match &self.0 {
             Text::Given { name, text } => (name, text).into_py_any(py),
             Text::Bytecode(given) => (&given.name, PyBytes::new(py, &given.bytes)).into_py_any(py),
-            Text::Built(built) => ("<module>", &built.text).into_py_any(py),
+            Text::Built(built) => {
+                // Weights would be twice as large as text.
+                let (ir, version) = (&built.ir, tilewright_bytecode::NEWEST_VERSION);
+                let options = tilewright_bytecode::WriteOptions { version, for_newer_mlir: false };
+                let written =
+                    on_deep_stack(|| tilewright_bytecode::write(ir, built.module, &options));
+                let written = written.map_err(|fault| rendered(&fault, &ir.sources))?;
+                ("<module>", PyBytes::new(py, &written.to_vec())).into_py_any(py)
+            }
             Text::Onnx(model) => {
                 let data = model.data.iter().map(|(file, bytes)| (file, PyBytes::new(py, bytes)));
                 (&model.name, PyBytes::new(py, &model.bytes), BTreeMap::from_iter(data))
@@ -158,5 +168,16 @@ impl Request {
             ..Options::default()
         };
         Ok(Self { program, options })
+    }
+
+    /// A copy of the program, in a store of its own.
+    fn module(&self, py: Python) -> PyResult<(Store, Op)> {
+        let (store, program) = (Store::default(), self.program.clone());
+        let module = without_gil(py, || {
+            let ir = &mut store.lock().ir;
+            let loaded = on_deep_stack(|| program.load(ir, &self.options.sizes));
+            loaded.map_err(|fault| rendered(&fault, &ir.sources))
+        })?;
+        Ok((store.clone(), Op(store, module)))
     }
 }

@@ -6,6 +6,7 @@
 //! Calls that are under way at the same time get equal shares of the cores. A *crew* is the workers
 //! for one such share, and runs one loop at a time.
 
+use std::cell::Cell;
 use std::ops::Range;
 use std::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed, Release};
 use std::sync::atomic::{AtomicPtr, AtomicU64, AtomicUsize};
@@ -98,6 +99,21 @@ impl Crew {
     }
 }
 
+/// The threads of another library. It calls `member` once with each number below `threads`, with 0
+/// on the calling thread, and returns when all are done.
+pub type Team = fn(threads: usize, member: &(dyn Fn(usize) + Sync));
+
+thread_local!(static TEAM: Cell<Option<Team>> = const { Cell::new(None) });
+
+/// Gives the loops that `work` starts to `team`. Its threads spin between its own loops, and would
+/// take the cores from ours.
+pub fn with_team<T>(team: Option<Team>, work: impl FnOnce() -> T) -> T {
+    let outer = TEAM.replace(team);
+    let outcome = work();
+    TEAM.set(outer);
+    outcome
+}
+
 struct Job<'a> {
     crew: &'static Crew,
     threads: usize,
@@ -157,6 +173,14 @@ pub fn for_each_chunk_and_wait(
     let Some((crew, mut workers)) = (threads > 1).then(|| Crew::take(size)).flatten() else {
         return body(0, 0..count);
     };
+    let job = Job { crew, threads, count, body };
+    for (thread, cursor) in crew.cursors[..threads].iter().enumerate() {
+        cursor.0.store(job.share_start(thread), Relaxed);
+    }
+    if let Some(team) = TEAM.get() {
+        return team(threads, &|thread| job.work(thread));
+    }
+
     while let thread = workers.len() + 1
         && thread < threads
     {
@@ -166,10 +190,6 @@ pub fn for_each_chunk_and_wait(
         workers.push(worker.thread().clone());
     }
 
-    let job = Job { crew, threads, count, body };
-    for (thread, cursor) in crew.cursors[..threads].iter().enumerate() {
-        cursor.0.store(job.share_start(thread), Relaxed);
-    }
     crew.job.store(std::ptr::from_ref(&job).cast_mut().cast(), Relaxed);
     crew.state.0.fetch_add(NEXT_JOB + OPEN, Release);
     let _closing = Closing { crew, meanwhile };

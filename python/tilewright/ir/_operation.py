@@ -372,6 +372,12 @@ class Module:
         return Module(operation)
 
     @staticmethod
+    def _in_new_context(store: _core.Store, raw: _core.Op) -> "Module":
+        context = Context()
+        context._store = store
+        return Module(Operation._of(raw, context))
+
+    @staticmethod
     def _parse(name: str, text: str | bytes, context: Context | None) -> "Module":
         context = current_context(context)
         with context._sharing_errors():

@@ -29,7 +29,8 @@ use std::sync::Arc;
 use tilewright_ir::conventions::NAME;
 use tilewright_ir::dialects::{builtin, func, tensor};
 use tilewright_ir::{
-    Attr, Block, DYNAMIC, InsertPoint, Ir, Loc, Location, Op, Rewriter, Source, Type, Value,
+    Attr, Block, DYNAMIC, InsertPoint, Ir, LineColumn, Loc, Location, Op, Rewriter, Source, Type,
+    Value,
 };
 use tilewright_transforms::{emit, simplify};
 
@@ -143,6 +144,18 @@ impl Builder {
                 .into_iter()
                 .for_each(|op| rw.set_loc(op, Loc::at(position)));
         }
+    }
+
+    /// As [`Self::set_place`], for a line of a user's file that reads `text`. Bytecode keeps that
+    /// place. Each node gets a position of its own, so that those of one line can be told apart.
+    pub fn set_line(&mut self, path: &str, line: usize, text: &str, name: &str) -> Result {
+        let file = self.add_source(path, &format!("{}{text}\n", "\n".repeat(line.max(1) - 1)))?;
+        self.set_place(&file, line, name);
+        let column = (text.len() - text.trim_start().len() + 1) as u64;
+        let start = LineColumn { line: line as u64, column };
+        let inner = Location::File { name: Attr::string(path), start, end: start }.attr();
+        self.loc.written = Some(Location::Named { name: Attr::string(name), inner }.attr());
+        Ok(())
     }
 
     /// The location that new ops get.

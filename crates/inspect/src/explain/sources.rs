@@ -24,7 +24,9 @@ impl Origins {
         // What the compiler has added before the schedule shares the place of the op that needed it.
         let (ir, mut ops) = (&start.ir, start.ir.preorder(start.module));
         ops.reverse();
-        ops.sort_by_key(|&op| (ir.attr(op, IMPLICIT).is_none(), Structured::of(ir, op).is_some()));
+        // So do the ops of a model's node, for which its sum stands.
+        let reduces = |op| Structured::of(ir, op).map(|op| !op.is_all_parallel(ir));
+        ops.sort_by_key(|&op| (ir.attr(op, IMPLICIT).is_none(), reduces(op)));
         Self { by_position: ops.into_iter().map(|op| (ir.loc(op).position, op)).collect(), start }
     }
 
