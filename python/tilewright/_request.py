@@ -1,15 +1,19 @@
 """A program, its schedule and the options, in the form that is stored and sent to other machines."""
 
 import os
+import sys
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, TypeAlias, TypeGuard
+from typing import TYPE_CHECKING, Any, TypeAlias, TypeGuard, Union
 
 from . import _core
 from ._errors import Error, misuse
 from .ir import Module, Operation, OpView
 
-Source: TypeAlias = str | bytes | os.PathLike[str] | Module | Operation | OpView
+if TYPE_CHECKING:
+    from torch.export import ExportedProgram
+
+Source: TypeAlias = Union[str, bytes, os.PathLike[str], Module, Operation, OpView, "ExportedProgram"]
 
 # Pickles hold `Request.stored()`. Every later release must read each earlier format.
 FORMAT = 1
@@ -32,6 +36,10 @@ def _state(file: Path) -> tuple[Path, int, int]:
 
 
 def _program(source: Source, name: str) -> _core.Program:
+    if isinstance(source, getattr(sys.modules.get("torch.export"), "ExportedProgram", ())):
+        from .torch import to_linalg
+
+        source = to_linalg(source)
     if isinstance(source, Module | Operation | OpView):
         return source.operation._raw.program()
     if model := _model_file(source):
@@ -39,7 +47,7 @@ def _program(source: Source, name: str) -> _core.Program:
     if is_path(source):
         return _core.Program(os.fspath(source), Path(source).read_bytes())
     if not isinstance(source, str | bytes):
-        raise misuse(f"the {name} must be MLIR text, bytecode, a path or a module, not {type(source).__name__}")
+        raise misuse(f"the {name} must be MLIR text, bytecode, a path, a module or an exported program, not {type(source).__name__}")
     return _core.Program(f"<{name}>", source)
 
 

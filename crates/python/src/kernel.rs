@@ -179,13 +179,11 @@ impl Kernel {
         let plans = || signature.results.iter().map(plan).collect();
         let plans = self.tensor_results.get_or_init(py, plans).as_ref()?;
         let buffers = self.buffers(objects, |object| torch.plain_buffer(object), Buffer::holds)?;
-        let is_donated =
-            |(ty, &is_updated): (&tilewright_ir::Type, _)| is_updated && ty.is_tensor();
         match buffers.len() {
             _ if signature.parameters.is_empty() => None,
             count if count > signature.parameters.len() => Some(self.run(py, &buffers, torch.team)),
             // A result may be a donated argument, which only `run` gives back.
-            _ if signature.parameters.iter().zip(&signature.updated).any(is_donated) => None,
+            _ if signature.donated.contains(&true) => None,
             _ => Some(call_with_fresh_results(py, torch, self, &self.lend(&buffers), plans)),
         }
     }
