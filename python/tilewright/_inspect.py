@@ -45,7 +45,14 @@ def check(
     A failure names the first step that changes a result. A schedule that is refused raises, unless `unchecked` is set.
     """
     request = Request.of(
-        program, schedule, entry=entry, threads=threads, unchecked=unchecked, strict_float=strict_float, cpu=cpu, sizes=dict(sizes or {})
+        program,
+        schedule,
+        entry=entry,
+        threads=threads,
+        unchecked=unchecked,
+        strict_float=strict_float,
+        cpu=cpu,
+        sizes=dict(sizes or {}),
     )
     passed, partial, text, messages = _core.check(request.native(), native_inputs(typed_inputs(request, inputs)))
     report(messages)
@@ -94,7 +101,14 @@ def explain(
 ) -> Explanation:
     """Shows the loops that a schedule makes, and what remains slow in them, as `tilewright explain` does."""
     request = Request.of(
-        program, schedule, entry=entry, threads=threads, unchecked=unchecked, strict_float=strict_float, cpu=cpu, sizes=dict(sizes or {})
+        program,
+        schedule,
+        entry=entry,
+        threads=threads,
+        unchecked=unchecked,
+        strict_float=strict_float,
+        cpu=cpu,
+        sizes=dict(sizes or {}),
     )
     explanation = Explanation(request)
     report(explanation._raw.messages)

@@ -51,7 +51,9 @@ class Kernel(_core.Kernel):
         wanted = self.input_names[len(arguments) :]
         for name in named.keys() - wanted:
             known = ", ".join(filter(None, self.input_names))
-            raise misuse(f"`{name}` is given twice" if name in self.input_names else f"no input is called `{name}`, only {known}")
+            raise misuse(
+                f"`{name}` is given twice" if name in self.input_names else f"no input is called `{name}`, only {known}"
+            )
         if missing := [str(name) for name in wanted if name not in named]:
             raise misuse(f"no input is given for `{'`, `'.join(missing)}`")
         return *arguments, *(named[str(name)] for name in wanted)

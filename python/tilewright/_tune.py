@@ -97,7 +97,14 @@ def tune(
     deadline = time.monotonic() + budget
     shapes = [list(shape) for shape in likely or [getattr(given, "shape", ()) for given in inputs or ()]]
     request = Request.of(
-        program, schedule, entry=entry, threads=threads, strict_float=strict_float, cpu=cpu, likely=shapes, sizes=dict(sizes or {})
+        program,
+        schedule,
+        entry=entry,
+        threads=threads,
+        strict_float=strict_float,
+        cpu=cpu,
+        likely=shapes,
+        sizes=dict(sizes or {}),
     )
     search = _core.Search(request.native())
     first = search.best

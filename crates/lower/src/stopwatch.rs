@@ -35,7 +35,17 @@ pub fn insert(rw: &mut Rewriter, entry: Op) -> Result<Vec<Vec<Loc>>, Diagnostic>
                     || rw.ty(result).is_memref()
             }) && (is_pure(rw, op) || rw.is::<memref::Alloc>(op))
         };
-        locs.extend(rw.preorder(op).into_iter().filter(|op| !is_setup(op)).map(|op| rw.loc(op)));
+        // Sizes and checks of many nodes of a model are hoisted to one place, and take no time.
+        let is_hoisted = |&op: &Op| {
+            let is_scalar =
+                rw.operands(op).iter().chain(rw.results(op)).all(|&it| rw.ty(it).is_scalar());
+            is_scalar
+                && rw.loc(op).node().is_some()
+                && rw.regions(op).is_empty()
+                && !rw.is::<func::Call>(op)
+        };
+        let works = rw.preorder(op).into_iter().filter(|op| !is_setup(op) && !is_hoisted(op));
+        locs.extend(works.map(|op| rw.loc(op)));
         let next = rw.next_op(op);
         if next.is_some_and(|next| is_nest(rw, op) || rw.next_op(next).is_none()) {
             stretches.push(std::mem::take(&mut locs));

@@ -55,11 +55,10 @@ impl Builder {
             let row = self.matmul_as(a, b, dtype)?;
             return self.squeeze(&row, row.rank() - 2);
         }
-        // The rows of all batches meet one matrix, so they are the rows of one product.
-        if left.rank() > 2
-            && right.rank() == 2
-            && a.zero_point.as_ref().is_none_or(|zero| zero.rank() == 0)
-        {
+        // The rows of all batches meet one matrix, so they are the rows of one product. Integer sums
+        // keep their batches, so that their scaling shares the product's loops.
+        let merges_rows = a.zero_point.is_none() && dtype.is_float();
+        if left.rank() > 2 && right.rank() == 2 && merges_rows {
             let leading = &left.shape()[..left.rank() - 1];
             a.tensor = self.merge_axes(&left, 0..leading.len())?;
             let product = self.matmul_as(a, b, dtype)?;

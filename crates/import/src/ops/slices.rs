@@ -278,6 +278,7 @@ impl Builder {
         Ok(self.adopt(value, tensor.dtype(), &shape))
     }
 
+    /// One axis at a time. Only the borders are lookups, and only into the ends that they repeat.
     fn pad_with_own(
         &mut self,
         tensor: &Tensor,
@@ -285,30 +286,48 @@ impl Builder {
         after: &[Size],
         mode: &PadMode,
     ) -> Result<Tensor> {
-        let (mut shape, mut kept) = (Vec::new(), Vec::new());
+        let mut padded = tensor.clone();
         for (axis, size) in tensor.shape().iter().enumerate() {
-            let [first, last] = [before, after].map(|amounts| self.size_max(-&amounts[axis], 0));
-            shape.push(size + &before[axis] + &after[axis]);
-            kept.push(Span::new(&first, size - &first - last));
+            let amounts = [&before[axis], &after[axis]];
+            if amounts.iter().all(|amount| amount.is(0)) {
+                continue;
+            }
+            let [first, last] = amounts.map(|amount| self.size_max(-amount, 0));
+            let kept = self.narrow(&padded, axis, Span::new(&first, size - &first - last))?;
+            let [low, high] = amounts.map(|amount| self.size_max(amount, 0));
+            let low = self.border(&kept, axis, Span::new(-&low, &low), false, mode)?;
+            let high = self.border(&kept, axis, Span::new(kept.size(axis), high), true, mode)?;
+            padded = self.concat(&[low, kept, high], axis)?;
         }
-        self.compute(&shape, |index| {
-            tensor.at((0..shape.len()).map(|axis| {
-                if before[axis].is(0) && after[axis].is(0) {
-                    return index[axis].clone();
+        Ok(padded)
+    }
+
+    /// What `mode` puts at the positions `outside`, which lie before the start or after the end.
+    fn border(
+        &mut self,
+        tensor: &Tensor,
+        axis: usize,
+        outside: Span,
+        is_after: bool,
+        mode: &PadMode,
+    ) -> Result<Tensor> {
+        let size = tensor.size(axis);
+        let reach = self.size_min(size, &outside.count + 1);
+        let repeats_end = is_after != matches!(mode, PadMode::Wrap);
+        let start = if repeats_end { size - &reach } else { 0.into() };
+        let end = self.narrow(tensor, axis, Span::new(&start, reach))?;
+        self.compute(&replaced(tensor.shape(), axis, outside.count), |index| {
+            let position = &index[axis] + outside.start;
+            let inside = match mode {
+                PadMode::Wrap => position.modulo(size),
+                PadMode::Reflect => {
+                    let period = Expr::index(size * 2 - 2).max(1);
+                    let phase = position.abs() % &period;
+                    phase.min(period - &phase)
                 }
-                let Span { start, count, .. } = &kept[axis];
-                let position = &index[axis] - (&before[axis] + start);
-                let inside = match mode {
-                    PadMode::Wrap => position.modulo(count),
-                    PadMode::Reflect => {
-                        let period = Expr::index(count * 2 - 2).max(1);
-                        let phase = position.abs() % &period;
-                        phase.min(period - &phase)
-                    }
-                    _ => position.clamp(0, count - 1),
-                };
-                inside + start
-            }))
+                _ => position.clamp(0, size - 1),
+            };
+            end.at(replaced(index, axis, inside - start))
         })
     }
 }

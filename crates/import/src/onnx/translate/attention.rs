@@ -204,12 +204,8 @@ fn linear_attention(b: &mut Builder, node: &Node) -> Result<Vec<Tensor>> {
     let results = b.repeat_stacking(length, &[start], |b, time, carried| {
         // Head `head` of `count` reads its share of the operand's heads.
         let read = |x: &Tensor, index: &[Expr], count: i64, element: &Expr| {
-            x.broadcast_at(&[
-                index[0].clone(),
-                &index[1] * x.size(1) / count,
-                Expr::index(time),
-                element.clone(),
-            ])
+            let element = Expr::index(x.size(3)).ne(1).select(element, 0);
+            x.at([index[0].clone(), &index[1] * x.size(1) / count, Expr::index(time), element])
         };
         let decayed = b.compute(&shape, |index| {
             decay.iter().fold(carried[0].at(index), |state, decay| {

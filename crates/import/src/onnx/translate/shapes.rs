@@ -201,11 +201,9 @@ fn slice(b: &mut Builder, node: &Node) -> Result<Tensor> {
     let mut spans = Span::whole(x.shape());
     for (at, axis) in axes.into_iter().enumerate() {
         // Unlike Python's, a slice that goes back from before the start has the first element.
-        let start = if b.is_at_most(&steps[at], -1) {
-            b.size_max(&starts[at], -x.size(axis))
-        } else {
-            starts[at].clone()
-        };
+        let goes_forward = b.is_at_most(1, &steps[at]);
+        let start =
+            if goes_forward { starts[at].clone() } else { b.size_max(&starts[at], -x.size(axis)) };
         spans[axis] = b.python_span(x.size(axis), &start, &ends[at], &steps[at])?;
     }
     b.slice(x, &spans)
