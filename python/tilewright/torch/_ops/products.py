@@ -2,13 +2,40 @@
 
 import math
 
+from torch.fx import Node
+
 from ..._core import Builder, Expr, Tensor
-from .table import Index, Result, Scalar, aten, element, lowers, scaled
+from .._values import traced
+from .table import Index, Result, Scalar, Size, aten, element, lowers, scaled
+
+
+def _open_rows(out: Result, left: Node) -> list[Size] | None:
+    """The dimensions that PyTorch has merged into the rows of a product, if several of them are open.
+
+    They are kept apart, since the compiler proves little about a product of open sizes.
+    """
+    if left.target not in (aten.view.default, aten._unsafe_view.default) or traced(left).ndim != 2:
+        return None
+    shape = out.shape_of(traced(left.args[0]))
+    is_merged = shape[-1:] == out.shape_of(traced(left))[-1:]
+    return shape[:-1] if is_merged and sum(not isinstance(size, int) for size in shape[:-1]) > 1 else None
+
+
+def _product(b: Builder, out: Result, left: Tensor, right: Tensor, rows: list[Size] | None) -> Tensor:
+    if rows is None:
+        return b.matmul_as(left, right, out.wide)
+    depth, columns = right.shape
+    left = b.reshape(left, [*rows, depth])
+
+    def term(index: Index, k: Index) -> Expr:
+        return left.at(index[:-1] + k).cast(out.wide) * right.at(k + index[-1:]).cast(out.wide)
+
+    return b.accumulate([*rows, columns], [depth], "sum", term)
 
 
 @lowers(aten.mm.default, aten.bmm.default, aten._int_mm.default)
 def matmul(b: Builder, out: Result, left: Tensor, right: Tensor) -> Tensor:
-    return b.matmul_as(left, right, out.wide)
+    return b.cast(_product(b, out, left, right, _open_rows(out, out.node.args[0])), out.dtype)
 
 
 def _with_bias(b: Builder, out: Result, bias: Tensor, products: Tensor, beta: Scalar, alpha: Scalar) -> Tensor:
@@ -17,14 +44,15 @@ def _with_bias(b: Builder, out: Result, bias: Tensor, products: Tensor, beta: Sc
         # With a factor of zero, not even a NaN of the bias shows.
         return (term if beta == 0 else term + scaled(element(bias, index, out.wide), beta)).cast(out.dtype)
 
-    return b.compute(out.shape, total)
+    return b.compute(products.shape, total)
 
 
 @lowers(aten.addmm.default, aten.baddbmm.default)
 def addmm(
     b: Builder, out: Result, bias: Tensor, left: Tensor, right: Tensor, *, beta: Scalar = 1, alpha: Scalar = 1
 ) -> Tensor:
-    return _with_bias(b, out, bias, b.with_shape(matmul(b, out, left, right), out.shape), beta, alpha)
+    rows = _open_rows(out, out.node.args[1]) if bias.rank <= 1 else None
+    return _with_bias(b, out, bias, _product(b, out, left, right, rows), beta, alpha)
 
 
 @lowers(aten.addbmm.default)

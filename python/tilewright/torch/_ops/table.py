@@ -38,7 +38,10 @@ class Result:
 
     @functools.cached_property
     def shape(self) -> list[Size]:
-        return [size if isinstance(size, int) else self._size(formula(size)) for size in self._fake.shape]
+        return self.shape_of(self._fake)
+
+    def shape_of(self, fake: Any) -> list[Size]:
+        return [size if isinstance(size, int) else self._size(formula(size)) for size in fake.shape]
 
     @property
     def wide(self) -> str:
