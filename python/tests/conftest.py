@@ -12,6 +12,8 @@ from tilewright import ir
 from tilewright.dialects import transform
 
 ROOT = Path(__file__).parents[2]
+# Other tests report that torch is missing.
+collect_ignore = [] if importlib.util.find_spec("torch") else ["pytorch"]
 
 
 @pytest.fixture(autouse=True, scope="session")

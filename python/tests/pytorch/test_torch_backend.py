@@ -7,7 +7,8 @@ from importlib.metadata import EntryPoint
 from pathlib import Path
 
 import pytest
-from torch_helpers import assert_close, backend, compiled, count_kernels, fresh_dynamo, torch  # noqa: F401
+import torch
+from torch_helpers import assert_close, backend, compiled, count_kernels, fresh_dynamo  # noqa: F401
 
 nn, F = torch.nn, torch.nn.functional
 

@@ -8,8 +8,9 @@ from pathlib import Path
 
 import pytest
 import tilewright
+import torch
 from tilewright.torch import Unsupported, to_linalg
-from torch_helpers import assert_close, backend, fresh_dynamo, torch  # noqa: F401
+from torch_helpers import assert_close, backend, fresh_dynamo  # noqa: F401
 
 nn = torch.nn
 

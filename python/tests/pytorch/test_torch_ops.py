@@ -6,7 +6,8 @@ import random
 import re
 
 import pytest
-from torch_helpers import assert_close, compiled, fresh_dynamo, torch  # noqa: F401
+import torch
+from torch_helpers import assert_close, compiled, fresh_dynamo  # noqa: F401
 
 pytest.importorskip("expecttest")
 

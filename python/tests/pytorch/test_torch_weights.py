@@ -5,9 +5,10 @@ import gc
 import os
 
 import pytest
+import torch
 from tilewright import _core
 from tilewright.torch import _weights
-from torch_helpers import assert_close, compiled, count_kernels, fresh_dynamo, torch  # noqa: F401
+from torch_helpers import assert_close, compiled, count_kernels, fresh_dynamo  # noqa: F401
 
 nn = torch.nn
 

@@ -1,9 +1,7 @@
 """What the tests of the PyTorch front end share."""
 
 import pytest
-
-torch = pytest.importorskip("torch")
-
+import torch
 from tilewright.torch import _segment, backend
 
 
