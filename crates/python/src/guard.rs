@@ -5,7 +5,7 @@ use std::cell::Cell;
 use std::fmt::Display;
 use std::panic::{self, AssertUnwindSafe};
 use std::sync::Once;
-use std::sync::atomic::{AtomicUsize, Ordering::SeqCst};
+use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::SeqCst};
 use tilewright_ir::{Diagnostic, Sources};
 
 pyo3::import_exception!(tilewright._errors, Error);
@@ -54,6 +54,8 @@ pub fn attempt<T>(work: impl FnOnce() -> T) -> Option<T> {
 /// The threads that work without the GIL, and the forks that wait for them.
 static WORKING: AtomicUsize = AtomicUsize::new(0);
 static FORKING: AtomicUsize = AtomicUsize::new(0);
+
+static IS_FORKED: AtomicBool = AtomicBool::new(false);
 
 struct Working;
 
@@ -108,10 +110,16 @@ pub fn before_fork(py: Python) {
 #[pyfunction]
 pub fn after_fork(is_child: bool) {
     if is_child {
+        IS_FORKED.store(true, SeqCst);
         FORKING.store(0, SeqCst);
         WORKING.store(0, SeqCst);
         tilewright_runtime::pool::forget_workers();
     } else {
         FORKING.fetch_sub(1, SeqCst);
     }
+}
+
+/// Whether this process is the child of a fork.
+pub fn is_forked() -> bool {
+    IS_FORKED.load(SeqCst)
 }

@@ -10,7 +10,7 @@ use crate::constants::{Type, types};
 use crate::guard::{ArgumentError, error, on_deep_stack, raised, without_gil};
 use crate::request::Request;
 use crate::signals::interruptibly;
-use crate::torch::{ResultPlan, Torch, call_with_fresh_results};
+use crate::torch::{ResultPlan, Torch, call_with_fresh_results, team};
 use pyo3::prelude::*;
 use pyo3::sync::PyOnceLock;
 use pyo3::types::PyTuple;
@@ -98,6 +98,10 @@ impl Kernel {
         &self.inner.signature
     }
 
+    pub fn threads(&self) -> usize {
+        self.inner.threads()
+    }
+
     pub fn elements(&self) -> &[Element] {
         &self.elements
     }
@@ -181,7 +185,9 @@ impl Kernel {
         let buffers = self.buffers(objects, |object| torch.plain_buffer(object), Buffer::holds)?;
         match buffers.len() {
             _ if signature.parameters.is_empty() => None,
-            count if count > signature.parameters.len() => Some(self.run(py, &buffers, torch.team)),
+            count if count > signature.parameters.len() => {
+                Some(self.run(py, &buffers, team(self.threads())))
+            }
             // A result may be a donated argument, which only `run` gives back.
             _ if signature.donated.contains(&true) => None,
             _ => Some(call_with_fresh_results(py, torch, self, &self.lend(&buffers), plans)),

@@ -9,6 +9,7 @@ from pathlib import Path
 import pytest
 import tilewright
 import torch
+from conftest import matmul, run_python
 from tilewright.torch import Unsupported, to_linalg
 from torch_helpers import assert_close, backend, fresh_dynamo  # noqa: F401
 
@@ -95,3 +96,16 @@ def test_tensors_pass_without_conversion(monkeypatch):
     monkeypatch.delattr(tilewright.Kernel, "_call_converted")
     with torch.no_grad():
         assert_close(kernel(nn.Parameter(x), y), Pair()(x, y))
+
+
+def test_a_forked_child_does_not_wait_for_pytorchs_threads():
+    run_python(f"""
+        import os, signal, tilewright, torch
+        torch.set_num_threads(2)
+        kernel, ones = tilewright.compile({matmul(256, 256, 256)!r}, threads=2), torch.ones(256, 256)
+        kernel(ones, ones)
+        if (child := os.fork()) == 0:
+            signal.alarm(60)
+            os._exit(int(kernel(ones, ones).numpy().min() != 256))
+        assert os.waitpid(child, 0)[1] == 0
+    """)

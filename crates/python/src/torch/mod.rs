@@ -11,4 +11,5 @@ pub use launcher::Launcher;
 pub use pages::{note_written_pages, protect_pages_again};
 pub use results::{ResultPlan, call_with_fresh_results};
 pub use tensors::Torch;
+pub use threads::team;
 pub use watch::{Watch, can_protect};

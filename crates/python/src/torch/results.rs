@@ -2,7 +2,7 @@
 
 #![allow(unsafe_code)]
 
-use super::Torch;
+use super::{Torch, team};
 use crate::arrays::{Kind, Shape};
 use crate::guard::{error, with_gil};
 use crate::kernel::Kernel;
@@ -126,6 +126,6 @@ pub fn call_with_fresh_results<'py>(
     };
     let made = plans.iter().map(ahead).collect::<PyResult<_>>()?;
     let mut results = FreshResults { torch, plans, made };
-    kernel.invoke(py, arguments, &mut results, torch.team)?;
+    kernel.invoke(py, arguments, &mut results, team(kernel.threads()))?;
     Ok(results.made.into_iter().flatten().map(|fresh| fresh.tensor.into_bound(py)).collect())
 }

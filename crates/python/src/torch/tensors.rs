@@ -2,7 +2,6 @@
 
 #![allow(unsafe_code)]
 
-use super::threads;
 use crate::arrays::{Buffer, Kind, Shape};
 use crate::guard::error;
 use pyo3::prelude::*;
@@ -12,7 +11,6 @@ use std::ffi::{c_int, c_void};
 use std::mem::MaybeUninit;
 use std::ops::Range;
 use tilewright_ir::Bytes;
-use tilewright_runtime::pool::Team;
 
 const DLPACK_MAJOR_VERSION: u32 = 1;
 const DLPACK_CPU: i32 = 1;
@@ -52,7 +50,6 @@ pub struct Torch {
     describe: Describe,
     /// Takes sizes, strides and a type.
     pub allocate: Py<PyAny>,
-    pub team: Option<Team>,
 }
 
 static TORCH: PyOnceLock<Option<Torch>> = PyOnceLock::new();
@@ -89,7 +86,6 @@ impl Torch {
             describe: describe.ok_or_else(|| error("another version of DLPack"))?,
             // `torch.empty_strided` takes three times as long.
             allocate: at("_C._dynamo.guards._empty_strided_cpu")?.unbind(),
-            team: threads::team(),
         })
     }
 
