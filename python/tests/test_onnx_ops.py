@@ -104,6 +104,21 @@ def test_sizes_that_depend_on_data_may_be_zero():
     assert_like_onnx_runtime(model(text, zero=f32(0)), [floats(5, 7)], [-abs(floats(2, 3))], [floats(0, 3)])
 
 
+def test_a_transposed_convolution_at_open_sizes():
+    text = """main (float[N, 4, H, W] x) => (float[?, ?, ?, ?] y) {
+        y = ConvTranspose<strides = [2, 3], pads = [1, 2, 1, 0], group = 2>(x, w, b)
+    }"""
+    assert_like_onnx_runtime(model(text, w=floats(4, 3, 4, 6), b=floats(6)), [floats(2, 4, 5, 3)], [floats(1, 4, 1, 1)])
+
+
+@pytest.mark.parametrize("mode", ["reflect", "edge", "wrap"])
+def test_a_pad_repeats_a_tensor_of_any_length(mode):
+    text = f'main (float[2, N] x) => (float[?, ?] y) {{ y = Pad<mode = "{mode}">(x, pads) }}'
+    kernel = tilewright.compile(model(text, pads=[1, 3, 0, 5]).SerializeToString())
+    for x in [floats(2, length) for length in [1, 2, 4, 40]]:
+        np.testing.assert_array_equal(kernel(x), np.pad(x, [(1, 0), (3, 5)], mode))
+
+
 def test_random_numbers_follow_their_seed_and_their_distribution():
     text = """main (float[N] x) => (float[N] a, float[N] b, float[N] c, float[N] d) {
         a = RandomNormalLike<seed = 1.0, mean = 2.0, scale = 3.0>(x)

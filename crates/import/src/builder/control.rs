@@ -140,7 +140,8 @@ impl Builder {
     }
 
     fn results_of(&mut self, op: Op, outlines: &[Outline]) -> Vec<Tensor> {
-        self.enter(&self.ir.results(op).to_vec(), outlines)
+        let results = self.ir.results(op).to_vec();
+        self.enter(&results, outlines)
     }
 
     /// What `arm` gives for `true` if `condition` holds, and else for `false`.

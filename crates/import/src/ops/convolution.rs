@@ -157,7 +157,11 @@ impl Builder {
                 && slide.dilation == 1
                 && taps.as_const().is_some_and(|taps| taps % slide.stride == 0)
         };
-        if filter.shape()[2..].iter().zip(&how.slides).all(has_whole_phases) {
+        // At fixed sizes the compiler separates the phases itself. It then computes no border that
+        // is cut off, which counts where there are several axes.
+        let is_left_to_compiler = spans.len() > 1 && image.count().as_const().is_some();
+        if !is_left_to_compiler && filter.shape()[2..].iter().zip(&how.slides).all(has_whole_phases)
+        {
             let whole = self.convolve_phases(image, filter, how)?;
             return self.slice(&whole, &[Span::whole(&whole.shape()[..2]), spans].concat());
         }

@@ -14,8 +14,11 @@ struct Cell {
     /// How many tensors it carries. The first is its output.
     states: usize,
     activations: &'static [&'static str],
-    step: fn(&mut Builder, &Direction, &Tensor, &[Tensor]) -> Result<Vec<Tensor>>,
+    step: Step,
 }
+
+/// From the product of one step's inputs, and the states, to the next states.
+type Step = fn(&mut Builder, &Direction, &Tensor, &[Tensor]) -> Result<Vec<Tensor>>;
 
 const RNN: Cell = Cell { gates: 1, states: 1, activations: &["tanh"], step: simple_step };
 const GRU: Cell = Cell { gates: 3, states: 1, activations: &["sigmoid", "tanh"], step: gru_step };
