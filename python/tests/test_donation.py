@@ -50,7 +50,9 @@ def test_an_array_that_cannot_be_given_up_is_copied():
       return %r : tensor<4x4xf32>
     }"""
     square = np.arange(16, dtype="f4").reshape(4, 4)
-    np.testing.assert_array_equal(tilewright.compile(twice, donate=["x"])(square, square), np.arange(16).reshape(4, 4).T)
+    np.testing.assert_array_equal(
+        tilewright.compile(twice, donate=["x"])(square, square), np.arange(16).reshape(4, 4).T
+    )
 
 
 def test_only_the_slice_moves():

@@ -45,5 +45,7 @@ def test_the_tutorials_schedule_takes_open_sizes():
 def test_an_importers_assertion_names_both_arguments():
     kernel = tilewright.compile(ASSERTED)
     assert kernel(np.zeros(3, "f4"), np.zeros(3, "f4")) == 3
-    with pytest.raises(tilewright.Error, match=r"input 2 is 4.*which is 3.*input 2 is `keys`, and input 1 is `queries`"):
+    with pytest.raises(
+        tilewright.Error, match=r"input 2 is 4.*which is 3.*input 2 is `keys`, and input 1 is `queries`"
+    ):
         kernel(np.zeros(3, "f4"), np.zeros(4, "f4"))

@@ -118,7 +118,7 @@ def typed_inputs(request: Request, inputs: Sequence[Any] | None) -> list[tuple[A
     """Dense copies of the arguments for a program, each with its parameter's type."""
     if inputs is None:
         return None
-    kept = {name: request.options[name] for name in ("entry", "sizes") if name in request.options}
+    kept: dict[str, Any] = {name: request.options[name] for name in ("entry", "sizes") if name in request.options}
     plain = Kernel(Request(request.program, "none", {"engine": "interp", **kept}))
     fields = zip(inputs, plain.parameters, plain._labels(inputs), strict=True)
     return [(_arrays.dense_copy(_arrays.typed(value, of, what), of, what), of) for value, of, what in fields]

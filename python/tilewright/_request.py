@@ -47,7 +47,9 @@ def _program(source: Source, name: str) -> _core.Program:
     if is_path(source):
         return _core.Program(os.fspath(source), Path(source).read_bytes())
     if not isinstance(source, str | bytes):
-        raise misuse(f"the {name} must be MLIR text, bytecode, a path, a module or an exported program, not {type(source).__name__}")
+        raise misuse(
+            f"the {name} must be MLIR text, bytecode, a path, a module or an exported program, not {type(source).__name__}"
+        )
     return _core.Program(f"<{name}>", source)
 
 

@@ -120,7 +120,7 @@ fn cumulate(b: &mut Builder, node: &Node, reduction: Reduction) -> Result<Tensor
     let [x, axis] = node.first()?;
     let (axis, rank) = (axis.item().cast(DType::I64), x.rank() as i64);
     b.require(&(axis.ge(-rank) & axis.lt(rank)), "the axis is out of range")?;
-    on_axis(b, &axis.wrapped_index(&rank.into()), x.rank() - 1, &|b, axis| {
+    on_axis(b, &axis.wrapped_index(&rank.into()), x.axis(-1)?, &|b, axis| {
         let mut terms = if node.flag("reverse") { b.flip(x, axis)? } else { x.clone() };
         if node.flag("exclusive") {
             let amounts =
