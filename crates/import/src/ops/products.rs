@@ -55,9 +55,10 @@ impl Builder {
             let row = self.matmul_as(a, b, dtype)?;
             return self.squeeze(&row, row.rank() - 2);
         }
-        // The rows of all batches meet one matrix, so they are the rows of one product. Integer sums
-        // keep their batches, so that their scaling shares the product's loops.
-        let merges_rows = a.zero_point.is_none() && dtype.is_float();
+        // The rows of all batches meet one matrix, so they are the rows of one product. But integer
+        // sums, and rows of several open sizes, could then not share loops with the ops after them.
+        let open_rows = left.shape().iter().rev().skip(1).filter(|size| size.as_const().is_none());
+        let merges_rows = a.zero_point.is_none() && dtype.is_float() && open_rows.count() <= 1;
         if left.rank() > 2 && right.rank() == 2 && merges_rows {
             let leading = &left.shape()[..left.rank() - 1];
             a.tensor = self.merge_axes(&left, 0..leading.len())?;
