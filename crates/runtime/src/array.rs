@@ -58,6 +58,23 @@ fn shaped_name(element: Element, shape: &[usize]) -> String {
     format!("{sizes}{element}")
 }
 
+/// The first touch of fresh memory costs a fault for each page, which shows in a model's first call.
+#[cfg(target_os = "linux")]
+#[allow(unsafe_code)]
+fn prefer_huge_pages<T>(memory: &mut [T]) {
+    const HUGE_PAGE: usize = 2 << 20;
+    let start = memory.as_mut_ptr().cast::<u8>();
+    let skipped = start.addr().next_multiple_of(HUGE_PAGE) - start.addr();
+    let length = size_of_val(memory).saturating_sub(skipped) / HUGE_PAGE * HUGE_PAGE;
+    if length > 0 {
+        // SAFETY: the range lies within `memory`, and this advice changes none of its bytes.
+        unsafe { libc::madvise(start.add(skipped).cast(), length, libc::MADV_HUGEPAGE) };
+    }
+}
+
+#[cfg(not(target_os = "linux"))]
+fn prefer_huge_pages<T>(_: &mut [T]) {}
+
 impl Array {
     /// Fails past [`MAX_ARRAY_BYTES`], or when the system has no memory left.
     pub fn zeros(element: Element, shape: &[usize]) -> Result<Self, Error> {
@@ -72,6 +89,7 @@ impl Array {
         let line_count = (len * element.size()).div_ceil(size_of::<CacheLine>());
         let mut lines = Vec::new();
         lines.try_reserve_exact(line_count).map_err(|_| refuse("out of memory"))?;
+        prefer_huge_pages(lines.spare_capacity_mut());
         lines.resize(line_count, CacheLine([0; 64]));
         Ok(Self { element, shape: shape.to_vec(), len, unsigned: false, lines })
     }
