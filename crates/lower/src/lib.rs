@@ -5,6 +5,7 @@
 
 mod access;
 mod arena;
+mod branches;
 mod checks;
 mod comparisons;
 mod copies;
@@ -81,6 +82,7 @@ pub fn lower(
     if let Some(remarks) = remarks {
         remarks.extend(bufferized.report.remarks(rw, module));
     }
+    branches::share_allocations(rw, entry);
     memory::settle_arguments(rw, module);
     streams::mark_aligned_arguments(rw, entry);
     entry::state_sizes(rw, entry, rules);

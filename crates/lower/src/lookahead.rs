@@ -107,8 +107,8 @@ fn fetch_ahead(rw: &mut Rewriter, load: vector::Load, machine: &Machine) -> Opti
     let (ty, is_own) =
         (rw.ty(buffer), rw.defining_op(root).is_some_and(|op| memory::is_allocation(rw, op)));
     let (bytes, (strides, _)) = (ty.element().bytes()? as i64, ty.strides_and_offset()?);
-    let is_large = ty.element_count()?.saturating_mul(bytes) >= machine.l2 / RESIDENT_SHARE;
-    (is_large && !is_own && ty.layout().is_none()).then_some(())?;
+    let size = ty.element_count()?.saturating_mul(bytes);
+    (size >= machine.l1 && !is_own && ty.layout().is_none()).then_some(())?;
     let mut terms = Terms::default();
     let indices = load.indices(rw).iter().zip(strides);
     let position = indices
@@ -119,6 +119,7 @@ fn fetch_ahead(rw: &mut Rewriter, load: vector::Load, machine: &Machine) -> Opti
         rw.before(load.0);
         return (lines <= MAX_LINES_PER_STEP).then(|| fetch(rw, &mut terms, buffer, ahead, lines));
     }
+    (size >= machine.l2 / RESIDENT_SHARE).then_some(())?;
     let Panel { levels, elements } = panel(rw, load.0, &mut terms, &Linear::of(position)?)?;
     let steps = levels
         .iter()

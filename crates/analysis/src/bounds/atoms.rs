@@ -115,11 +115,21 @@ impl Bounds<'_> {
         }
     }
 
+    /// Equal factors give the same atom, in either order.
     fn product_of_naturals(&mut self, a: &Sum, b: &Sum) -> Option<Sum> {
+        let factors = (a.min(b).clone(), a.max(b).clone());
+        if let Some(product) = self.products.get(&factors) {
+            return Some(product.clone());
+        }
         let least = |sum| self.lower(sum).filter(|&least| least >= 0);
         let lower = least(a)?.checked_mul(least(b)?)?;
-        let upper = self.upper(a)?.checked_mul(self.upper(b)?)?;
-        Some(self.between(Some(lower.into()), Some(upper.into())))
+        let upper = match self.upper(a).zip(self.upper(b)) {
+            Some((a, b)) => Some(a.checked_mul(b)?.into()),
+            None => None,
+        };
+        let product = self.between(Some(lower.into()), upper);
+        self.products.insert(factors, product.clone());
+        Some(product)
     }
 
     fn one_of(&mut self, mut cases: Vec<Sum>, is_min: bool) -> Option<Sum> {

@@ -24,6 +24,7 @@ pub struct Bounds<'ir> {
     atoms: Vec<Fact>,
     /// By value, and for a shaped value by dimension.
     known: FxHashMap<(Value, Option<usize>), Sum>,
+    products: FxHashMap<(Sum, Sum), Sum>,
     nesting: usize,
 }
 
@@ -57,7 +58,8 @@ pub fn proves_le(ir: &Ir, a: Mixed, b: Mixed) -> bool {
 
 impl<'ir> Bounds<'ir> {
     pub fn new(ir: &'ir Ir) -> Self {
-        Self { ir, atoms: Vec::new(), known: FxHashMap::default(), nesting: 0 }
+        let (known, products) = Default::default();
+        Self { ir, atoms: Vec::new(), known, products, nesting: 0 }
     }
 
     /// The results of `map`, whose dimensions and then symbols are `operands`.

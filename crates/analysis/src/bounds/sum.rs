@@ -1,6 +1,6 @@
 //! Linear sums of numbered atoms. Arithmetic gives `None` on overflow.
 
-#[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct Sum {
     /// Atoms in ascending order, each with a coefficient that is not zero.
     terms: Vec<(usize, i64)>,

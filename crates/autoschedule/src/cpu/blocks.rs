@@ -4,6 +4,7 @@
 use super::budgets::{intermediate_bytes, resident_bytes};
 use super::group::Group;
 use super::nest::Nest;
+use super::products::widens_b;
 use super::survey::{Form, Place, Survey};
 use crate::node::Node;
 use crate::scope::{Id, Scope, User};
@@ -65,7 +66,8 @@ impl Survey<'_> {
 
         let reread =
             products.iter().filter_map(|&id| self.reread_bytes(&group, id, &sizes, rows)).max();
-        if reread > Some(resident_bytes(self.machine)) {
+        let widens = products.iter().any(|&id| widens_b(self.ir, &self.scope[id]));
+        if reread > Some(if widens { 0 } else { resident_bytes(self.machine) }) {
             return None;
         }
         if reread.is_some() {

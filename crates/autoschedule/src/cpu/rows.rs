@@ -118,8 +118,8 @@ impl Nest<'_, '_, '_> {
         let order = root.loop_order();
         if let Some(&innermost) = order.iter().rfind(|&&dim| sizes[dim] > 0) {
             let shares_loads = summing.inputs().iter().any(|input| spares(innermost, input));
-            let together =
-                if summing.terms() <= 2 * lanes || shares_loads { ROWS_TOGETHER } else { 1 };
+            let is_short = summing.terms() <= SHORT_ROW_VECTORS[2] * lanes;
+            let together = if is_short || shares_loads { ROWS_TOGETHER } else { 1 };
             sizes[innermost] = self.kernel.pick(root.op.0, "rows", together, [1, 2, 4, 8]);
         }
         Cut::sequential(&sizes, &order)

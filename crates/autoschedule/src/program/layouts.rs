@@ -76,7 +76,7 @@ fn layout_for(site: &Site, columns: Option<Columns>, panel_bytes: i64) -> Layout
     }
     let follows = |input: usize, weights: Columns| {
         let map = site.maps[input];
-        site.is_constant[input] && map.uses_dim(weights.dim) && map.is_projected_permutation()
+        site.is_constant[input] && map.uses_dim(weights.dim) && Layout::can_pack(map)
     };
     let packed = (0..site.is_constant.len())
         .filter(|&input| weights.is_some_and(|weights| follows(input, weights)));

@@ -120,13 +120,19 @@ impl Layout {
         }
         let can_pack = |input: i64| {
             (0..op.inputs(ir).len() as i64).contains(&input)
-                && op.maps(ir)[input as usize].is_projected_permutation()
+                && Self::can_pack(op.maps(ir)[input as usize])
         };
         if let Some(input) = weights.iter().find(|&&input| !can_pack(input)) {
             return cannot(format!("operand #{input} is no input without windows"), "name another");
         }
         let order = order.iter().map(|&number| parts[number as usize]).collect();
         Ok(Self { factors, order, weights: weights.iter().map(|&input| input as usize).collect() })
+    }
+
+    /// Whether an input with this map has no windows. It may have dimensions of size one.
+    pub fn can_pack(map: AffineMap) -> bool {
+        let moving = map.results().iter().copied().filter(|index| index.as_const() != Some(0));
+        map.with_results(moving).is_projected_permutation()
     }
 
     /// The factors as a script gives them.

@@ -9,7 +9,7 @@ mod outline;
 
 use outline::Outline;
 use rustc_hash::{FxHashMap, FxHashSet};
-use tilewright_ir::dialects::{cf, func, memref};
+use tilewright_ir::dialects::{cf, func, memref, scf};
 use tilewright_ir::interfaces::{Loop, Structured, is_speculatable, symbol_name};
 use tilewright_ir::{Diagnostic, Ir, Op, Rewriter};
 use tilewright_runtime::jobs;
@@ -23,7 +23,10 @@ pub type Lower<'a> = &'a (dyn Fn(&mut Rewriter, Op) -> Result<(), Diagnostic> + 
 
 /// Whether `op` does a share of its function's work that is worth naming.
 pub fn is_nest(ir: &Ir, op: Op) -> bool {
-    Loop::of(ir, op).is_some() || Structured::of(ir, op).is_some() || ir.is::<memref::Copy>(op)
+    Loop::of(ir, op).is_some()
+        || Structured::of(ir, op).is_some()
+        || ir.is::<memref::Copy>(op)
+        || ir.is::<scf::If>(op) && ir.children(op).any(|inner| is_nest(ir, inner))
 }
 
 /// Moves the nests of `entry` into kernels, and has `lower` finish one of each kind.

@@ -20,7 +20,7 @@ use crate::scope::{Id, Scope};
 use crate::step::{Cut, Step};
 use blocking::{Blocking, Panel};
 use roles::{Roles, Sharing};
-use tilewright_ir::DYNAMIC;
+use tilewright_ir::{DYNAMIC, Ir};
 use tilewright_transforms::refusal::Refusable;
 
 /// Terms of A that lie this far apart fall into few sets of the cache.
@@ -32,6 +32,11 @@ const UNROLL: i64 = 4;
 const LEAST_UNROLLED_DEPTH: i64 = 32;
 /// For up to this many rows, a narrow B is widened in registers, and for more once for each block.
 const FEW_ROWS: i64 = 32;
+
+/// Whether the product computes its B from narrow data, which it should do once for all rows.
+pub fn widens_b(ir: &Ir, node: &Node) -> bool {
+    Roles::of(ir, node).is_some_and(|roles| roles.computes_b)
+}
 
 /// One sum of a group, and what has been decided about it.
 struct Product<'a> {
@@ -186,7 +191,8 @@ impl Nest<'_, '_, '_> {
             .unwrap_or(product.roles.depth);
         let mut sizes: Vec<_> = node.reduces.iter().map(|&reduces| i64::from(reduces)).collect();
         if let Some(within_word) = product.roles.within_word {
-            sizes[within_word] = 0;
+            // A word that is still packed is loaded once for all its terms.
+            sizes[within_word] = if product.blocking.panel == Some(Panel::Widened) { 2 } else { 0 };
         } else if !slides_a_window(node, depth) {
             // A remainder would need a masked copy of every tile's loop.
             let is_long =
