@@ -9,6 +9,7 @@ mod branches;
 mod checks;
 mod comparisons;
 mod copies;
+mod dead_totals;
 mod dots;
 mod edges;
 mod entry;
@@ -208,6 +209,8 @@ fn use_registers(rw: &mut Rewriter, function: Op, options: Options) -> Result<()
     partial_sums::carry_lanes(rw, function, &options.machine);
     let tiles = pieces::lower(rw, function, options.machine.vector_bytes, options.checked)?;
     split::fit_to_registers(rw, function, &tiles, &options.machine);
+    simplify::dce(rw, function);
+    dead_totals::cut_off(rw, function);
     simplify::dce(rw, function);
     panels::lay_out(rw, function);
     lookahead::insert(rw, function, &options.machine);

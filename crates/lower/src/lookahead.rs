@@ -168,7 +168,8 @@ fn streamed_per_step(
 ) -> Option<i64> {
     let (looped, buffer) = (ir.parent_op(load.0)?, load.base(ir));
     let lanes = |value: Value| ir.ty(value).element_count().unwrap_or(1);
-    let sums: i64 = ir.results(looped).iter().map(|&sum| lanes(sum)).sum();
+    let is_read = |&&sum: &&Value| ir.uses(sum).next().is_some();
+    let sums: i64 = ir.results(looped).iter().filter(is_read).map(|&sum| lanes(sum)).sum();
     let loads = ir.children(looped).filter_map(|op| ir.view::<vector::Load>(op));
     let loaded: i64 = loads
         .filter(|other| other.base(ir) == buffer)
