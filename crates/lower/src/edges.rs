@@ -5,7 +5,7 @@
 //! An innermost loop loses its last iteration instead, so that no test stays inside it. Where a
 //! size has only one other value, the edge gets a constant mask, which costs nothing either. A
 //! tile of a sum with an open number of rows gets such a version for each number, since few rows
-//! may be all that there are.
+//! may be all that there are. One with an open number of columns gets one for each number of vectors.
 
 use super::masks;
 use tilewright_analysis::bounds::{Bounds, Sum};
@@ -20,6 +20,7 @@ const MAX_COPIED_OPS: usize = 600;
 
 /// A taller tile is no tile of registers.
 const MAX_VERSIONED_ROWS: i64 = 8;
+const MAX_VERSIONED_VECTORS: i64 = 4;
 
 /// The sizes of masks within `root` that are not constants, each with its extent.
 fn open_sizes(ir: &Ir, root: Op) -> Vec<(Value, i64)> {
@@ -110,7 +111,8 @@ impl Size {
     }
 }
 
-pub fn version(rw: &mut Rewriter, function: Op) {
+/// `lanes` is the number of words in a vector.
+pub fn version(rw: &mut Rewriter, function: Op, lanes: i64) {
     give_each_user_its_mask(rw, function);
     let (mut bounds, mut sizes) = (Bounds::new(rw), Vec::<Size>::new());
     for (value, extent) in open_sizes(rw, function) {
@@ -145,26 +147,55 @@ pub fn version(rw: &mut Rewriter, function: Op) {
     for size in &sizes {
         let Some(block) = rw.defining_block(size.tested) else { continue };
         let test = Test { least: size.extent, cases: &|follower| follower.cases };
-        if let Some(edge) = split_on(rw, size, block, &test) {
+        let Some(edge) = split_on(rw, size, block, &test) else { continue };
+        if size.cases[1].is_some() || !is_one_sum(rw, edge) {
+            continue;
+        }
+        if counts_rows(rw, size, edge) {
             version_each_count(rw, size, edge);
+        } else {
+            version_each_width(rw, size, edge, lanes);
         }
     }
 }
 
-/// Splits the code for short tiles again, if it is a sum whose only open size counts its rows.
-fn version_each_count(rw: &mut Rewriter, size: &Size, mut edge: Block) -> Option<()> {
-    let ops: Vec<_> = rw.ops(edge).flat_map(|op| rw.preorder(op)).collect();
-    let counts_rows = |(found, _): &(Use, &Follower)| {
-        rw.ty(rw.result(found.op, 0)).shape()[found.operand + 1..].iter().any(|&extent| extent > 1)
-    };
-    let suits = size.extent <= MAX_VERSIONED_ROWS
-        && size.cases[1].is_none()
-        && ops.iter().any(|&op| rw.is::<scf::For>(op))
-        && !ops.iter().any(|&op| rw.is::<scf::If>(op))
-        && mask_operands(rw, size, edge).iter().any(counts_rows);
-    if !suits {
-        return None;
+/// Whether the code has a loop, and has not been split for another size.
+fn is_one_sum(ir: &Ir, block: Block) -> bool {
+    let ops: Vec<_> = ir.ops(block).flat_map(|op| ir.preorder(op)).collect();
+    ops.iter().any(|&op| ir.is::<scf::For>(op)) && !ops.iter().any(|&op| ir.is::<scf::If>(op))
+}
+
+fn counts_rows(ir: &Ir, size: &Size, block: Block) -> bool {
+    mask_operands(ir, size, block).iter().any(|(found, _)| {
+        ir.ty(ir.result(found.op, 0)).shape()[found.operand + 1..].iter().any(|&extent| extent > 1)
+    })
+}
+
+/// Gives each narrower version masks that end sooner, so that it leaves out whole vectors.
+fn version_each_width(rw: &mut Rewriter, size: &Size, mut edge: Block, lanes: i64) -> Option<()> {
+    let vectors = Some(size.extent / lanes).filter(|&vectors| vectors <= MAX_VERSIONED_VECTORS)?;
+    let mut narrower = Vec::new();
+    for width in (1..vectors).rev().map(|vectors| vectors * lanes) {
+        let test = Test { least: width + 1, cases: &|_| [None; 2] };
+        let Some(branch) = split_on(rw, size, edge, &test) else { break };
+        narrower.push((branch, width));
+        edge = branch;
     }
+    // The narrowest goes first, since each branch holds the next.
+    for (branch, width) in narrower.into_iter().rev() {
+        let capped = emit::min_of(rw.at_start(branch), size.tested, width);
+        let capped = emit::value(rw, capped);
+        for (found, follower) in mask_operands(rw, size, branch) {
+            if follower.is_same {
+                rw.set_operand(found.op, found.operand, capped);
+            }
+        }
+    }
+    Some(())
+}
+
+fn version_each_count(rw: &mut Rewriter, size: &Size, mut edge: Block) -> Option<()> {
+    (size.extent <= MAX_VERSIONED_ROWS).then_some(())?;
     let is_never_empty = tilewright_analysis::bounds::lower(rw, size.tested.into()) >= Some(1);
     for count in (1 + i64::from(is_never_empty)..size.extent).rev() {
         let rest = (count == 2 && is_never_empty).then_some(1);

@@ -198,7 +198,7 @@ fn use_registers(rw: &mut Rewriter, function: Op, options: Options) -> Result<()
     masks::settle(rw, function);
     simplify::licm(rw, function);
     simplify::cse(rw, function);
-    edges::version(rw, function);
+    edges::version(rw, function, options.machine.lanes(4));
     simplify::dce(rw, function);
     simplify::licm(rw, function);
     registers::promote(rw, function);

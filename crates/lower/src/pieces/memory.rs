@@ -100,6 +100,9 @@ impl Pieces {
                     lanes.leading = lanes.leading.min(room.max(0))
                 }
                 _ if tilewright_analysis::bounds::lower(rw, room) >= Some(needed) => {}
+                _ if tilewright_analysis::bounds::upper(rw, room).is_some_and(|most| most <= 0) => {
+                    lanes.leading = 0
+                }
                 _ if needed == 1 => {
                     let inside = emit::compare(rw, room, CmpIPredicate::Sgt, 0);
                     lanes.guard = Some(lanes.guard.map_or(inside, |guard| {
