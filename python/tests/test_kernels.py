@@ -163,6 +163,17 @@ def test_scalars_and_several_results():
             kernel(*wrong)
 
 
+def test_a_number_is_rounded_once_to_bf16():
+    kernel = tilewright.compile("""
+        func.func @main(%x: bf16) -> f32 {
+          %wide = arith.extf %x : bf16 to f32
+          return %wide : f32
+        }""")
+    just_over_half_way = 1 + 2**-8 + 2**-40
+    assert kernel(just_over_half_way) == 1 + 2**-7
+    assert np.isnan(kernel(float("nan")))
+
+
 def test_a_failed_check_raises():
     kernel = tilewright.compile("""
         func.func @main(%x: tensor<?xf32>, %at: index) -> f32 {

@@ -107,12 +107,9 @@ def _from_python(value: Any, of: Type, what: str) -> Array:
     array, wanted = as_numpy(value, what), dtype_of(of)
     if array.dtype.kind not in {"b": "b", "i": "biu", "u": "biu"}.get(wanted.kind, "biuf") and array.size:
         return array
-    if wanted == BFLOAT16:
-        bits = array.astype("f4").view("u4").astype("u8")
-        return np.asarray((bits + 0x7FFF + (bits >> 16 & 1)) >> 16).astype("u2").view(BFLOAT16)
     if wanted in _STAND_IN_NAMES:
-        patterns = element_of(of)._raw.nearest_bytes(array.astype("f8").ravel().tolist())
-        return np.frombuffer(bytearray(patterns), wanted).reshape(array.shape)
+        bits = element_of(of)._raw.nearest_bits(array.astype("f8").ravel().tolist())
+        return np.array(bits, f"u{wanted.itemsize}").view(wanted).reshape(array.shape)
     width = 8 * wanted.itemsize
     if (
         wanted.kind in "iu"

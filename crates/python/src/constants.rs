@@ -84,17 +84,11 @@ impl Type {
         }
     }
 
-    /// For an 8-bit float, the pattern nearest to each number.
-    fn nearest_bytes<'py>(
-        &self,
-        py: Python<'py>,
-        values: Vec<f64>,
-    ) -> PyResult<Bound<'py, PyBytes>> {
-        let small = self.0.float_kind().and_then(|kind| kind.as_byte());
-        let small = small.ok_or_else(|| error(format!("`{}` is not an 8-bit float", self.0)))?;
-        let bytes: Vec<_> =
-            values.iter().map(|&value| small.format().encode(value) as u8).collect();
-        Ok(PyBytes::new(py, &bytes))
+    /// For a float that NumPy lacks, the bits of the value nearest to each number.
+    fn nearest_bits(&self, values: Vec<f64>) -> PyResult<Vec<u64>> {
+        let kind = self.0.float_kind().filter(|kind| matches!(kind.bits(), 8 | 16));
+        let kind = kind.ok_or_else(|| error(format!("`{}` is not a narrow float", self.0)))?;
+        Ok(values.into_iter().map(|value| kind.encode(value)).collect())
     }
 
     /// For a memref with strides, the type of a view of it. A dynamic entry is the least integer.
