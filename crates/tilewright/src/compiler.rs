@@ -2,7 +2,7 @@
 
 use crate::{Array, Error};
 use std::fmt;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use tilewright_bytecode::Bytecode;
 use tilewright_driver::{self as driver, Text};
 
@@ -34,11 +34,16 @@ pub enum Engine {
 /// cores, under the script that it holds, or else under an automatic one.
 #[derive(Clone, Debug)]
 #[must_use]
-pub struct Compiler(pub(crate) driver::Options);
+pub struct Compiler {
+    options: driver::Options,
+    weights_file: Option<PathBuf>,
+}
 
 impl Default for Compiler {
     fn default() -> Self {
-        Self(driver::Options { donated: Some(Vec::new()), cached: true, ..Default::default() })
+        let options =
+            driver::Options { donated: Some(Vec::new()), cached: true, ..Default::default() };
+        Self { options, weights_file: None }
     }
 }
 
@@ -50,7 +55,7 @@ impl Compiler {
 
     /// Like `--schedule`.
     pub fn schedule(mut self, schedule: Schedule) -> Self {
-        self.0.schedule = match schedule {
+        self.options.schedule = match schedule {
             Schedule::Auto => driver::Schedule::Auto,
             Schedule::None => driver::Schedule::None,
             Schedule::Script(text) => {
@@ -60,15 +65,16 @@ impl Compiler {
         self
     }
 
-    /// Like `--entry`.
+    /// Like `--entry`. For [`build_file`](Self::build_file) it may list several functions, as in
+    /// `"encode,decode"`, which then share one library and its weights.
     pub fn entry(mut self, name: &str) -> Self {
-        self.0.entry = Some(name.to_owned());
+        self.options.entry = Some(name.to_owned());
         self
     }
 
     /// Like `--engine`.
     pub fn engine(mut self, engine: Engine) -> Self {
-        self.0.engine = match engine {
+        self.options.engine = match engine {
             Engine::Jit => driver::Engine::Jit,
             Engine::Interp => driver::Engine::Interp,
             Engine::Cuda => driver::Engine::Cuda,
@@ -78,65 +84,89 @@ impl Compiler {
 
     /// Like `--threads`.
     pub fn threads(mut self, count: usize) -> Self {
-        self.0.threads = Some(count);
+        self.options.threads = Some(count);
         self
     }
 
     /// Like `--size`: fixes an open size of an ONNX model.
     pub fn size(mut self, name: &str, size: usize) -> Self {
-        self.0.sizes.push(driver::FixedSize { name: name.to_owned(), size });
+        self.options.sizes.push(driver::FixedSize { name: name.to_owned(), size });
         self
     }
 
     /// Like `--likely`: the shape that the next argument is likely to have.
     pub fn likely(mut self, shape: &[usize]) -> Self {
         let sizes = shape.iter().copied().map(Some).collect();
-        self.0.likely.push(tilewright_driver::LikelyShape { name: None, sizes });
+        self.options.likely.push(tilewright_driver::LikelyShape { name: None, sizes });
         self
     }
 
     /// Like `--donate`: calls may overwrite the tensor parameter of this name, or position from 0.
     pub fn donate(mut self, parameter: impl ToString) -> Self {
-        self.0.donated.get_or_insert_default().push(parameter.to_string());
+        self.options.donated.get_or_insert_default().push(parameter.to_string());
         self
     }
 
     /// Whether to use the cache of compiled kernels on disk, as it does by default.
     pub fn cache(mut self, cached: bool) -> Self {
-        self.0.cached = cached;
+        self.options.cached = cached;
         self
     }
 
     /// The choices for tools that call a kernel several times on the same arguments.
     pub(crate) fn for_tools(&self) -> driver::Options {
-        driver::Options { donated: None, cached: false, ..self.0.clone() }
+        driver::Options { donated: None, cached: false, ..self.options.clone() }
     }
 
     /// Like `--unchecked`.
     pub fn unchecked(mut self, unchecked: bool) -> Self {
-        self.0.unchecked = unchecked;
+        self.options.unchecked = unchecked;
+        self
+    }
+
+    /// Like `--strict-float`.
+    pub fn strict_float(mut self, strict: bool) -> Self {
+        self.options.strict_float = strict;
+        self
+    }
+
+    /// Like `--weights`: [`build_file`](Self::build_file) writes the weights to this file, which
+    /// the library maps, and leaves them out of the object.
+    pub fn weights_file(mut self, path: impl Into<PathBuf>) -> Self {
+        self.weights_file = Some(path.into());
         self
     }
 
     /// Like `--target`.
     pub fn target(mut self, triple: &str) -> Self {
-        self.0.target = Some(triple.to_owned());
+        self.options.target = Some(triple.to_owned());
         self
     }
 
     /// Like `--cpu`.
     pub fn cpu(mut self, name: &str) -> Self {
-        self.0.cpu = Some(name.to_owned());
+        self.options.cpu = Some(name.to_owned());
         self
     }
 
-    /// Like `tilewright build --emit obj --name NAME`, for the program in a file.
+    /// Like `tilewright build --emit obj --name NAME`, for the program in a file. With several
+    /// entries, `name` is the start of their names.
     pub fn build_file(&self, path: impl AsRef<Path>, name: &str) -> Result<Object, Error> {
         let (program, mut warnings) = (Text::File(path.as_ref().to_owned()), Vec::new());
         let report = &mut |warning: &str| warnings.push(warning.to_owned());
-        let built = driver::build_library(program, &self.0, driver::Name::Chosen(name), report);
-        let driver::Library { code, header, .. } = built.map_err(Error)?;
+        let (name, has_weights_file) = (driver::Name::Chosen(name), self.weights_file.is_some());
+        let built = build_listed(program, &self.options, name, has_weights_file, report);
+        let driver::Library { code, header, weights } = built.map_err(Error)?;
+        if let Some((path, pieces)) = self.weights_file.as_ref().zip(weights) {
+            tilewright_runtime::write_pieces(path, &pieces).map_err(Error::of)?;
+        }
         Ok(Object { code, header, warnings })
+    }
+
+    /// Like `--emit shared`: the contents of a shared library that holds `object`, and whose file
+    /// is to be called `soname`. It runs the C compiler for the target.
+    pub fn link_shared(&self, object: Object, soname: &str) -> Result<Vec<u8>, Error> {
+        driver::link_shared(object.code, soname, self.options.target.as_deref()).map_err(Error)
     }
 
     /// Like `tilewright check`, for a program that is given as MLIR text. Without `inputs` it uses
@@ -171,9 +201,25 @@ impl Compiler {
     fn compile_text(&self, text: Text) -> Result<Kernel, Error> {
         let mut warnings = Vec::new();
         let inner =
-            driver::compile(text, &self.0, &mut |warning| warnings.push(warning.to_owned()));
+            driver::compile(text, &self.options, &mut |warning| warnings.push(warning.to_owned()));
         Ok(Kernel { inner: inner.map_err(Error)?, warnings })
     }
+}
+
+/// A library of the functions that the options' entry lists, with commas between them.
+pub(crate) fn build_listed(
+    program: Text,
+    options: &driver::Options,
+    name: driver::Name,
+    has_weights_file: bool,
+    report: &mut dyn FnMut(&str),
+) -> Result<driver::Library, driver::Error> {
+    let listed = options.entry.iter().flat_map(|list| list.split(','));
+    let entries: Vec<_> = listed.map(|name| name.trim_start_matches('@').to_owned()).collect();
+    let options = driver::Options { entry: entries.first().cloned(), ..options.clone() };
+    let more_entries = entries.get(1..).unwrap_or_default();
+    let packaging = driver::Packaging { name, more_entries, has_weights_file };
+    driver::build_library(program, &options, packaging, report)
 }
 
 /// Gives each array of integers the integer type of its parameter.

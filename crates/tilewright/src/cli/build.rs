@@ -1,8 +1,9 @@
 //! `tilewright build`.
 
 use super::flags::Compilation;
+use crate::compiler::build_listed;
 use std::path::PathBuf;
-use tilewright_driver::{self as driver, Error, Name, Packaging};
+use tilewright_driver::{self as driver, Error, Name};
 use tilewright_runtime::{print, write_pieces, write_whole};
 
 #[derive(Clone, Copy, clap::ValueEnum)]
@@ -89,18 +90,11 @@ impl Build {
                 "the weights need a file other than the library and its header",
             ));
         }
-        let (program, mut options) =
+        let (program, options) =
             (self.compilation.program(), self.compilation.options_with_donations());
-        let listed = options.entry.iter().flat_map(|list| list.split(','));
-        let entries: Vec<_> = listed.map(|name| name.trim_start_matches('@').to_owned()).collect();
-        options.entry = entries.first().cloned();
-        let packaging = Packaging {
-            name: self.name.as_deref().map_or(Name::Default(&path), Name::Chosen),
-            more_entries: entries.get(1..).unwrap_or_default(),
-            has_weights_file: self.weights.is_some(),
-        };
+        let name = self.name.as_deref().map_or(Name::Default(&path), Name::Chosen);
         let mut library = super::progress::during(&options, |report| {
-            driver::build_library(program, &options, packaging, report)
+            build_listed(program, &options, name, self.weights.is_some(), report)
         })?;
         if matches!(self.emit, Emit::Shared) {
             let (soname, target) = (file.to_string_lossy(), options.target.as_deref());

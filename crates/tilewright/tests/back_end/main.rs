@@ -5,6 +5,7 @@ mod conversions;
 mod dots;
 mod libraries;
 mod long_functions;
+mod packaging;
 mod sweep;
 
 use tilewright_driver::{Error, Options, Text, compile};
