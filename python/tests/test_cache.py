@@ -72,6 +72,15 @@ def test_warnings_are_given_again(folder):
             tilewright.compile(program)
 
 
+def test_a_kernel_outlives_the_entry_that_it_maps(folder):
+    weights = RANDOM.random((64, 64), "f4")
+    kernels = [tilewright.compile(layer(weights)) for _ in range(2)]
+    command("cache", "clear")
+    assert not entries(folder)
+    for kernel in kernels:
+        np.testing.assert_allclose(kernel(X, 1)[0], X + X @ weights, rtol=1e-5)
+
+
 def test_a_global_starts_anew(folder):
     program = """
     memref.global "private" @count : memref<2xi32> = dense<5>

@@ -5,7 +5,7 @@
 use crate::emit::ENTRY;
 use crate::host::{self, Call, Context, Function, Sites};
 use crate::llvm::{self, Jit};
-use crate::{Global, Program, error};
+use crate::{Global, GlobalMemory, Program, error};
 use std::sync::{Mutex, OnceLock, PoisonError};
 use tilewright_ir::Diagnostic;
 use tilewright_machine::Target;
@@ -22,7 +22,7 @@ pub struct Executable {
     /// One set of scratch memory for each call that has run at the same time as others.
     idle_scratch: Mutex<Vec<Vec<Mutex<Scratch>>>>,
     _code: Jit,
-    _globals: Vec<Box<dyn AsMut<[u8]> + Send + Sync>>,
+    _globals: Vec<GlobalMemory>,
 }
 
 /// A program's machine code and data, not yet linked.
@@ -51,10 +51,9 @@ impl Image {
 }
 
 impl Executable {
-    pub fn link(image: Image) -> Result<Self, Diagnostic> {
+    /// `globals` are the memory for those of the image, each aligned to a cache line.
+    pub fn link(image: Image, mut globals: Vec<GlobalMemory>) -> Result<Self, Diagnostic> {
         let mut symbols = host::symbols();
-        let globals = image.globals.into_iter().map(|global| global.into_memory());
-        let mut globals = globals.collect::<Result<Vec<_>, _>>()?;
         for (number, global) in globals.iter_mut().enumerate() {
             symbols.push((format!("tw_global{number}"), (**global).as_mut().as_mut_ptr() as usize));
         }

@@ -14,7 +14,8 @@ mod llvm;
 
 pub use emit::gpu::{GpuProgram, emit_gpu};
 pub use emit::{
-    Binding, Global, MAX_UNRANKED, Program, SizeCheck, element_of, emit, required_alignment,
+    Binding, Global, GlobalMemory, MAX_UNRANKED, Program, SizeCheck, element_of, emit,
+    required_alignment,
 };
 pub use executable::{Executable, Image};
 pub use llvm::{

@@ -14,6 +14,7 @@ mod gpu;
 mod input;
 mod kernel;
 mod library;
+mod mapped;
 mod native;
 mod options;
 mod pipeline;

@@ -11,7 +11,7 @@ use crate::{
 };
 use tilewright_analysis::sizes;
 use tilewright_autoschedule::{self as autoschedule, Choices, Machine};
-use tilewright_codegen::{self as codegen, Executable, Image};
+use tilewright_codegen::{self as codegen, Executable, Global, GlobalMemory, Image};
 use tilewright_extensions::{globals, labels, numerics, prepare, tm_tensor, undefined};
 use tilewright_import::onnx::FixedSize;
 use tilewright_ir::dialects::{builtin, func};
@@ -32,8 +32,8 @@ pub fn compile(
         let module = pipeline.load_program(program)?;
         let (entry, signature) = pipeline.open(module, options.entry.as_deref())?;
         pipeline.look_in_cache(module, &signature)?;
-        if let Some(compiled) = pipeline.recall()? {
-            return pipeline.linked(compiled, signature, Vec::new());
+        if let Some((compiled, globals)) = pipeline.recall()? {
+            return pipeline.linked(compiled, globals, signature, Vec::new());
         }
         pipeline.prepare(module, entry, &signature.rules)?;
         let entry = pipeline.schedule_and_settle(module, &signature)?;
@@ -205,17 +205,17 @@ impl<'a> Pipeline<'a> {
     }
 
     /// What the cache has. Only the sources are then left of the program.
-    fn recall(&mut self) -> Result<Option<Compiled>, Diagnostic> {
+    fn recall(&mut self) -> Result<Option<(Compiled, Vec<GlobalMemory>)>, Diagnostic> {
         let Some(Slot { cache, key, .. }) = &self.slot else { return Ok(None) };
         let Some(entry) = cache.find(key) else { return Ok(None) };
         self.forget_program();
         let Slot { cache, key, .. } = self.slot.as_ref().expect("it was there");
-        let mut compiled = entry.read(key).map_err(|cause| {
+        let (mut compiled, globals) = entry.read(key).map_err(|cause| {
             let message = format!("cannot read the cache in {}: {cause}", cache.folder.display());
             Diagnostic::error(Loc::UNKNOWN, message).help("run `tilewright cache clear`")
         })?;
         self.recalled = std::mem::take(&mut compiled.messages);
-        Ok(Some(compiled))
+        Ok(Some((compiled, globals)))
     }
 
     /// Frees all but the sources, which messages need.
@@ -450,7 +450,10 @@ impl<'a> Pipeline<'a> {
                     messages: Vec::new(),
                 };
                 self.keep(&mut compiled);
-                return self.linked(compiled, signature, self.source_ops.parts(&lowered.stretches));
+                let globals = compiled.image.globals.drain(..).map(Global::into_memory);
+                let globals = globals.collect::<Result<_, _>>()?;
+                let parts = self.source_ops.parts(&lowered.stretches);
+                return self.linked(compiled, globals, signature, parts);
             }
         };
         Ok(self.with_runner(runner, signature, Vec::new()))
@@ -459,11 +462,15 @@ impl<'a> Pipeline<'a> {
     fn linked(
         &self,
         compiled: Compiled,
+        globals: Vec<GlobalMemory>,
         signature: Signature,
         parts: Vec<Part>,
     ) -> Result<Kernel, Diagnostic> {
-        let native =
-            Native::new(Executable::link(compiled.image)?, compiled.convention, signature.loc);
+        let native = Native::new(
+            Executable::link(compiled.image, globals)?,
+            compiled.convention,
+            signature.loc,
+        );
         Ok(self.with_runner(Runner::Native(Box::new(native)), signature, parts))
     }
 

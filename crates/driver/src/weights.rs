@@ -1,7 +1,7 @@
 //! Computes what depends on a program's constants alone, once, by compiling and running it.
 
-use crate::Kernel;
 use crate::borrowed::{AlignedBytes, Borrowed};
+use crate::{Kernel, mapped};
 use rustc_hash::FxHashMap;
 use tilewright_codegen::element_of;
 use tilewright_extensions::graph::{Ahead, Recipe};
@@ -104,6 +104,7 @@ fn in_own_module(source: &Ir, function: Op) -> (Ir, Op) {
 fn release_originals(rw: &mut Rewriter, module: Op, entry: Op) {
     simplify::dce(rw, entry);
     rw.ir_mut().release_unused_constants(module);
+    mapped::release_input_pages();
 }
 
 /// The bytes of the kernel's result.

@@ -129,6 +129,14 @@ impl Dense {
             let pack = |eight: &[u8]| eight.iter().rev().fold(0, |byte, bit| byte << 1 | bit & 1);
             return bytes.chunks(8).map(pack).collect();
         }
+        // Weights of 4 bits are many, and a model's come with no bits to spare.
+        if let Some(bits @ 1..8) = part.bits() {
+            let mask = u8::MAX >> (8 - bits);
+            if bytes.iter().fold(0, |all, byte| all | byte) <= mask {
+                return Bytes::clone(&bytes);
+            }
+            return bytes.iter().map(|byte| byte & mask).collect();
+        }
         let written = part.bits().unwrap_or(0).div_ceil(8) as usize;
         let pack = |scalar: &[u8]| {
             let held = scalar.iter().rev().fold(0, |all, &byte| all << 8 | i128::from(byte));

@@ -1,13 +1,15 @@
 //! One thread's memory for the temporaries of compiled code.
 //!
-//! Blocks are reused, and go back to the system only between calls. So a second call allocates
+//! Blocks are reused, and none that a call has touched goes back to the system during it. So a second call allocates
 //! nothing, and a program that frees twice or uses what it freed harms only its own data.
 
-use crate::{Array, Element, Error};
+use crate::{Array, Element, Error, MAX_ARRAY_BYTES};
 use std::collections::BTreeMap;
 
 /// A free block serves a request of at least this fraction of its size.
 const WORST_FIT: usize = 4;
+/// A new block is larger by this fraction, so that it also serves a padded copy or the next token.
+const HEADROOM: usize = 32;
 
 #[derive(Default)]
 pub struct Scratch {
@@ -31,7 +33,9 @@ impl Scratch {
                 self.free.remove(position)
             }
             None => {
-                let mut block = Array::zeros(Element::Int(8), &[bytes])?;
+                self.release_outgrown(bytes);
+                let roomy = bytes.saturating_add(bytes / HEADROOM).min(MAX_ARRAY_BYTES).max(bytes);
+                let mut block = Array::zeros(Element::Int(8), &[roomy])?;
                 // No result may depend on these bytes, and as NaN they show in a test if one does.
                 if cfg!(debug_assertions) {
                     block.bytes_mut().fill(u8::MAX);
@@ -42,6 +46,12 @@ impl Scratch {
         let address = block.bytes_mut().as_mut_ptr();
         self.in_use.insert(address as usize, block);
         Ok(address)
+    }
+
+    /// A call that needs larger blocks than the last one would otherwise hold those of both.
+    fn release_outgrown(&mut self, bytes: usize) {
+        let outgrown = self.free.extract_if(..self.idle, |block| block.len() < bytes).count();
+        self.idle -= outgrown;
     }
 
     /// Takes a block back. Any other address is ignored.
@@ -89,7 +99,16 @@ mod tests {
             scratch.allocate(bytes).unwrap();
             scratch.reset();
         }
-        assert_eq!(scratch.held_bytes(), 999);
+        assert!((999..1100).contains(&scratch.held_bytes()));
+    }
+
+    #[test]
+    fn a_larger_call_does_not_hold_the_blocks_of_a_smaller_one() {
+        let mut scratch = Scratch::default();
+        scratch.allocate(1000).unwrap();
+        scratch.reset();
+        scratch.allocate(3000).unwrap();
+        assert!(scratch.held_bytes() < 4000);
     }
 
     #[test]

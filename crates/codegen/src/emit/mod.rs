@@ -34,7 +34,7 @@ mod views;
 mod weights;
 
 pub use entries::{Binding, SizeCheck, required_alignment};
-pub use program::{ENTRY, Global, Program, emit};
+pub use program::{ENTRY, Global, GlobalMemory, Program, emit};
 pub use types::{MAX_UNRANKED, element_of};
 
 use tilewright_ir::Diagnostic;

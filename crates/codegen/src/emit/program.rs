@@ -49,6 +49,8 @@ pub enum Place {
     Weights(usize),
 }
 
+pub type GlobalMemory = Box<dyn AsMut<[u8]> + Send + Sync>;
+
 /// The first contents of a global. It shares a constant's bytes, since those may be large.
 pub struct Global {
     element: Element,
@@ -75,7 +77,7 @@ impl Global {
     }
 
     /// Memory of its own for the code to use. That is the constant's, if nothing else holds it.
-    pub fn into_memory(mut self) -> Result<Box<dyn AsMut<[u8]> + Send + Sync>, Diagnostic> {
+    pub fn into_memory(mut self) -> Result<GlobalMemory, Diagnostic> {
         let is_aligned = self.bytes.as_ptr().addr().is_multiple_of(CACHE_LINE_BYTES as usize);
         let is_whole = self.bytes.len() == self.byte_count();
         if is_aligned && is_whole {

@@ -1,21 +1,27 @@
 //! One compiled kernel as a file: the length of a header, that header as JSON, the object files,
-//! the globals, and a hash of all that.
+//! the globals, and a hash of all that. Each part starts on a cache line.
 //!
 //! Only the build that wrote an entry ever reads it, so the format needs no version.
 
 use super::key::{Hashing, Key};
 use crate::borrowed::AlignedBytes;
+use crate::mapped;
 use crate::native::Convention;
 use serde::{Deserialize, Serialize};
 use std::fs::File;
-use std::io::{self, BufReader, Read, Seek, Write};
+use std::io::{self, BufReader, Read, Seek, SeekFrom, Write};
 use tilewright_bufferize::ResultPlace;
-use tilewright_codegen::{Global, Image};
+use tilewright_codegen::{Global, GlobalMemory, Image};
 use tilewright_ir::{Ir, Loc};
+use tilewright_machine::CACHE_LINE_BYTES;
 
 const HASH_BYTES: u64 = 16;
 /// Within the second level of the cache.
 const BUFFER_BYTES: usize = 256 << 10;
+const ALIGNMENT: usize = CACHE_LINE_BYTES as usize;
+/// From this size on, the globals stay in the file. Processes then share their pages, and the rows
+/// of a table that are never looked up take no memory.
+const LEAST_MAPPED_BYTES: usize = 16 << 20;
 
 /// All that compiling gives.
 pub struct Compiled {
@@ -78,10 +84,14 @@ impl Compiled {
 
     pub fn write(&self, key: &Key, out: &mut impl Write) -> io::Result<()> {
         let header = serde_json::to_vec(&self.header(key))?;
-        let (length, mut hash) = ((header.len() as u64).to_le_bytes(), Hashing::default());
-        for part in [&length[..], &header].into_iter().chain(self.parts()) {
-            hash.write_all(part)?;
-            out.write_all(part)?;
+        let start = [&(header.len() as u64).to_le_bytes()[..], &header].concat();
+        let mut hash = Hashing::default();
+        for part in [&start[..]].into_iter().chain(self.parts()) {
+            let padding = &[0; ALIGNMENT][..part.len().next_multiple_of(ALIGNMENT) - part.len()];
+            for bytes in [part, padding] {
+                hash.write_all(bytes)?;
+                out.write_all(bytes)?;
+            }
         }
         out.write_all(&hash.finish().to_le_bytes())
     }
@@ -126,8 +136,7 @@ pub struct Entry {
 }
 
 impl Entry {
-    /// It reads the file once without keeping it, so that the caller can drop the program's own
-    /// weights before it takes these.
+    /// It reads the file once without keeping it.
     pub fn verified(mut file: File, key: &Key) -> Option<Self> {
         let length = file.metadata().ok()?.len().checked_sub(HASH_BYTES)?;
         let mut hash = Hashing::default();
@@ -143,7 +152,8 @@ impl Entry {
         (header.key == format!("{:032x}", key.hash)).then_some(Self { file, header })
     }
 
-    pub fn read(self, key: &Key) -> io::Result<Compiled> {
+    /// The image has no globals: they come beside it, ready to be linked.
+    pub fn read(self, key: &Key) -> io::Result<(Compiled, Vec<GlobalMemory>)> {
         let Self { mut file, header } = self;
         let mut image = Image {
             stack_bytes: header.stack_bytes,
@@ -151,13 +161,12 @@ impl Entry {
             ..Image::default()
         };
         for length in header.object_bytes {
+            skip_padding(&mut file)?;
             image.objects.push(read_vec(&mut file, length)?);
         }
-        for StoredGlobal { byte_count, stored_bytes } in header.globals {
-            let mut bytes = AlignedBytes::zeros(stored_bytes);
-            file.read_exact(bytes.as_mut())?;
-            image.globals.push(Global::from_stored(bytes.into_bytes(), byte_count));
-        }
+        let total: usize = header.globals.iter().map(|global| global.stored_bytes).sum();
+        let read = |global: &StoredGlobal| global.read(&mut file, total >= LEAST_MAPPED_BYTES);
+        let globals = header.globals.iter().map(read).collect::<io::Result<_>>()?;
         for StoredFailure { position, location, message, has_numbers } in header.failures {
             let written = location.and_then(|number| key.locations.get(number).copied());
             image.sites.failures.push((Loc { position, written }, message, has_numbers));
@@ -174,8 +183,30 @@ impl Entry {
             copied: header.copied,
             alignments: header.alignments,
         };
-        Ok(Compiled { image, convention, messages: header.messages })
+        Ok((Compiled { image, convention, messages: header.messages }, globals))
     }
+}
+
+impl StoredGlobal {
+    fn read(&self, file: &mut File, may_map: bool) -> io::Result<GlobalMemory> {
+        /// A map takes whole pages, and a process may have only so many maps.
+        const LEAST_PART_BYTES: usize = 64 << 10;
+        let start = skip_padding(file)?;
+        if may_map && self.stored_bytes == self.byte_count && self.byte_count >= LEAST_PART_BYTES {
+            file.seek_relative(self.byte_count as i64)?;
+            return Ok(Box::new(mapped::private_part(file, start, self.byte_count)?));
+        }
+        let mut bytes = AlignedBytes::zeros(self.stored_bytes);
+        file.read_exact(bytes.as_mut())?;
+        let global = Global::from_stored(bytes.into_bytes(), self.byte_count);
+        global.into_memory().map_err(|failure| io::Error::other(failure.message))
+    }
+}
+
+/// Moves to the start of the next part, and gives that position.
+fn skip_padding(file: &mut File) -> io::Result<u64> {
+    let position = file.stream_position()?;
+    file.seek(SeekFrom::Start(position.next_multiple_of(ALIGNMENT as u64)))
 }
 
 fn read_array<const N: usize>(file: &mut File) -> Option<[u8; N]> {

@@ -1,6 +1,6 @@
 //! What a kernel's code depends on, as one number.
 
-use crate::{Options, Schedule, Signature};
+use crate::{Options, Schedule, Signature, mapped};
 use rustc_hash::FxHashSet;
 use std::io::{self, Write};
 use tilewright_bytecode::WriteOptions;
@@ -14,20 +14,31 @@ pub struct Key {
     pub locations: Vec<Attr>,
 }
 
+/// Mapped weights are handed back each time that this much has been hashed.
+const RELEASE_BYTES: usize = 16 << 20;
+
 /// Hashes what is written to it.
 #[derive(Default)]
-pub struct Hashing(XxHash3_128);
+pub struct Hashing {
+    hasher: XxHash3_128,
+    unreleased: usize,
+}
 
 impl Hashing {
     pub fn finish(&self) -> u128 {
-        self.0.finish_128()
+        self.hasher.finish_128()
     }
 }
 
 impl Write for Hashing {
     fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
-        self.0.write(bytes);
-        Ok(bytes.len())
+        let taken = bytes.len().min(RELEASE_BYTES - self.unreleased);
+        self.hasher.write(&bytes[..taken]);
+        self.unreleased = (self.unreleased + taken) % RELEASE_BYTES;
+        if taken > 0 && self.unreleased == 0 {
+            mapped::release_input_pages();
+        }
+        Ok(taken)
     }
 
     fn flush(&mut self) -> io::Result<()> {

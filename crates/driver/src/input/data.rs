@@ -3,7 +3,8 @@
 //! A model comes from anywhere, so it may name no file outside its own folder. Where the model is
 //! itself a link, as in Hugging Face's cache, the folder that it leads to is its own too.
 
-use super::{LFS_POINTER, lfs_help, map_if_large};
+use super::{LFS_POINTER, lfs_help};
+use crate::mapped;
 use std::fs::File;
 use std::io::{self, Read};
 use std::path::{Component, Path};
@@ -46,7 +47,7 @@ fn read(model: &Path, location: &Path) -> io::Result<Bytes> {
         return Err(io::Error::other("it is no regular file"));
     }
     let (mut file, mut bytes) = (File::open(real)?, Vec::new());
-    match map_if_large(&file) {
+    match mapped::input_if_large(&file) {
         Some(mapped) => Ok(mapped),
         None => file.read_to_end(&mut bytes).map(|_| bytes.into()),
     }

@@ -2,6 +2,7 @@
 
 mod data;
 
+use crate::mapped;
 use std::fs::File;
 use std::io::{self, BufReader, Chain, Cursor, Read};
 use std::path::Path;
@@ -9,8 +10,6 @@ use tilewright_bytecode::{Bytecode, MAGIC};
 use tilewright_import::onnx::{self, FixedSize, Model};
 use tilewright_ir::{Abridged, Bytes, Diagnostic, Ir, Loc, Op, ParseOptions, PrintOptions, Source};
 
-/// A smaller file is read, which is as quick as mapping it.
-const LEAST_MAPPED_BYTES: u64 = 1 << 20;
 /// Text is read this much at a time, which stays in the cache while it is decoded.
 const WINDOW_BYTES: usize = 128 << 10;
 /// How the note starts that a clone without Git LFS has in a large file's place.
@@ -189,7 +188,7 @@ impl Opened {
         }
         let name = path.display().to_string();
         let file = File::open(path).map_err(|cause| unreadable(&name, &cause))?;
-        let mut opened = Self::stream(name, file, map_if_large)?;
+        let mut opened = Self::stream(name, file, mapped::input_if_large)?;
         if let Self::Binary(Input::Onnx(model)) = &mut opened {
             data::attach(model, path)?;
         }
@@ -213,15 +212,4 @@ impl Opened {
         };
         format.input(name, bytes).map(Self::Binary)
     }
-}
-
-fn map_if_large(file: &File) -> Option<Bytes> {
-    (file.metadata().ok()?.len() >= LEAST_MAPPED_BYTES).then(|| map(file).ok())?
-}
-
-#[expect(unsafe_code)]
-fn map(file: &File) -> io::Result<Bytes> {
-    // SAFETY: the map is only read. No system can promise that other programs leave the file
-    // alone meanwhile, so `Input::read` and the manual ask for that.
-    unsafe { memmap2::Mmap::map(file) }.map(Bytes::from_owner)
 }

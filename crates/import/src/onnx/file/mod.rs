@@ -98,16 +98,20 @@ fn listed_bytes(tensor: &TensorProto, dtype: DType) -> Bytes {
     }
 }
 
-/// The codes of `bits` each that some bytes hold, from the low bits on, with `flip` xored in.
+/// The codes of 2, 4 or 8 `bits` that some bytes hold, from the low bits on, with `flip` xored in.
 pub fn unpack(bytes: &[u8], bits: usize, flip: u8) -> Vec<u8> {
-    let (per_byte, mask) = (8 / bits, u8::MAX >> (8 - bits));
-    let mut codes = vec![0; bytes.len() * per_byte];
-    for (own, byte) in codes.chunks_exact_mut(per_byte).zip(bytes) {
-        for (position, code) in own.iter_mut().enumerate() {
-            *code = ((byte >> (position * bits)) & mask) ^ flip;
-        }
+    // With the count as a constant, the loop takes vectors.
+    fn split<const PER_BYTE: usize>(bytes: &[u8], flip: u8) -> Vec<u8> {
+        let bits = 8 / PER_BYTE;
+        let code = |byte: u8, at: usize| ((byte >> (at * bits)) & (u8::MAX >> (8 - bits))) ^ flip;
+        let codes = |&byte| std::array::from_fn::<_, PER_BYTE, _>(|at| code(byte, at));
+        Vec::from_iter(bytes.iter().map(codes)).into_flattened()
     }
-    codes
+    match bits {
+        2 => split::<4>(bytes, flip),
+        4 => split::<2>(bytes, flip),
+        _ => split::<1>(bytes, flip),
+    }
 }
 
 pub fn tensor(b: &mut Builder, tensor: &TensorProto, files: &DataFiles) -> Result<Tensor> {
