@@ -3,7 +3,7 @@
 //! This goes further than `eliminate_empty_tensors`. A computation may start from any tensor that
 //! it overwrites unread, it may end in a collapse, and the ops that name its place are moved up.
 
-use super::empties::{is_insertion, place_of, start_from, updates_behind};
+use super::empties::{asked_size, is_insertion, place_of, start_from, updates_behind};
 use super::ops::window_of;
 use tilewright_ir::dialects::tensor;
 use tilewright_ir::interfaces::is_speculatable;
@@ -32,6 +32,9 @@ fn redirect(rw: &mut Rewriter, insertion: Op) -> Option<()> {
     if rw.parent_block(user) != rw.parent_block(standing_place(rw, insertion)) {
         return None;
     }
+    if collapse.is_none() {
+        take_sizes_from(rw, source, rw.operand(start.op, start.operand));
+    }
     let (needed, mut hoisted) = (&rw.operands(insertion)[1..], Vec::new());
     if !needed.iter().all(|&value| can_provide(rw, value, user, MAX_HOISTED, &mut hoisted)) {
         return None;
@@ -45,6 +48,16 @@ fn redirect(rw: &mut Rewriter, insertion: Op) -> Option<()> {
     }
     start_from(rw, start, place);
     Some(())
+}
+
+/// Answers the questions for the sizes of `result` by `start`, so that they need not wait for it.
+fn take_sizes_from(rw: &mut Rewriter, result: Value, start: Value) {
+    for user in rw.users(result).collect::<Vec<_>>() {
+        if let Some(size) = asked_size(rw, user, start) {
+            let size = emit::value(rw.before(user), size);
+            rw.replace_op(user, &[size]);
+        }
+    }
 }
 
 /// The operand, among those that led to `inserted`, for which any tensor of its shape would do.

@@ -125,7 +125,7 @@ pub(super) fn localize(rw: &mut Rewriter, root: Op) {
                 let part = tensor::Empty::build(rw, ty, &Mixed::split(&sizes).1).0;
                 rw.replace_op_with(at.op, part);
                 pending.push(part);
-            } else if let Some(size) = asked_size(rw, at.op) {
+            } else if let Some(size) = asked_size(rw, at.op, whole) {
                 let size = emit::value(rw, size);
                 rw.replace_op(at.op, &[size]);
             } else {
@@ -150,9 +150,9 @@ fn sizes_of_view(ir: &Ir, op: Op) -> Option<Vec<Mixed>> {
     Some(ty.shape().iter().map(|&size| size.into()).collect())
 }
 
-fn asked_size(ir: &Ir, op: Op) -> Option<Mixed> {
+/// If `op` asks for a size, that size of `tensor`.
+pub(super) fn asked_size(ir: &Ir, op: Op, tensor: Value) -> Option<Mixed> {
     let dim = ir.view::<tensor::Dim>(op)?;
     let position = usize::try_from(emit::fold(ir, dim.index(ir)).as_const()?).ok()?;
-    (position < ir.ty(dim.source(ir)).rank())
-        .then(|| emit::find_dim(ir, dim.source(ir), position).ok())?
+    (position < ir.ty(tensor).rank()).then(|| emit::find_dim(ir, tensor, position).ok())?
 }

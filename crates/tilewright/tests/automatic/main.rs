@@ -8,6 +8,7 @@ mod engines;
 mod gpu;
 mod models;
 mod networks;
+mod open_sizes;
 mod whole;
 
 use fastrand::Rng;
