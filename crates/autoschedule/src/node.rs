@@ -7,6 +7,7 @@ use tilewright_ir::dialects::linalg::IteratorType;
 use tilewright_ir::dialects::{memref, tensor};
 use tilewright_ir::interfaces::{Structured, tied_init};
 use tilewright_ir::{AffineExpr, AffineMap, DYNAMIC, Ir, Op, Value};
+use tilewright_transforms::emit;
 use tilewright_transforms::loops::loop_init;
 
 /// What a dynamic extent is taken to be where costs are compared.
@@ -115,6 +116,13 @@ impl Node {
     /// A loop's extent, or a typical one.
     pub fn extent(&self, dim: usize) -> i64 {
         self.likely[dim].unwrap_or(estimate(self.extents[dim]))
+    }
+
+    /// The least that a loop's extent can be.
+    pub fn least_extent(&self, ir: &Ir, dim: usize) -> i64 {
+        let (shaped, position) = self.op.extent_sources(ir)[dim];
+        let extent = emit::find_dim(ir, shaped, position).ok();
+        extent.and_then(|extent| bounds::lower(ir, extent)).unwrap_or(0)
     }
 
     pub fn typical_extents(&self) -> Vec<i64> {

@@ -115,6 +115,11 @@ fn write_program_step(f: &mut Formatter, step: &ProgramStep, number: usize) -> f
                 "    transform.tw.layout %ops{number} split {split:?} order {order:?}{weights} : !op"
             )
         }
+        ProgramStep::SkipMasked { labels, rows } => {
+            writeln!(f, "    // Each block of rows leaves out the columns that its mask shuts.")?;
+            writeln!(f, "{}", find(labels))?;
+            writeln!(f, "    transform.tw.skip_masked %ops{number} rows {rows} : !op")
+        }
         ProgramStep::Arrange => {
             writeln!(f, "    // Copies become views, and each op is rebuilt in its layout.")?;
             writeln!(f, "    transform.tw.arrange %root throughout : !op")

@@ -12,6 +12,7 @@ pub mod graph;
 pub mod group;
 pub mod halos;
 pub mod labels;
+pub mod masked;
 pub mod numerics;
 pub mod open_sizes;
 pub mod padding;

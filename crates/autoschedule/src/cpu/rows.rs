@@ -76,7 +76,12 @@ impl Nest<'_, '_, '_> {
             _ => return self.row_by_row(scope, group, sum, place),
         };
         let (lanes, mut rest) = (self.survey(scope, place).lanes(group), None::<Scope>);
-        for bound in SHORT_ROW_VECTORS.map(|vectors| vectors * lanes) {
+        let (least, bounds) =
+            (node.least_extent(self.kernel, dim), SHORT_ROW_VECTORS.map(|vectors| vectors * lanes));
+        if bounds.iter().all(|&bound| bound < least) {
+            return self.row_by_row(scope, group, sum, place);
+        }
+        for bound in bounds {
             let current = rest.as_mut().unwrap_or(scope);
             self.kernel.note(current.op(sum), &format!("A version for rows of up to {bound}."));
             let [mut short, long] = self.specialize(current, group, sum, dim, bound)?;

@@ -2,6 +2,7 @@
 
 mod dots;
 mod layouts;
+mod masks;
 mod winograd;
 
 pub use dots::best_kind as best_dot_kind;
@@ -14,6 +15,7 @@ use std::hash::Hash;
 use tilewright_extensions::dots::{NarrowProduct, keep_narrow};
 use tilewright_extensions::graph::{Layout, Reach, Site, arrange};
 use tilewright_extensions::labels::{self, Fingerprint};
+use tilewright_extensions::masked::MaskedAttention;
 use tilewright_extensions::winograd::WinogradPlan;
 use tilewright_extensions::{composites, numerics, open_sizes, regular};
 use tilewright_ir::dialects::tw::DotKind;
@@ -34,6 +36,7 @@ pub enum ProgramStep {
     DotProducts { labels: Vec<&'static str>, kind: DotKind },
     Layout { labels: Vec<&'static str>, layout: Layout },
     Arrange,
+    SkipMasked { labels: Vec<&'static str>, rows: i64 },
 }
 
 /// Applies the steps that change something, and lists them.
@@ -64,6 +67,7 @@ pub fn decide(
             steps.extend(use_winograd(rw, module, choices));
         }
         steps.extend(lay_out(rw, module, machine));
+        steps.extend(skip_masked(rw, module, choices));
     }
     steps
 }
@@ -118,6 +122,27 @@ fn use_winograd(rw: &mut Rewriter, module: Op, choices: &mut Choices) -> Vec<Pro
             plan.apply(rw, tile, Some(WINOGRAD_MAX_RATIO));
         }
         steps.push(ProgramStep::Winograd { labels, tile, max_ratio: WINOGRAD_MAX_RATIO });
+    }
+    steps
+}
+
+fn skip_masked(rw: &mut Rewriter, module: Op, choices: &mut Choices) -> Vec<ProgramStep> {
+    let mut choose = |op: Op| {
+        let (label, attention) = (labels::of(rw, op)?, MaskedAttention::of(rw, op)?);
+        let usual = masks::block_rows(rw, &attention)?;
+        let rows = choices.pick(format!("{label}.masked_rows"), usual, [0, 64, 128, 256, 512]);
+        (rows > 0).then_some((rows, (label, op)))
+    };
+    let chosen = rw.postorder(module).into_iter().filter_map(&mut choose).collect();
+    let mut steps = Vec::new();
+    for (rows, products) in by_decision(chosen) {
+        let (labels, ops): (_, Vec<_>) = products.into_iter().unzip();
+        for op in ops {
+            // The product that ends one attention may be the one that starts the next.
+            let attention = (!rw.is_erased(op)).then(|| MaskedAttention::of(rw, op)).flatten();
+            attention.inspect(|attention| attention.skip_shut_columns(rw, rows));
+        }
+        steps.push(ProgramStep::SkipMasked { labels, rows });
     }
     steps
 }

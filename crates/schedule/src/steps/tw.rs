@@ -5,13 +5,14 @@ use crate::interpreter::Interpreter;
 use tilewright_autoschedule::{usual_layout, usual_winograd_tile};
 use tilewright_extensions::dots::{NarrowProduct, keep_narrow, widen};
 use tilewright_extensions::graph::{self, Layout, Reach, Site};
+use tilewright_extensions::masked::MaskedAttention;
 use tilewright_extensions::vectorize::vectorize_tile;
 use tilewright_extensions::versions::specialize;
 use tilewright_extensions::winograd::WinogradPlan;
 use tilewright_extensions::{composites, group, numerics, open_sizes, padding, regular, reindex};
 use tilewright_ir::dialects::transform::tw as ops;
 use tilewright_ir::{Diagnostic, Op, Severity};
-use tilewright_transforms::refusal::refuse;
+use tilewright_transforms::refusal::{MAX_SIZE, refuse};
 use tilewright_transforms::structured::{self, Loops, Tiling};
 
 steps! {
@@ -71,6 +72,7 @@ steps! {
         Ok(Vec::new())
     }),
     ops::Winograd => winograd,
+    ops::SkipMasked => skip_masked,
     ops::Layout => layout,
     ops::Arrange => arrange,
     ops::Tile => tile,
@@ -104,6 +106,32 @@ fn winograd(cx: &mut Interpreter, step: ops::Winograd) -> Outcome {
             cx.no_effect(target, "it holds no large 3x3 convolution with unit strides");
         }
         plans.iter().for_each(|(tile, plan)| plan.apply(&mut cx.rw, *tile, max_ratio));
+        Ok(Vec::new())
+    })
+}
+
+fn skip_masked(cx: &mut Interpreter, step: ops::SkipMasked) -> Outcome {
+    let rows = step.rows(cx);
+    cx.each(step.0, |cx, target| {
+        if !(1..=MAX_SIZE).contains(&rows) {
+            let reason = format!("{rows} is no number of rows");
+            return Ok(refuse(cx, "transform", target, reason, "give one such as 256")?);
+        }
+        let mut found = false;
+        for op in cx.postorder(target) {
+            if let Some(attention) =
+                (!cx.is_erased(op)).then(|| MaskedAttention::of(cx, op)).flatten()
+            {
+                attention.skip_shut_columns(&mut cx.rw, rows);
+                found = true;
+            }
+        }
+        if !found {
+            cx.no_effect(
+                target,
+                "it holds no `f32` product that leads through a masked softmax to another",
+            );
+        }
         Ok(Vec::new())
     })
 }

@@ -6,6 +6,7 @@
 
 mod engines;
 mod gpu;
+mod masks;
 mod models;
 mod networks;
 mod open_sizes;

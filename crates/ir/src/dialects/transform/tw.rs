@@ -85,6 +85,15 @@ ops! {
         with { format: "$target (`tile` $tile^)? (`max_ratio` $max_ratio^)? attr-dict `:` type($target)" }
     }
 
+    /// Computes the masked attention within the target in blocks of `rows`, each without the last
+    /// columns, which the mask shuts.
+    SkipMasked = "transform.tw.skip_masked" {
+        operands { target: One(OP_HANDLE) }
+        attrs { rows: I64 }
+        traits [Step]
+        with { format: "$target `rows` $rows attr-dict `:` type($target)" }
+    }
+
     /// Keeps the sums of 16-bit floats within the target in `f32`, and rounds each once.
     WidenSums = "transform.tw.widen_sums" {
         operands { target: One(OP_HANDLE) }
