@@ -5,12 +5,13 @@
 //!
 //! What goes into such a function is decided in `outline`.
 
+mod failures;
 mod outline;
 
 use outline::Outline;
 use rustc_hash::{FxHashMap, FxHashSet};
-use tilewright_ir::dialects::{cf, func, memref, scf};
-use tilewright_ir::interfaces::{Loop, Structured, is_speculatable, symbol_name};
+use tilewright_ir::dialects::{func, memref, scf};
+use tilewright_ir::interfaces::{Loop, Structured, symbol_name};
 use tilewright_ir::{Diagnostic, Ir, Op, Rewriter};
 use tilewright_runtime::jobs;
 use tilewright_transforms::simplify;
@@ -47,10 +48,13 @@ pub fn share(rw: &mut Rewriter, module: Op, entry: Op, lower: Lower) -> Result<(
         for (mut kind, kernel) in kinds.into_iter().zip(kernels) {
             let name = names.next().expect("numbers do not run out");
             kernel.set_sym_name(rw, &name);
-            // A failure must point at the op that failed, not at its twin.
-            if rw.preorder(kernel.0).into_iter().any(|op| may_fail(rw, op)) {
-                unshared.extend(kind.drain(1..).map(|twin| vec![twin]));
-            }
+            let deciding = failures::deciding_parameters(rw, kernel.0);
+            let first = kind[0].arguments.clone();
+            let fails_alone = |twin: &mut Outline| {
+                let differs = |&at: &usize| twin.arguments[at] != first[at];
+                deciding.as_ref().is_none_or(|deciding| deciding.iter().any(differs))
+            };
+            unshared.extend(kind.extract_if(1.., fails_alone).map(|twin| vec![twin]));
             for Outline { nest, arguments, .. } in kind {
                 func::Call::build(rw.before(nest), &[], &arguments, &name);
                 rw.erase(nest);
@@ -96,9 +100,4 @@ fn lower_firsts(
         kernels.push(func::Func(rw.before(entry).import(&own, function)));
     }
     Ok(kernels)
-}
-
-fn may_fail(ir: &Ir, op: Op) -> bool {
-    ir.is::<cf::Assert>(op)
-        || matches!(ir.kind(op).dialect(), "arith" | "index") && !is_speculatable(ir, op)
 }

@@ -89,3 +89,34 @@ fn weights_that_cannot_be_computed_ahead_earn_a_warning() {
         "{warnings}"
     );
 }
+
+/// Each layer sums the start of a table. The last one has a length of its own.
+fn sums_of_slices() -> String {
+    let mut text = "!t = tensor<8xi32>
+        func.func @main(%table: tensor<20x8xi32>, %v0: !t, %n: index, %m: index) -> !t {\n"
+        .to_owned();
+    for layer in 1..=20 {
+        let (last, length) = (layer - 1, if layer == 20 { "%m" } else { "%n" });
+        let _ = writeln!(
+            text,
+            "%s{layer} = tensor.extract_slice %table[0, 0] [{length}, 8] [1, 1] : tensor<20x8xi32> to tensor<?x8xi32> \
+             %v{layer} = linalg.reduce {{ arith.addi }} ins(%s{layer} : tensor<?x8xi32>) outs(%v{last} : !t) dimensions = [0]"
+        );
+    }
+    text + "return %v20 : !t }"
+}
+
+#[test]
+fn layers_that_may_fail_share_their_code_and_are_still_told_apart() {
+    let text = sums_of_slices();
+    let code = build(program(&text), &Options::default(), Emit::Lowered, &mut |_| ()).unwrap();
+    assert!(String::from_utf8(code).unwrap().matches("func.func private").count() <= 4);
+
+    let random = |shape: &[usize]| Array::random(Element::Int(32), shape, 7).unwrap();
+    let length = |length: u64| Array::from_fn(Element::Index, &[], |_| length).unwrap();
+    for (lengths, line) in [([21, 5], ":3:"), ([5, 21], ":22:")] {
+        let arguments = [random(&[20, 8]), random(&[8]), length(lengths[0]), length(lengths[1])];
+        let failure = run(&text, &Options::default(), &arguments).err().unwrap().to_string();
+        assert!(failure.contains(line), "{failure}");
+    }
+}
