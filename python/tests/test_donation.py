@@ -71,3 +71,41 @@ def test_the_tools_keep_their_arguments():
 def test_what_cannot_be_donated(name, message):
     with pytest.raises(tilewright.Error, match=message):
         tilewright.compile(PLAIN, donate=[name])
+
+
+GROW = """
+func.func @main(%past: tensor<3x?x8xf32>, %new: tensor<3x?x8xf32>) -> (tensor<3x?x8xf32>, tensor<3x8xf32>, index) {
+  %c1 = arith.constant 1 : index
+  %zeros = arith.constant dense<0.0> : tensor<3x8xf32>
+  %present = tensor.concat dim(1) %past, %new : (tensor<3x?x8xf32>, tensor<3x?x8xf32>) -> tensor<3x?x8xf32>
+  %sum = linalg.reduce { arith.addf } ins(%present : tensor<3x?x8xf32>) outs(%zeros : tensor<3x8xf32>) dimensions = [1]
+  %before = tensor.dim %past, %c1 : tensor<3x?x8xf32>
+  return %present, %sum, %before : tensor<3x?x8xf32>, tensor<3x8xf32>, index
+}"""
+
+
+@pytest.mark.parametrize("engine", ["jit", "interp"])
+def test_a_reserved_cache_gives_what_a_growing_one_gives(engine):
+    growing, reserved = tilewright.compile(GROW), tilewright.compile(GROW, reserve=9, engine=engine)
+    past, cache = np.zeros((3, 0, 8), "f4"), np.full((3, 9, 8), np.nan, "f4")
+    for count in (4, 0, 1, 4):
+        new = np.random.default_rng(count).integers(9, size=(3, count, 8)).astype("f4")
+        updated, *found = reserved(cache, new, filled=past.shape[1])
+        past, *expected = growing(past, new)
+        assert (updated is cache) == (engine == "jit")
+        cache = updated
+        np.testing.assert_equal([cache[:, : past.shape[1]], *found], [past, *expected])
+
+
+@pytest.mark.parametrize("engine", ["jit", "interp"])
+@pytest.mark.parametrize(("filled", "message"), [(-1, "negative"), (10, "has 9 places"), (9, "out of bounds")])
+def test_a_reserved_cache_does_not_overflow(engine, filled, message):
+    cache = np.ones((3, 9, 8), "f4")
+    with pytest.raises(tilewright.Error, match=message):
+        tilewright.compile(GROW, reserve=9, engine=engine)(cache, NEW, filled)
+    assert (cache == 1).all()
+
+
+def test_reserving_without_a_cache_is_no_secret():
+    with pytest.warns(tilewright.CompileWarning, match="no cache"):
+        tilewright.compile(PLAIN, reserve=9)

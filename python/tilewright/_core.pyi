@@ -158,6 +158,7 @@ class Request:
         likely: Sequence[Sequence[int | None]] = (),
         sizes: dict[str, int] = ...,
         donate: Sequence[str] | None = None,
+        reserve: int | None = None,
         cache: bool = False,
     ) -> Self: ...
     def module(self) -> tuple[Store, Op]: ...

@@ -64,6 +64,10 @@ class Kernel(_core.Kernel):
         return [f"input {number + 1} of `@{self.name}`" for number in range(wanted)]
 
     def _call_converted(self, arguments: tuple[Any, ...], out: Any) -> Any:
+        if int in map(type, arguments):
+            # Sizes and places come as plain numbers, and the other arguments may well fit as they are.
+            fields = zip(arguments, self.parameters, self._labels(arguments), strict=True)
+            return self(*(_arrays.typed(x, of, what) if type(x) is int else x for x, of, what in fields), out=out)
         outputs = [] if out is None else list(out) if isinstance(out, tuple | list) else [out]
         if out is not None and len(outputs) != len(self.results):
             raise misuse(f"`@{self.name}` has {len(self.results)} result(s), but `out` has {len(outputs)}")
@@ -146,6 +150,7 @@ def compile(
     likely: Sequence[Sequence[int | None]] = (),
     sizes: Mapping[str, int] | None = None,
     donate: Sequence[str | int] = (),
+    reserve: int | None = None,
     cache: bool = True,
 ) -> Kernel:
     """Compiles a function of `program`: MLIR text, an MLIR or ONNX file, a module, or a program from `torch.export`.
@@ -165,6 +170,7 @@ def compile(
         likely=[list(shape) for shape in likely],
         sizes=dict(sizes or {}),
         donate=[donate] if isinstance(donate, str) else [str(parameter) for parameter in donate],
+        reserve=reserve,
         cache=cache,
     )
     kernel = Kernel(request)

@@ -1,6 +1,7 @@
 //! What a user can choose.
 
 use crate::input::{Input, refuse_sizes};
+use std::num::NonZeroU32;
 use std::path::PathBuf;
 use std::sync::{Arc, Mutex, PoisonError};
 use tilewright_bytecode::Bytecode;
@@ -139,6 +140,8 @@ pub struct Options {
     /// The tensor parameters that calls may overwrite, by name or by position from 0, beside those
     /// that the program marks as `bufferization.writable`. With `None`, not even those.
     pub donated: Option<Vec<String>>,
+    /// The places of each cache that the entry grows by concatenation. It is then updated in place.
+    pub reserved: Option<NonZeroU32>,
     /// Whether native code is taken from the user's cache on disk, and kept there.
     pub cached: bool,
     /// Reports each allocation and copy that remains.

@@ -12,7 +12,7 @@ use crate::{
 use tilewright_analysis::sizes;
 use tilewright_autoschedule::{self as autoschedule, Choices, Machine};
 use tilewright_codegen::{self as codegen, Executable, Global, GlobalMemory, Image};
-use tilewright_extensions::{globals, labels, numerics, prepare, tm_tensor, undefined};
+use tilewright_extensions::{globals, growth, labels, numerics, prepare, tm_tensor, undefined};
 use tilewright_import::onnx::FixedSize;
 use tilewright_ir::dialects::{builtin, func};
 use tilewright_ir::{Diagnostic, Ir, Loc, Op, PrintOptions, Rewriter, Severity};
@@ -166,6 +166,15 @@ impl<'a> Pipeline<'a> {
         tm_tensor::expand_attention(rw, module);
         numerics::refuse_byte_arithmetic(rw, module, entry)?;
         numerics::mark_private_products(rw, module);
+        if let Some(places) = self.options.reserved {
+            if !growth::reserve(rw, module, entry, places.get().into())? {
+                let warning = Diagnostic::warning(
+                    rw.loc(entry),
+                    "this function has no cache to reserve places in",
+                );
+                self.notices.push(warning.help("a cache is a parameter of open size that starts a concatenation, which is a result"));
+            }
+        }
         let is_native = self.options.engine == Engine::Jit && !self.options.is_for_gpu();
         let donated = donation::mark(rw, entry, self.options.donated.as_deref())?;
         if self.options.profile {

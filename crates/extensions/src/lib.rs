@@ -10,6 +10,7 @@ pub mod globals;
 pub mod gpu;
 pub mod graph;
 pub mod group;
+pub mod growth;
 pub mod halos;
 pub mod labels;
 pub mod masked;

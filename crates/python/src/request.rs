@@ -8,6 +8,7 @@ use pyo3::prelude::*;
 use pyo3::pybacked::PyBackedBytes;
 use pyo3::types::PyBytes;
 use std::collections::BTreeMap;
+use std::num::NonZeroU32;
 use std::path::PathBuf;
 use tilewright_driver::{Engine, FixedSize, Input, Libraries, Options, Schedule, Text};
 use tilewright_ir::{Bytes, Diagnostic, Source, Sources};
@@ -100,7 +101,7 @@ impl Request {
     #[pyo3(signature = (
         program, schedule, *, entry=None, engine="jit", threads=None, unchecked=false,
         strict_float=false, cpu=None, libraries=None, likely=Vec::new(), sizes=BTreeMap::new(),
-        donate=None, cache=false
+        donate=None, reserve=None, cache=false
     ))]
     #[expect(clippy::type_complexity)]
     fn new(
@@ -116,6 +117,7 @@ impl Request {
         likely: Vec<Vec<Option<usize>>>,
         sizes: BTreeMap<String, i64>,
         donate: Option<Vec<String>>,
+        reserve: Option<NonZeroU32>,
         cache: bool,
     ) -> PyResult<Self> {
         let schedule = match schedule {
@@ -162,6 +164,7 @@ impl Request {
                 .map(|sizes| tilewright_driver::LikelyShape { name: None, sizes })
                 .collect(),
             donated: donate,
+            reserved: reserve,
             cached: cache,
             cpu,
             libraries: libraries.map(|(paths, symbols)| Libraries { paths, symbols }),

@@ -107,6 +107,13 @@ impl Compiler {
         self
     }
 
+    /// Like `--reserve`: each cache that grows by concatenation has this many places, and is updated
+    /// in place. With 0, none is.
+    pub fn reserve(mut self, places: u32) -> Self {
+        self.options.reserved = places.try_into().ok();
+        self
+    }
+
     /// Whether to use the cache of compiled kernels on disk, as it does by default.
     pub fn cache(mut self, cached: bool) -> Self {
         self.options.cached = cached;

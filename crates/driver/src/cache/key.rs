@@ -97,6 +97,7 @@ fn describe(options: &Options) -> String {
         entry: _,
         sizes: _,
         donated: _,
+        reserved: _,
         threads: _,
         target: _,
         cpu: _,

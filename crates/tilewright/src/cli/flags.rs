@@ -3,6 +3,7 @@
 use super::{arrays, progress};
 use clap::{Args, ValueEnum};
 use std::ffi::OsString;
+use std::num::NonZeroU32;
 use std::path::PathBuf;
 use std::time::{Duration, Instant};
 use tilewright_driver::{
@@ -66,6 +67,10 @@ pub struct Compilation {
     /// Tensor parameters that a call may overwrite, by name or by position from 0.
     #[arg(long, value_name = "NAME,...", value_delimiter = ',')]
     donate: Vec<String>,
+    /// Gives each cache that grows by concatenation this many places, and updates it in place. A
+    /// new last parameter, `filled`, says how many are in use.
+    #[arg(long, value_name = "PLACES")]
+    reserve: Option<NonZeroU32>,
     /// Keeps the automatic scheduler from Winograd convolutions.
     #[arg(long)]
     strict_float: bool,
@@ -122,6 +127,7 @@ impl Compilation {
             strict_float: self.strict_float,
             sizes: self.size.clone(),
             likely: self.likely.clone(),
+            reserved: self.reserve,
             memory_remarks: self.remarks == Some(Remarks::Memory),
             target: self.target.clone(),
             cpu: self.cpu.clone(),
