@@ -17,7 +17,7 @@ const SHOWN_IN_FULL: usize = 64;
 
 #[derive(Clone, Copy)]
 #[repr(C, align(64))]
-struct CacheLine([u8; 64]);
+pub(crate) struct CacheLine([u8; 64]);
 
 // SAFETY: a `CacheLine` is 64 plain bytes, and its alignment equals its size, so it has no padding.
 #[allow(unsafe_code)]
@@ -61,7 +61,7 @@ fn shaped_name(element: Element, shape: &[usize]) -> String {
 /// The first touch of fresh memory costs a fault for each page, which shows in a model's first call.
 #[cfg(target_os = "linux")]
 #[allow(unsafe_code)]
-fn prefer_huge_pages<T>(memory: &mut [T]) {
+pub(crate) fn prefer_huge_pages<T>(memory: &mut [T]) {
     const HUGE_PAGE: usize = 2 << 20;
     let start = memory.as_mut_ptr().cast::<u8>();
     let skipped = start.addr().next_multiple_of(HUGE_PAGE) - start.addr();
@@ -73,7 +73,7 @@ fn prefer_huge_pages<T>(memory: &mut [T]) {
 }
 
 #[cfg(not(target_os = "linux"))]
-fn prefer_huge_pages<T>(_: &mut [T]) {}
+pub(crate) fn prefer_huge_pages<T>(_: &mut [T]) {}
 
 impl Array {
     /// Fails past [`MAX_ARRAY_BYTES`], or when the system has no memory left.

@@ -1,85 +1,134 @@
 //! One thread's memory for the temporaries of compiled code.
 //!
-//! Blocks are reused, and none that a call has touched goes back to the system during it. So a second call allocates
-//! nothing, and a program that frees twice or uses what it freed harms only its own data.
+//! Blocks are cut from a few large regions, and freed neighbours join again, so calls of any sizes
+//! touch the same pages. No region goes back to the system during a call. So a second call
+//! allocates nothing, and a program that frees twice or uses what it freed harms only its own data.
 
-use crate::{Array, Element, Error, MAX_ARRAY_BYTES};
+use crate::array::{CacheLine, prefer_huge_pages};
+use crate::{Error, MAX_ARRAY_BYTES};
 use std::collections::BTreeMap;
+use std::ops::Range;
 
-/// A free block serves a request of at least this fraction of its size.
-const WORST_FIT: usize = 4;
-/// A new block is larger by this fraction, so that it also serves a padded copy or the next token.
-const HEADROOM: usize = 32;
+const LINE: usize = size_of::<CacheLine>();
+/// A new region has room for this many more such blocks. Pages cost nothing until they are touched.
+const SPARE_BLOCKS: usize = 15;
+const MAX_SPARE_BYTES: usize = 256 << 20;
+/// A call is small if it needs less than this fraction of what an earlier one did.
+const SMALL_FRACTION: usize = 4;
+/// After this many small calls in a row, the regions go back to the system.
+const PATIENCE: usize = 64;
 
 #[derive(Default)]
 pub struct Scratch {
-    /// By address.
-    in_use: BTreeMap<usize, Array>,
-    /// The most recently freed comes last.
-    free: Vec<Array>,
-    /// How many of the first blocks of `free` this call has not touched.
-    idle: usize,
+    /// Only their capacity is used.
+    regions: Vec<Vec<CacheLine>>,
+    /// The free addresses, in order.
+    gaps: Vec<Range<usize>>,
+    /// The end of each block, by its start.
+    blocks: BTreeMap<usize, usize>,
+    used_bytes: usize,
+    /// The most bytes in use at once: in this call, and in any since the regions were made.
+    call_peak: usize,
+    peak: usize,
+    small_calls: usize,
 }
 
 impl Scratch {
     /// At least `bytes` bytes with unspecified contents, aligned to 64.
     pub fn allocate(&mut self, bytes: usize) -> Result<*mut u8, Error> {
-        let bytes = bytes.max(1);
-        let fits = |block: &Array| block.len() >= bytes && block.len() / WORST_FIT <= bytes;
-        let best = self.free.iter().enumerate().rev().filter(|(_, block)| fits(block));
-        let mut block = match best.min_by_key(|(_, block)| block.len()) {
-            Some((position, _)) => {
-                self.idle -= usize::from(position < self.idle);
-                self.free.remove(position)
-            }
-            None => {
-                self.release_outgrown(bytes);
-                let roomy = bytes.saturating_add(bytes / HEADROOM).min(MAX_ARRAY_BYTES).max(bytes);
-                let mut block = Array::zeros(Element::Int(8), &[roomy])?;
-                // No result may depend on these bytes, and as NaN they show in a test if one does.
-                if cfg!(debug_assertions) {
-                    block.bytes_mut().fill(u8::MAX);
-                }
-                block
-            }
+        if bytes > MAX_ARRAY_BYTES {
+            return Err(Error::new(format!(
+                "cannot allocate {bytes} bytes: that is past the limit"
+            )));
+        }
+        let bytes = bytes.max(1).next_multiple_of(LINE);
+        let fitting = self.gaps.iter().enumerate().filter(|(_, gap)| gap.len() >= bytes);
+        let Some((position, _)) = fitting.min_by_key(|(_, gap)| gap.len()) else {
+            self.add_region(bytes)?;
+            return self.allocate(bytes);
         };
-        let address = block.bytes_mut().as_mut_ptr();
-        self.in_use.insert(address as usize, block);
-        Ok(address)
+        let start = self.gaps[position].start;
+        self.gaps[position].start += bytes;
+        if self.gaps[position].is_empty() {
+            self.gaps.remove(position);
+        }
+        self.blocks.insert(start, start + bytes);
+        self.used_bytes += bytes;
+        self.call_peak = self.call_peak.max(self.used_bytes);
+        Ok(poisoned(std::ptr::with_exposed_provenance_mut(start), bytes))
     }
 
-    /// A call that needs larger blocks than the last one would otherwise hold those of both.
-    fn release_outgrown(&mut self, bytes: usize) {
-        let outgrown = self.free.extract_if(..self.idle, |block| block.len() < bytes).count();
-        self.idle -= outgrown;
+    fn add_region(&mut self, bytes: usize) -> Result<(), Error> {
+        let spare = bytes.saturating_mul(SPARE_BLOCKS).max(self.held_bytes()).min(MAX_SPARE_BYTES);
+        let (usable, mut region) = (bytes + spare, Vec::<CacheLine>::new());
+        // One more line keeps the gaps of two regions from meeting.
+        let reserved = region.try_reserve_exact(usable / LINE + 1);
+        reserved
+            .map_err(|_| Error::new(format!("cannot allocate {bytes} bytes: out of memory")))?;
+        prefer_huge_pages(region.spare_capacity_mut());
+        let start = region.as_mut_ptr().expose_provenance();
+        self.regions.push(region);
+        self.add_gap(start..start + usable);
+        Ok(())
+    }
+
+    fn add_gap(&mut self, mut gap: Range<usize>) {
+        let position = self.gaps.partition_point(|earlier| earlier.start < gap.start);
+        if self.gaps.get(position).is_some_and(|next| next.start == gap.end) {
+            gap.end = self.gaps.remove(position).end;
+        }
+        match self.gaps[..position].last_mut() {
+            Some(previous) if previous.end == gap.start => previous.end = gap.end,
+            _ => self.gaps.insert(position, gap),
+        }
     }
 
     /// Takes a block back. Any other address is ignored.
     pub fn free(&mut self, address: *mut u8) {
-        self.free.extend(self.in_use.remove(&(address as usize)));
+        if let Some((start, end)) = self.blocks.remove_entry(&address.addr()) {
+            self.used_bytes -= end - start;
+            self.add_gap(start..end);
+        }
     }
 
-    /// Ends a call: takes all blocks back, and releases those that the call had no use for.
+    /// Ends a call, and takes all blocks back.
     pub fn reset(&mut self) {
-        let was_used = self.idle < self.free.len() || !self.in_use.is_empty();
-        if was_used {
-            self.free.drain(..self.idle);
+        while let Some((start, end)) = self.blocks.pop_first() {
+            self.add_gap(start..end);
         }
-        while let Some((_, block)) = self.in_use.pop_first() {
-            self.free.push(block);
+        let needed = std::mem::take(&mut self.call_peak);
+        (self.used_bytes, self.peak) = (0, self.peak.max(needed));
+        self.small_calls =
+            if needed < self.peak / SMALL_FRACTION { self.small_calls + 1 } else { 0 };
+        if self.small_calls == PATIENCE {
+            *self = Self::default();
         }
-        self.idle = self.free.len();
     }
 
-    /// The bytes that are held, in use or not.
-    pub fn held_bytes(&self) -> usize {
-        self.in_use.values().chain(&self.free).map(Array::len).sum()
+    /// The size of the regions, touched or not.
+    fn held_bytes(&self) -> usize {
+        self.regions.iter().map(|region| region.capacity() * LINE).sum()
     }
+}
+
+/// No result may depend on the bytes of a new block, and as NaN they show in a test if one does.
+#[allow(unsafe_code)]
+fn poisoned(block: *mut u8, bytes: usize) -> *mut u8 {
+    if cfg!(debug_assertions) {
+        // SAFETY: the block has just been cut from a region, and nothing else refers to it.
+        unsafe { block.write_bytes(u8::MAX, bytes) };
+    }
+    block
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    fn call(scratch: &mut Scratch, bytes: usize) {
+        scratch.allocate(bytes).unwrap();
+        scratch.reset();
+    }
 
     #[test]
     fn a_second_call_reuses_the_blocks_of_the_first() {
@@ -93,21 +142,46 @@ mod tests {
     }
 
     #[test]
-    fn growing_calls_do_not_pile_up_blocks() {
+    fn freed_neighbours_serve_a_larger_block() {
         let mut scratch = Scratch::default();
-        for bytes in 1..1000 {
-            scratch.allocate(bytes).unwrap();
-            scratch.reset();
-        }
-        assert!((999..1100).contains(&scratch.held_bytes()));
+        let blocks = [1024; 4].map(|bytes| scratch.allocate(bytes).unwrap());
+        [0, 2, 1].into_iter().for_each(|at| scratch.free(blocks[at]));
+        assert_eq!(scratch.allocate(3072).unwrap(), blocks[0]);
     }
 
     #[test]
-    fn a_larger_call_does_not_hold_the_blocks_of_a_smaller_one() {
-        let mut scratch = Scratch::default();
-        scratch.allocate(1000).unwrap();
+    fn live_blocks_never_overlap() {
+        let (mut scratch, mut random) = (Scratch::default(), fastrand::Rng::with_seed(1));
+        let mut live = Vec::<(*mut u8, usize)>::new();
+        for _ in 0..3000 {
+            if live.len() > random.usize(..80) {
+                scratch.free(live.swap_remove(random.usize(..live.len())).0);
+                continue;
+            }
+            let bytes = random.usize(1..64) << random.usize(..8);
+            let start = scratch.allocate(bytes).unwrap();
+            let is_apart = |&(other, length): &(*mut u8, usize)| {
+                other.addr() + length <= start.addr() || start.addr() + bytes <= other.addr()
+            };
+            assert!(live.iter().all(is_apart) && start.addr().is_multiple_of(64));
+            live.push((start, bytes));
+        }
         scratch.reset();
-        scratch.allocate(3000).unwrap();
+        assert_eq!(scratch.gaps.len(), scratch.regions.len());
+    }
+
+    #[test]
+    fn growing_calls_do_not_pile_up_regions() {
+        let mut scratch = Scratch::default();
+        (1..1000).for_each(|lines| call(&mut scratch, lines * LINE));
+        assert!(scratch.regions.len() <= 3);
+    }
+
+    #[test]
+    fn many_small_calls_give_back_what_a_large_one_took() {
+        let mut scratch = Scratch::default();
+        call(&mut scratch, 1 << 20);
+        (0..=PATIENCE).for_each(|_| call(&mut scratch, 100));
         assert!(scratch.held_bytes() < 4000);
     }
 
