@@ -63,3 +63,13 @@ pub fn ops_in_scope(ir: &Ir, scope: Op) -> Vec<Op> {
     }
     ops
 }
+
+/// An op of the program that calls `function`, or takes its address.
+pub fn first_user(ir: &Ir, function: Op) -> Option<Op> {
+    let name = func::Func(function).sym_name(ir);
+    let is_user = |&op: &Op| {
+        ir.view::<func::Call>(op).is_some_and(|call| call.callee(ir) == name)
+            || ir.view::<func::Constant>(op).is_some_and(|constant| constant.value(ir) == name)
+    };
+    ir.preorder(ir.ancestors(function).last()?).into_iter().find(is_user)
+}

@@ -3,7 +3,7 @@
 #![allow(unsafe_code)]
 
 use crate::emit::ENTRY;
-use crate::host::{self, Call, Context, Function, Sites};
+use crate::host::{self, Call, Context, Function, Placer, Sites};
 use crate::llvm::{self, Jit};
 use crate::{Global, GlobalMemory, Program, error};
 use std::sync::{Mutex, OnceLock, PoisonError};
@@ -80,12 +80,14 @@ impl Executable {
     ///
     /// # Safety
     /// `slots` holds the arguments and has room for the results. Each memref fits its type and
-    /// lies in live memory, which nothing else uses meanwhile if the function writes to it.
+    /// lies in live memory, which nothing else uses meanwhile if the function writes to it. The same
+    /// holds for each place that `placer` gives.
     pub unsafe fn call<T>(
         &self,
         slots: &mut [u64],
         threads: usize,
         interrupt: &Interrupt,
+        placer: Placer,
         read_results: impl FnOnce(&[u64]) -> T,
     ) -> Result<T, Diagnostic> {
         let idle = || self.idle_scratch.lock().unwrap_or_else(PoisonError::into_inner);
@@ -104,6 +106,7 @@ impl Executable {
             call: &call,
             thread: 0,
             in_parallel_loop: false,
+            placer: Some(placer),
         };
         // SAFETY: as the caller promises.
         call.with_enough_stack(|| unsafe { (self.entry)(&context, slots.as_mut_ptr(), 0) });

@@ -17,6 +17,7 @@ use tilewright_runtime::{Element, pool};
 
 pub const DECLARATIONS: &str = "\
 declare noalias align 64 ptr @tw_allocate(ptr, i64, i64) nounwind
+declare noalias align 64 ptr @tw_place(ptr, i64, i64, i64, ptr) nounwind
 declare void @tw_free(ptr, ptr) nounwind
 declare zeroext i1 @tw_parallel(ptr, ptr, ptr, i64) nounwind
 declare zeroext i1 @tw_recurse(ptr, ptr, ptr, i64, i64) nounwind
@@ -36,6 +37,7 @@ const SPARE_STACK_BYTES: usize = 16 << 20;
 pub fn symbols() -> Vec<(String, usize)> {
     let table = [
         ("tw_allocate", allocate as *const ()),
+        ("tw_place", place as *const ()),
         ("tw_free", free as *const ()),
         ("tw_parallel", parallel as *const ()),
         ("tw_recurse", recurse as *const ()),
@@ -123,6 +125,10 @@ impl Call<'_> {
     }
 }
 
+/// Is given a returned value's position and the address of its sizes. It may know a place for it,
+/// which starts on 64 bytes.
+pub type Placer<'a> = &'a dyn Fn(usize, *const usize) -> Option<*mut u8>;
+
 #[repr(C)]
 pub struct Context<'a> {
     /// Long loops call [`attend`] while it is set.
@@ -130,6 +136,8 @@ pub struct Context<'a> {
     pub call: &'a Call<'a>,
     pub thread: usize,
     pub in_parallel_loop: bool,
+    /// `None` within a parallel loop.
+    pub placer: Option<Placer<'a>>,
 }
 
 impl Context<'_> {
@@ -146,6 +154,17 @@ extern "C" fn allocate(context: &Context, bytes: usize, site: usize) -> *mut u8 
     })
 }
 
+extern "C" fn place(
+    context: &Context,
+    bytes: usize,
+    site: usize,
+    position: usize,
+    sizes: *const usize,
+) -> *mut u8 {
+    let given = context.placer.filter(|_| bytes > 0).and_then(|placer| placer(position, sizes));
+    given.unwrap_or_else(|| allocate(context, bytes, site))
+}
+
 extern "C" fn free(context: &Context, block: *mut u8) {
     context.scratch().free(block);
 }
@@ -154,11 +173,16 @@ type LoopBody = unsafe extern "C" fn(&Context, captured: usize, begin: usize, en
 
 /// Runs `body` over `0..count`, and says whether all went well.
 extern "C" fn parallel(context: &Context, body: LoopBody, captured: usize, count: usize) -> bool {
-    let call = context.call;
+    let Context { call, interrupt_flag, thread: first, .. } = *context;
     let threads = if context.in_parallel_loop { 1 } else { call.scratch.len() };
     let run_chunk = |thread, chunk: std::ops::Range<usize>| {
-        let context =
-            Context { thread: context.thread + thread, in_parallel_loop: true, ..*context };
+        let context = Context {
+            interrupt_flag,
+            call,
+            thread: first + thread,
+            in_parallel_loop: true,
+            placer: None,
+        };
         // SAFETY: the generated caller passes its own loop body and that body's captures.
         let run = || unsafe { body(&context, captured, chunk.start, chunk.end) };
         if call.failure.get().is_none() {

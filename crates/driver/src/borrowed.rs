@@ -76,7 +76,7 @@ impl<'a> Borrowed<'a> {
     }
 }
 
-/// Where a call puts its results. It asks once for each, in any order.
+/// Where a call puts its results. It asks in any order, and again only for a place that it has not used.
 ///
 /// # Safety
 /// The address that `place` gives is valid as a result for [`Borrowed::new`] until the call ends.

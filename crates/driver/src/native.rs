@@ -5,14 +5,17 @@
 use crate::signature::element;
 use crate::{Borrowed, Results, Signature};
 use smallvec::SmallVec;
+use std::cell::RefCell;
 use tilewright_bufferize::ResultPlace;
 use tilewright_codegen::{Executable, MAX_UNRANKED, required_alignment};
 use tilewright_ir::dialects::func;
 use tilewright_ir::{DYNAMIC, Diagnostic, Ir, Loc, Op, Type};
+use tilewright_machine::CACHE_LINE_BYTES;
 use tilewright_runtime::Array;
 use tilewright_runtime::interrupt::Interrupt;
 
 type Slots = SmallVec<[u64; 128]>;
+type Positions = SmallVec<[usize; 8]>;
 type Shape = SmallVec<[usize; 8]>;
 
 pub struct Native {
@@ -163,11 +166,25 @@ impl Native {
         }
         let needed = self.returned.iter().copied().map(slot_count).sum();
         slots.resize(slots.len().max(needed), 0);
+        let (results, placed) = (RefCell::new(results), RefCell::new(Positions::new()));
+        let placer = |at: usize, sizes: *const usize| {
+            // SAFETY: the code passes one size for each dimension of the value that it will return.
+            let shape = unsafe { std::slice::from_raw_parts(sizes, self.returned[at].rank()) };
+            let address = self.early_place(at, shape, *results.borrow_mut())?;
+            placed.borrow_mut().push(at);
+            Some(address)
+        };
         // SAFETY: each descriptor is that of a live array which this call has borrowed or owns, in
-        // a layout that fits its type.
+        // a layout that fits its type. A result's place is valid until the call ends.
         unsafe {
-            self.executable.call(&mut slots, threads, interrupt, |slots| {
-                self.take_results(slots, arguments, &signature.donated, results)
+            self.executable.call(&mut slots, threads, interrupt, &placer, |slots| {
+                self.take_results(
+                    slots,
+                    arguments,
+                    &signature.donated,
+                    &placed.borrow(),
+                    *results.borrow_mut(),
+                )
             })
         }??;
         for (position, copy, layout) in &staged {
@@ -176,6 +193,20 @@ impl Native {
             }
         }
         Ok(())
+    }
+
+    /// The caller's place for a returned value, if the code can write to it. Where there is none,
+    /// the caller is asked again after the call, and its error is reported then.
+    fn early_place(
+        &self,
+        at: usize,
+        shape: &[usize],
+        results: &mut dyn Results,
+    ) -> Option<*mut u8> {
+        let is_it = |place: &ResultPlace| matches!(*place, ResultPlace::Returned(own) if own == at);
+        let position = self.convention.results.iter().position(is_it)?;
+        let address = results.place(position, element(self.returned[at]), shape).ok()?;
+        address.addr().is_multiple_of(CACHE_LINE_BYTES as usize).then_some(address)
     }
 
     fn lay_out(&self, array: Borrowed, layout: &Layout) -> Result<Array, Diagnostic> {
@@ -224,11 +255,15 @@ impl Native {
         slots: &[u64],
         arguments: &[Borrowed],
         donated: &[bool],
+        placed: &[usize],
         results: &mut dyn Results,
     ) -> Result<(), Diagnostic> {
-        let mut adopted = SmallVec::<[usize; 8]>::new();
+        let mut adopted = Positions::new();
         for (position, &place) in self.convention.results.iter().enumerate() {
             let ResultPlace::Returned(at) = place else { continue };
+            if placed.contains(&at) {
+                continue;
+            }
             let ty = self.returned[at];
             let own = &slots[self.returned[..at].iter().copied().map(slot_count).sum()..]
                 [..slot_count(ty)];

@@ -167,7 +167,7 @@ impl<'a> Pipeline<'a> {
         numerics::refuse_byte_arithmetic(rw, module, entry)?;
         numerics::mark_private_products(rw, module);
         if let Some(places) = self.options.reserved {
-            if !growth::reserve(rw, module, entry, places.get().into())? {
+            if !growth::reserve(rw, entry, places.get().into())? {
                 let warning = Diagnostic::warning(
                     rw.loc(entry),
                     "this function has no cache to reserve places in",
@@ -449,6 +449,7 @@ impl<'a> Pipeline<'a> {
                 let target = self.target()?;
                 let copied = signature.unprotected_tensors(&self.ir, entry);
                 let lowered = self.lower(module, entry, &signature, &target)?;
+                lower::place_with_caller(&mut Rewriter::new(&mut self.ir), entry);
                 let mut program = codegen::emit(&self.ir, entry, &target)?;
                 program.link(&externals)?;
                 // Each weight is then freed as soon as it has its final place.

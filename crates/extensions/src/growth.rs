@@ -4,6 +4,7 @@
 //!
 //!     f(cache, filled) { cache[filled..] = new; use(cache[..filled + n]); return cache }
 
+use tilewright_analysis::calls;
 use tilewright_ir::conventions::{NAME, SHOWS_OPERANDS, WRITABLE};
 use tilewright_ir::dialects::arith::CmpIPredicate;
 use tilewright_ir::dialects::{cf, func, tensor};
@@ -22,7 +23,7 @@ struct Cache {
 }
 
 /// Gives each cache of `entry` this many `places`, and marks it as writable. Says whether there was one.
-pub fn reserve(rw: &mut Rewriter, module: Op, entry: Op, places: i64) -> Result<bool, Diagnostic> {
+pub fn reserve(rw: &mut Rewriter, entry: Op, places: i64) -> Result<bool, Diagnostic> {
     let (function, body) = (func::Func(entry), rw.body(entry));
     let Some(exit) = rw.last_op(body).filter(|&op| rw.is::<func::Return>(op)) else {
         return Ok(false);
@@ -32,7 +33,7 @@ pub fn reserve(rw: &mut Rewriter, module: Op, entry: Op, places: i64) -> Result<
         return Ok(false);
     }
     let name = function.sym_name(rw);
-    if let Some(user) = rw.preorder(module).into_iter().find(|&op| names(rw, op, name)) {
+    if let Some(user) = calls::first_user(rw, entry) {
         let message = format!("cannot reserve places in `@{name}`, since the program uses it too");
         return Err(Diagnostic::error(rw.loc(user), message));
     }
@@ -75,11 +76,6 @@ fn find_caches(ir: &Ir, entry: Op, exit: Op) -> Vec<Cache> {
 
 fn uncast(ir: &Ir, value: Value) -> Value {
     ir.defined_by::<tensor::Cast>(value).map_or(value, |cast| uncast(ir, ir.operand(cast.0, 0)))
-}
-
-fn names(ir: &Ir, op: Op, function: &str) -> bool {
-    ir.view::<func::Call>(op).is_some_and(|call| call.callee(ir) == function)
-        || ir.view::<func::Constant>(op).is_some_and(|constant| constant.value(ir) == function)
 }
 
 fn require(

@@ -6,6 +6,9 @@ pub const VSCALE: usize = 2;
 /// Marks a `memref.view` that is known to lie within its source.
 pub const FITS: &str = "tw.fits";
 
+/// On a `memref.alloc` of the entry: which of the returned values it is to become.
+pub const RESULT: &str = "tw.result";
+
 /// Marks a `cf.assert` whose message has `{0}` and `{1}` for the operands of its comparison.
 pub const SHOWS_OPERANDS: &str = "tw.shows_operands";
 

@@ -80,7 +80,12 @@ pub fn state_sizes(rw: &mut Rewriter, entry: Op, rules: &[SizeRule]) {
 
 /// The same dense buffer, with sizes that `bounds` can relate to those of others.
 pub fn with_sizes(rw: &mut Rewriter, buffer: Value, sizes: &[Mixed]) -> Value {
-    let (ty, mut strides) = (rw.ty(buffer), vec![Mixed::Const(1); sizes.len()]);
+    dense_view(rw, buffer, rw.ty(buffer), sizes)
+}
+
+/// The start of a dense buffer, as one of the type `ty`.
+pub fn dense_view(rw: &mut Rewriter, buffer: Value, ty: Type, sizes: &[Mixed]) -> Value {
+    let mut strides = vec![Mixed::Const(1); sizes.len()];
     for dim in (1..sizes.len()).rev() {
         strides[dim - 1] = emit::mul(rw, strides[dim], sizes[dim]);
     }

@@ -24,6 +24,7 @@ mod partial_sums;
 mod pieces;
 mod rearrange;
 mod registers;
+mod results;
 mod scalar_ops;
 mod split;
 mod stopwatch;
@@ -31,6 +32,8 @@ mod streams;
 mod threads;
 mod vector_core;
 mod x86;
+
+pub use results::place_with_caller;
 
 use tilewright_analysis::memory;
 use tilewright_analysis::sizes::SizeRule;

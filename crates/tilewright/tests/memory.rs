@@ -79,6 +79,22 @@ fn calls_with_changing_sizes_leak_nothing() {
 }
 
 #[test]
+fn a_result_of_open_size_takes_no_scratch_memory() {
+    let text = "func.func @main(%x: tensor<?x?xf32>) -> (tensor<?xf32>, tensor<?x?xf32>) {
+          %y = arith.addf %x, %x : tensor<?x?xf32>
+          %flat = tensor.collapse_shape %y [[0, 1]] : tensor<?x?xf32> into tensor<?xf32>
+          return %flat, %y : tensor<?xf32>, tensor<?x?xf32>
+        }";
+    let (kernel, mut arguments) =
+        (Compiler::new().threads(1).compile(text).unwrap(), [filled(300, 1.0)]);
+    let before = USE.get().1;
+    for result in kernel.call(&mut arguments).unwrap() {
+        assert_eq!(result.values::<f32>().unwrap(), [2.0; 300 * 300]);
+    }
+    assert!(USE.get().1 - before < 300 * 300);
+}
+
+#[test]
 fn several_threads_may_call_one_kernel() {
     let kernel = &cube("90", 2);
     std::thread::scope(|scope| {

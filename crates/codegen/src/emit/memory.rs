@@ -6,6 +6,7 @@ use super::function::{CONTEXT, Function};
 use super::program::Place;
 use super::scalar::enum_number;
 use super::types::{Descriptor, element_bytes, static_fields};
+use tilewright_ir::conventions::RESULT;
 use tilewright_ir::dialects::memref;
 use tilewright_ir::{Op, Type, Value, match_op};
 
@@ -111,9 +112,11 @@ impl Function<'_, '_> {
             *stride = known.map_or(*stride, int);
         }
         view.capacity = self.bytes_spanned(&view, self.element_bytes(ty)?);
-        view.base = match self.extra_alignment(alloc) {
-            Some(alignment) => self.aligned_allocation(view.capacity, alignment),
-            None => self.allocation("tw_allocate", view.capacity),
+        let position = ir.attr(op, RESULT).and_then(|position| position.as_int());
+        view.base = match (position, self.extra_alignment(alloc)) {
+            (Some(position), _) => self.result_allocation(position, &view),
+            (None, Some(alignment)) => self.aligned_allocation(view.capacity, alignment),
+            (None, None) => self.allocation("tw_allocate", view.capacity),
         };
         self.bind(result, view.registers());
         Ok(())
@@ -137,10 +140,21 @@ impl Function<'_, '_> {
         base
     }
 
+    /// The place that the caller has for a result, or else a block of scratch memory.
+    fn result_allocation(&mut self, position: i64, view: &Descriptor) -> Reg {
+        let (position, sizes) = (int(position), self.pack(&view.sizes, &[]));
+        self.allocation_with("tw_place", view.capacity, &format!(", {position}, {sizes}"))
+    }
+
     /// Calls one of the runtime's allocators, and leaves the function if that fails.
     pub fn allocation(&mut self, allocator: &str, bytes: Reg) -> Reg {
+        self.allocation_with(allocator, bytes, "")
+    }
+
+    fn allocation_with(&mut self, allocator: &str, bytes: Reg, more_arguments: &str) -> Reg {
         let site = self.failure_site("cannot allocate {0} bytes", true);
-        let call = format_args!("call ptr @{allocator}({CONTEXT}, {bytes}, {site})");
+        let call =
+            format_args!("call ptr @{allocator}({CONTEXT}, {bytes}, {site}{more_arguments})");
         let address = self.b.instruction(PTR, call);
         let succeeded = self.b.compare("ne", address, PTR.constant(0));
         self.propagate(succeeded);

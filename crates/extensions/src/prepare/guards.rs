@@ -7,9 +7,10 @@
 use super::sizes::Sizes;
 use rustc_hash::FxHashSet;
 use tilewright_analysis::bounds::Bounds;
+use tilewright_analysis::calls;
 use tilewright_analysis::sizes::{Extent, SizeRule};
-use tilewright_ir::dialects::{func, tensor};
-use tilewright_ir::interfaces::{Structured, symbol_name};
+use tilewright_ir::dialects::tensor;
+use tilewright_ir::interfaces::Structured;
 use tilewright_ir::{Ir, Op, Rewriter};
 use tilewright_transforms::checks::{self, Check, Term};
 use tilewright_transforms::emit;
@@ -32,7 +33,7 @@ pub fn insert(rw: &mut Rewriter, ops: &[Op], entry: Op, rules: &[SizeRule]) {
 /// The checks that are neither proven nor made by an earlier op of the same block.
 fn open_checks(ir: &Ir, ops: &[Op], entry: Op, rules: &[SizeRule]) -> Vec<(Op, Check)> {
     let mut bounds = Bounds::new(ir);
-    if !ops.iter().any(|&op| may_call(ir, op, entry)) {
+    if calls::first_user(ir, entry).is_none() {
         assume(ir, &mut bounds, entry, rules);
     }
     let (mut open, mut made) = (Vec::new(), FxHashSet::default());
@@ -46,13 +47,6 @@ fn open_checks(ir: &Ir, ops: &[Op], entry: Op, rules: &[SizeRule]) -> Vec<(Op, C
         }
     }
     open
-}
-
-fn may_call(ir: &Ir, op: Op, function: Op) -> bool {
-    ir.is::<func::Constant>(op)
-        || ir
-            .view::<func::Call>(op)
-            .is_some_and(|call| Some(call.callee(ir)) == symbol_name(ir, function))
 }
 
 fn assume(ir: &Ir, bounds: &mut Bounds, entry: Op, rules: &[SizeRule]) {
