@@ -62,11 +62,11 @@ def fastest(kernel: tilewright.Kernel, arguments: list[np.ndarray]) -> float:
 
 def sweep(name: str, path: Path, inputs: Inputs, other_sizes: dict[str, int], threads: int) -> None:
     start = time.perf_counter()
-    general = tilewright.compile(path, threads=threads)
+    general = tilewright.compile(path, cache=False, threads=threads)
     open_seconds, fixed_seconds, ratios = time.perf_counter() - start, [], {}
     for length in LENGTHS:
         start = time.perf_counter()
-        fixed = tilewright.compile(path, threads=threads, sizes={"sequence_length": length, **other_sizes})
+        fixed = tilewright.compile(path, cache=False, threads=threads, sizes={"sequence_length": length, **other_sizes})
         fixed_seconds.append(time.perf_counter() - start)
         arguments = inputs(length)
         np.testing.assert_allclose(general(*arguments), fixed(*arguments), atol=1e-3)

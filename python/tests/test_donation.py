@@ -92,7 +92,7 @@ def test_a_reserved_cache_gives_what_a_growing_one_gives(engine):
         new = np.random.default_rng(count).integers(9, size=(3, count, 8)).astype("f4")
         updated, *found = reserved(cache, new, filled=past.shape[1])
         past, *expected = growing(past, new)
-        assert (updated is cache) == (engine == "jit")
+        assert np.shares_memory(updated, cache) == (engine == "jit")
         cache = updated
         np.testing.assert_equal([cache[:, : past.shape[1]], *found], [past, *expected])
 

@@ -286,3 +286,22 @@ def test_a_long_function_streams_into_an_output_at_any_address():
     small = np.zeros((8, 8), np.float32)
     kernel(small, x, out=(small.copy(), out))
     assert np.array_equal(out, x.T)
+
+
+@pytest.mark.parametrize("low_bits", [0, 1])
+def test_weights_are_stored_in_half_the_bytes_only_if_all_fit(low_bits):
+    bits = np.random.default_rng(0).standard_normal((64, 65536), "f4").view("u4") & np.uint32(0xFFFF0000)
+    bits[-1, -1] |= low_bits
+    weights = bits.view("f4")
+    program = f"""
+    func.func @main(%x: tensor<1x64xf32>) -> tensor<1x65536xf32> {{
+      %w = arith.constant dense<"0x{weights.tobytes().hex()}"> : tensor<64x65536xf32>
+      %zeros = arith.constant dense<0.0> : tensor<1x65536xf32>
+      %y = linalg.matmul ins(%x, %w : tensor<1x64xf32>, tensor<64x65536xf32>) outs(%zeros : tensor<1x65536xf32>) -> tensor<1x65536xf32>
+      return %y : tensor<1x65536xf32>
+    }}"""
+    script = tilewright.tune(program, budget=0)
+    assert ("transform.tw.store_halves" in script) == (low_bits == 0)
+    for schedule in ("auto", script):
+        last_row = tilewright.compile(program, schedule, cache=False)(np.eye(64, dtype="f4")[-1:])
+        np.testing.assert_array_equal(last_row, weights[-1:])

@@ -96,6 +96,11 @@ fn write_program_step(f: &mut Formatter, step: &ProgramStep, number: usize) -> f
                 "    transform.tw.winograd %ops{number} tile {tile} max_ratio {max_ratio} : !op"
             )
         }
+        ProgramStep::StoreHalves { labels, input } => {
+            writeln!(f, "    // These weights lose nothing in half the bytes.")?;
+            writeln!(f, "{}", find(labels))?;
+            writeln!(f, "    transform.tw.store_halves %ops{number} {input} : !op")
+        }
         ProgramStep::KeepNarrow { labels, inputs } => {
             writeln!(f, "    // Narrow data is widened in registers, and not in memory.")?;
             writeln!(f, "{}", find(labels))?;

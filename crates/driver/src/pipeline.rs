@@ -166,14 +166,12 @@ impl<'a> Pipeline<'a> {
         tm_tensor::expand_attention(rw, module);
         numerics::refuse_byte_arithmetic(rw, module, entry)?;
         numerics::mark_private_products(rw, module);
-        if let Some(places) = self.options.reserved {
-            if !growth::reserve(rw, entry, places.get().into())? {
-                let warning = Diagnostic::warning(
-                    rw.loc(entry),
-                    "this function has no cache to reserve places in",
-                );
-                self.notices.push(warning.help("a cache is a parameter of open size that starts a concatenation, which is a result"));
-            }
+        if let Some(places) = self.options.reserved
+            && !growth::reserve(rw, entry, places.get().into())?
+        {
+            let problem = "this function has no cache to reserve places in";
+            let help = "a cache is a parameter of open size that starts a returned concatenation";
+            self.notices.push(Diagnostic::warning(rw.loc(entry), problem).help(help));
         }
         let is_native = self.options.engine == Engine::Jit && !self.options.is_for_gpu();
         let donated = donation::mark(rw, entry, self.options.donated.as_deref())?;

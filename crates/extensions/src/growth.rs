@@ -124,7 +124,7 @@ impl Cache {
     fn insert(&self, rw: &mut Rewriter, entry: Op, exit: Op, filled: Mixed) {
         let (concat, mut room, mut end) = (self.concat.0, self.room(rw, entry), filled);
         rw.before(concat);
-        for new in rw.operands(concat)[1..].to_vec() {
+        for new in rw.operands(concat).to_vec().into_iter().skip(1) {
             let (start, length) = (end, emit::dim(rw, new, self.axis));
             end = emit::add(rw, start, length);
             let window = self.window(rw, room, start, length);

@@ -11,11 +11,16 @@ use crate::caches::Caches;
 pub struct Family {
     names: &'static str,
     pub caches: Caches,
+    pub has_spare_units: bool,
     /// Those beyond the architecture's baseline, in groups.
     extensions: &'static [&'static str],
 }
 
 impl Family {
+    const fn with_spare_units(self) -> Self {
+        Self { has_spare_units: true, ..self }
+    }
+
     pub fn names(&self) -> impl Iterator<Item = &'static str> {
         self.names.split(' ')
     }
@@ -92,7 +97,7 @@ const fn family(
     l2: i64,
     extensions: &'static [&'static str],
 ) -> Family {
-    Family { names, caches: Caches::kilobytes(l1, l2), extensions }
+    Family { names, has_spare_units: false, caches: Caches::kilobytes(l1, l2), extensions }
 }
 
 const V2: &str = "sse3 ssse3 sse4.1 sse4.2 popcnt";
@@ -126,9 +131,9 @@ pub const ARCHITECTURES: &[Architecture] = &[
             family("icelake-client", 32, 512, &[V2, V3, V4, ICE_LAKE]),
             family("icelake-server tigerlake", 48, 1280, &[V2, V3, V4, ICE_LAKE]),
             family("sapphirerapids emeraldrapids graniterapids", 48, 2048, &[V2, V3, V4, ICE_LAKE, "avx512bf16 avx512fp16 avxvnni"]),
-            family("znver1 znver2 znver3", 32, 512, &[V2, V3, "sse4a"]),
-            family("znver4", 32, 1024, &[V2, V3, V4, ICE_LAKE, "avx512bf16 sse4a"]),
-            family("znver5", 48, 1024, &[V2, V3, V4, ICE_LAKE, "avx512bf16 sse4a avxvnni"]),
+            family("znver1 znver2 znver3", 32, 512, &[V2, V3, "sse4a"]).with_spare_units(),
+            family("znver4", 32, 1024, &[V2, V3, V4, ICE_LAKE, "avx512bf16 sse4a"]).with_spare_units(),
+            family("znver5", 48, 1024, &[V2, V3, V4, ICE_LAKE, "avx512bf16 sse4a avxvnni"]).with_spare_units(),
         ],
     },
     Architecture {

@@ -23,6 +23,8 @@ pub struct Machine {
     pub l1: i64,
     pub l2: i64,
     pub threads: usize,
+    /// Whether a core has vector units beside those that multiply, so that conversions cost little.
+    pub has_spare_units: bool,
     pub instructions: Instructions,
     /// Whether the user forbids algorithms that round differently from the program as written.
     pub strict_float: bool,

@@ -167,6 +167,7 @@ impl Target {
             l1,
             l2,
             threads,
+            has_spare_units: family.is_some_and(|family| family.has_spare_units),
             instructions: self.instructions(),
             strict_float: false,
         }

@@ -3,11 +3,11 @@
 use crate::Machine;
 use crate::node::Node;
 use tilewright_analysis::contraction::Contraction;
-use tilewright_extensions::dots::{NarrowProduct, narrow_source};
+use tilewright_extensions::dots::{NarrowProduct, is_exact_in_halves, narrow_source};
 use tilewright_extensions::winograd::WinogradPlan;
 use tilewright_ir::dialects::tw::DotKind;
 use tilewright_ir::interfaces::{Structured, is_pure};
-use tilewright_ir::{Ir, Op, Value};
+use tilewright_ir::{DYNAMIC, Ir, Op, Value};
 
 /// To copy an input into words repays itself if each element is read this many times.
 const LEAST_REUSE: i64 = 8;
@@ -16,6 +16,35 @@ const MAX_CONSTANT_DEPTH: usize = 8;
 
 /// About what one tile of registers uses of a scalar.
 const MOST_USES_AS_SCALARS: i64 = 32;
+
+/// Fewer weights than this stay in the last cache from call to call.
+const LEAST_STREAMED_WEIGHTS: i64 = 4 << 20;
+
+/// The products within `root` that wait for memory and whose weights fit in half of it, each with
+/// that input. Those with an open number of rows may well have few.
+pub fn weights_to_halve(ir: &Ir, root: Op) -> Vec<(Op, usize)> {
+    let weights_of = |op: Op| {
+        let product = Structured::of(ir, op)
+            .filter(|&op| op.inputs(ir).len() == 2 && Contraction::product(ir, op).is_some())?;
+        let node = Node::of(ir, product, ir.op_count());
+        let is_streamed = |&input: &usize| {
+            let is_open_row =
+                |dim| node.extents[dim] == DYNAMIC && !node.operands[input].map.uses_dim(dim);
+            node.operands[1 - input].map.is_projected_permutation()
+                && widens_cheaply(&node, input)
+                && (node.reuse(&node.operands[input]) < LEAST_REUSE
+                    || node.loops().any(is_open_row))
+        };
+        let input = (0..2)
+            .filter(is_streamed)
+            .find(|&input| is_exact_in_halves(ir, ir.operand(op, input)))?;
+        Some((op, input))
+    };
+    let found: Vec<_> = ir.postorder(root).into_iter().filter_map(weights_of).collect();
+    let counts =
+        found.iter().filter_map(|&(op, input)| ir.ty(ir.operand(op, input)).element_count());
+    if counts.sum::<i64>() < LEAST_STREAMED_WEIGHTS { Vec::new() } else { found }
+}
 
 /// The inputs of a product that are better read as the narrow data that they are made of.
 pub fn inputs_to_keep_narrow(ir: &Ir, op: Op, machine: &Machine) -> Option<Vec<usize>> {

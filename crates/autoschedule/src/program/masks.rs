@@ -54,6 +54,6 @@ fn has_shut_element(constant: Attr) -> bool {
     let scalar = constant
         .as_dense()
         .filter(|dense| dense.ty().element_count() > Some(0))
-        .and_then(|dense| end_of_row(&dense));
+        .and_then(end_of_row);
     scalar.unwrap_or(constant).as_float().is_some_and(|number| number <= SHUT)
 }

@@ -12,7 +12,7 @@ pub use winograd::usual_winograd_tile;
 use crate::{Choices, Machine, Target};
 use rustc_hash::FxHashMap;
 use std::hash::Hash;
-use tilewright_extensions::dots::{NarrowProduct, keep_narrow};
+use tilewright_extensions::dots::{NarrowProduct, keep_narrow, store_in_halves};
 use tilewright_extensions::graph::{Layout, Reach, Site, arrange};
 use tilewright_extensions::labels::{self, Fingerprint};
 use tilewright_extensions::masked::MaskedAttention;
@@ -32,6 +32,7 @@ pub enum ProgramStep {
     FoldSizes,
     Regularize,
     Winograd { labels: Vec<&'static str>, tile: i64, max_ratio: i64 },
+    StoreHalves { labels: Vec<&'static str>, input: usize },
     KeepNarrow { labels: Vec<&'static str>, inputs: Vec<usize> },
     DotProducts { labels: Vec<&'static str>, kind: DotKind },
     Layout { labels: Vec<&'static str>, layout: Layout },
@@ -61,6 +62,7 @@ pub fn decide(
         if regular::regularize(rw, module) {
             steps.push(ProgramStep::Regularize);
         }
+        steps.extend(store_weights_in_halves(rw, module));
         steps.extend(keep_inputs_narrow(rw, module, machine));
         steps.extend(use_dot_products(rw, module, machine));
         if !machine.strict_float {
@@ -68,6 +70,20 @@ pub fn decide(
         }
         steps.extend(lay_out(rw, module, machine));
         steps.extend(skip_masked(rw, module, choices));
+    }
+    steps
+}
+
+fn store_weights_in_halves(rw: &mut Rewriter, module: Op) -> Vec<ProgramStep> {
+    let labelled = |(op, input): (Op, usize)| Some((input, (labels::of(rw, op)?, op)));
+    let chosen = dots::weights_to_halve(rw, module).into_iter().filter_map(labelled).collect();
+    let mut steps = Vec::new();
+    for (input, products) in by_decision(chosen) {
+        let changed = products.into_iter().filter(|&(_, op)| store_in_halves(rw, op, input));
+        steps.push(ProgramStep::StoreHalves {
+            labels: changed.map(|(label, _)| label).collect(),
+            input,
+        });
     }
     steps
 }

@@ -8,6 +8,7 @@
 //! An instruction wants certain signs. To flip an element's top bit gives it the other sign, and
 //! moves its zero point. `zero_points` then takes all those out of the sum.
 
+mod exact_halves;
 mod factors;
 mod keep_narrow;
 mod nibbles;
@@ -15,6 +16,7 @@ mod split;
 mod widen;
 mod zero_points;
 
+pub use exact_halves::{is_exact_in_halves, store_in_halves};
 pub use keep_narrow::{keep_narrow, narrow_source};
 pub use widen::{ComputedFactor, widen};
 

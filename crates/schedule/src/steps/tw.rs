@@ -3,7 +3,7 @@
 use crate::failure::Outcome;
 use crate::interpreter::Interpreter;
 use tilewright_autoschedule::{usual_layout, usual_winograd_tile};
-use tilewright_extensions::dots::{NarrowProduct, keep_narrow, widen};
+use tilewright_extensions::dots::{NarrowProduct, keep_narrow, store_in_halves, widen};
 use tilewright_extensions::graph::{self, Layout, Reach, Site};
 use tilewright_extensions::masked::MaskedAttention;
 use tilewright_extensions::vectorize::vectorize_tile;
@@ -44,6 +44,13 @@ steps! {
         let position = step.operand(cx);
         cx.each(step.0, |cx, target| Ok(padding::fuse_pad(&mut cx.rw, target, position).map(|()| Vec::new())?))
     },
+    ops::StoreHalves => |cx, step| cx.each(step.0, |cx, target| {
+        let input = usize::try_from(step.input(cx));
+        if !input.is_ok_and(|input| store_in_halves(&mut cx.rw, target, input)) {
+            cx.no_effect(target, "this input is no constant of `f32` that `bf16` holds exactly");
+        }
+        Ok(Vec::new())
+    }),
     ops::KeepNarrow => |cx, step| cx.each(step.0, |cx, target| {
         let inputs: Vec<_> = step.inputs(cx).iter().filter_map(|&input| usize::try_from(input).ok()).collect();
         if !keep_narrow(&mut cx.rw, target, &inputs) {

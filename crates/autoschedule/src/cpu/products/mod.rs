@@ -57,6 +57,9 @@ impl Nest<'_, '_, '_> {
         let Some(roles) = Roles::of(self.kernel, &scope[sum]) else {
             return self.pointwise(scope, group, place);
         };
+        if roles.computes_b && self.converts_for_free(&scope[sum], &roles) {
+            return self.in_blocks(scope, group, sum, roles, false, place);
+        }
         let open_rows = roles.rows.filter(|&rows| scope[sum].extents[rows] == DYNAMIC);
         let Some(rows) =
             open_rows.filter(|_| roles.computes_b && self.can_specialize(scope, group))
@@ -69,6 +72,15 @@ impl Nest<'_, '_, '_> {
         self.vectorize(&few)?;
         self.in_blocks(&mut many, group, sum, roles, true, place)?;
         self.vectorize(&many)
+    }
+
+    /// Whether B is of 16-bit floats, and units that would otherwise idle can widen it for each tile.
+    fn converts_for_free(&self, sum: &Node, roles: &Roles) -> bool {
+        let is_half = |b: usize| {
+            let element = self.kernel.ty(self.kernel.operand(sum.op.0, b)).element();
+            element.is_float() && element.bits() == Some(16)
+        };
+        self.machine.has_spare_units && sum.input_count == 2 && roles.b.is_some_and(is_half)
     }
 
     fn in_blocks(

@@ -60,6 +60,14 @@ ops! {
         with { format: "$target attr-dict `:` type($target)" }
     }
 
+    /// Stores this input of a product in `bf16`, if it is a constant that loses nothing by that.
+    StoreHalves = "transform.tw.store_halves" {
+        operands { target: One(OP_HANDLE) }
+        attrs { input: I64 }
+        traits [Step]
+        with { format: "$target $input attr-dict `:` type($target)" }
+    }
+
     /// Moves the ops that widen these inputs of a product, such as by a scale, into the product.
     KeepNarrow = "transform.tw.keep_narrow" {
         operands { target: One(OP_HANDLE) }
