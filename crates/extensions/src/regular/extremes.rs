@@ -40,6 +40,10 @@ struct Search {
     combines: bool,
 }
 
+pub fn is_search(ir: &Ir, op: Structured) -> bool {
+    Search::of(ir, op, 0, 1).or_else(|| Search::of(ir, op, 1, 0)).is_some()
+}
+
 pub fn by_reductions(rw: &mut Rewriter, op: Structured) -> Option<Op> {
     let search = Search::of(rw, op, 0, 1).or_else(|| Search::of(rw, op, 1, 0))?;
     Some(search.rewrite(rw))

@@ -27,7 +27,7 @@ pub use indices::rises_linearly;
 
 use crate::labels::Heirs;
 use tilewright_ir::interfaces::Structured;
-use tilewright_ir::{Op, Rewriter};
+use tilewright_ir::{Ir, Op, Rewriter};
 use tilewright_transforms::convert::elementwise_to_linalg;
 
 /// Replaces `op` and gives what takes over its label, or leaves it alone.
@@ -66,4 +66,22 @@ pub fn regularize(rw: &mut Rewriter, root: Op) -> bool {
         }
     }
     changed
+}
+
+/// Whether `op` reduces a value with its place, or a maximum with a sum that depends on it.
+pub fn reduces_pair(ir: &Ir, op: Op) -> bool {
+    let op = Structured::of(ir, op).filter(|op| op.is_on_tensors(ir));
+    op.is_some_and(|op| extremes::is_search(ir, op) || running_sums::is_running_sum(ir, op))
+}
+
+/// Restates an op that [reduces a pair](reduces_pair). Gives the plain reductions, which have its loops.
+pub fn take_pair_apart(rw: &mut Rewriter, op: Op) -> Vec<Op> {
+    let (first_new, heirs) = (rw.op_count(), Heirs::of(rw, op));
+    let successor = extremes::by_reductions(rw.before(op), Structured(op))
+        .or_else(|| running_sums::in_two_passes(rw, Structured(op)));
+    heirs.label(rw, successor, "pair");
+    let reduces = |&op: &Op| {
+        !rw.is_erased(op) && Structured::of(rw, op).is_some_and(|op| !op.is_all_parallel(rw))
+    };
+    rw.ops_since(first_new).filter(reduces).collect()
 }

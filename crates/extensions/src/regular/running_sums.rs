@@ -27,6 +27,10 @@ struct RunningSum {
     greater: OpKind,
 }
 
+pub fn is_running_sum(ir: &Ir, op: Structured) -> bool {
+    RunningSum::of(ir, op, 0, 1).or_else(|| RunningSum::of(ir, op, 1, 0)).is_some()
+}
+
 pub fn in_two_passes(rw: &mut Rewriter, op: Structured) -> Option<Op> {
     let found = RunningSum::of(rw, op, 0, 1).or_else(|| RunningSum::of(rw, op, 1, 0))?;
     Some(found.rewrite(rw))

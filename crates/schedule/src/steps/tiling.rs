@@ -4,6 +4,7 @@ use crate::failure::{Failure, Outcome};
 use crate::interpreter::Interpreter;
 use tilewright_analysis::dependence;
 use tilewright_extensions::numerics::{self, Conversions};
+use tilewright_extensions::regular;
 use tilewright_ir::dialects::transform::{self, structured as ops};
 use tilewright_ir::interfaces::Structured;
 use tilewright_ir::{DYNAMIC, Diagnostic, Mixed, Op, Rewriter, Severity, Value};
@@ -260,6 +261,9 @@ fn tile_reduction(cx: &mut Interpreter, step: Op, dims: &[i64], tiling: &Tiling)
             let fix = "take a handle for each fill, the tiled op, each combining op and the loop";
             return Err(Diagnostic::error(cx.loc(target), message).help(fix).into());
         }
+        if regular::reduces_pair(cx, target) {
+            return tile_pair(cx, target, dims, tiling);
+        }
         let target = ready_to_cut(cx, target, |_| true);
         let partial = structured::tile_reduction(&mut cx.rw, target, dims, tiling, cx.safety)?;
         let ops = partial
@@ -270,6 +274,27 @@ fn tile_reduction(cx: &mut Interpreter, step: Op, dims: &[i64], tiling: &Tiling)
             .chain(partial.looped);
         Ok(ops.map(|op| vec![op]).collect())
     })
+}
+
+/// Partial pairs cannot be merged exactly where a term is NaN, so plain reductions take the pair's
+/// place. The handles for its first output get the fills and combiners of them all.
+fn tile_pair(
+    cx: &mut Interpreter,
+    target: Op,
+    dims: &[i64],
+    tiling: &Tiling,
+) -> Outcome<Vec<Vec<Op>>> {
+    structured::check_reduction_tiling(cx, target, dims, tiling, cx.safety)?;
+    let [mut fills, mut tiles, mut combiners, mut loops] = [const { Vec::new() }; 4];
+    for reduction in regular::take_pair_apart(&mut cx.rw, target) {
+        let reduction = ready_to_cut(cx, reduction, |_| true);
+        let partial = structured::tile_reduction(&mut cx.rw, reduction, dims, tiling, cx.safety)?;
+        fills.extend(partial.fills);
+        tiles.push(partial.op);
+        combiners.extend(partial.combiners);
+        loops.extend(partial.looped);
+    }
+    Ok(vec![fills, Vec::new(), tiles, combiners, Vec::new(), loops])
 }
 
 fn split_reduction(cx: &mut Interpreter, step: ops::SplitReduction) -> Outcome {

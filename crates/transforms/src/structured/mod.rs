@@ -45,7 +45,9 @@ pub use padding::{CopyBack, Padded, Padding, build_packing_nest, hoist_pad, pad,
 pub use promote::{Promotion, promote};
 pub use rebuild::{as_generic, loop_index, rewrite_indices, with_operands};
 pub use rebuild::{expect_on_tensors, expect_structured, loop_extents};
-pub use reduction::{Partial, SplitReduction, split_reduction, tile_reduction};
+pub use reduction::{
+    Partial, SplitReduction, check_reduction_tiling, split_reduction, tile_reduction,
+};
 pub use split::{Known, continuous_tile_sizes, multitile_sizes, split};
 pub use tile::{Loops, Tiled, Tiling, check_size_count, scalarize, tile};
 pub use tileable::is_tileable;

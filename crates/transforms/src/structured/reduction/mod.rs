@@ -7,7 +7,7 @@ mod split;
 mod tile;
 
 pub use split::{SplitReduction, split_reduction};
-pub use tile::tile_reduction;
+pub use tile::{check_reduction_tiling, tile_reduction};
 
 use crate::emit;
 use crate::refusal::{Refusable, refuse};

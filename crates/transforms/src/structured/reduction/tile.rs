@@ -11,7 +11,7 @@ use crate::structured::tile::{Iteration, Loops, Plan, Tiling};
 use crate::structured::tileable::{Tileable, tile_onto};
 use tilewright_ir::dialects::linalg::{self, IteratorType};
 use tilewright_ir::interfaces::Structured;
-use tilewright_ir::{AffineExpr, Mixed, Op, Rewriter, Value};
+use tilewright_ir::{AffineExpr, Ir, Mixed, Op, Rewriter, Value};
 
 const VERB: &str = "tile the reduction of";
 
@@ -24,48 +24,9 @@ pub fn tile_reduction(
     tiling: &Tiling,
     safety: Safety,
 ) -> Refusable<Partial> {
-    let target = expect_on_tensors(rw, VERB, op)?;
-    let (plan, reducers) =
-        (Plan::new(rw, &target, tiling, safety)?, Reducer::all(rw, VERB, target)?);
+    let (target, plan, partial) = plan_partial_results(rw, op, dims, tiling, safety)?;
+    let reducers = Reducer::all(rw, VERB, target)?;
     let outputs = target.maps(rw).split_off(target.inputs(rw).len());
-    let mut partial = Vec::new();
-    for &dim in dims {
-        let dim = check_loop(rw, VERB, op, dim, target.loop_count(rw))?;
-        partial.extend(
-            plan.tiled.iter().position(|entry| entry.0 == dim).filter(|at| !partial.contains(at)),
-        );
-    }
-    if dims.is_empty() {
-        partial.extend(0..plan.tiled.len());
-    }
-    for (at, &(dim, _)) in plan.tiled.iter().enumerate() {
-        let reason = if outputs.iter().any(|map| map.uses_dim(dim)) {
-            format!(
-                "loop d{dim} indexes an output, and tiling parallel dimensions is not supported here"
-            )
-        } else if tiling.loops != Loops::For && !partial.contains(&at) {
-            format!("the threads of loop d{dim} would update the same partial result")
-        } else {
-            continue;
-        };
-        return refuse(
-            rw,
-            VERB,
-            op,
-            reason,
-            format!("give loop d{dim} the size 0, and tile it in a step of its own"),
-        );
-    }
-    if partial.is_empty() {
-        return refuse(
-            rw,
-            VERB,
-            op,
-            "no reduction loop has a size",
-            "give a reduction loop a size other than 0",
-        );
-    }
-
     let extents = loop_extents(rw.before(op), target);
     let added: Vec<_> = partial
         .iter()
@@ -105,6 +66,68 @@ pub fn tile_reduction(
     }
     rw.replace_op(op, &first_results(rw, &combiners));
     Ok(Partial { blanks, fills, op: tiled, combiners, looped: nest.loops.first().copied() })
+}
+
+/// Whether [`tile_reduction`] would take these loops and sizes, whatever the op's body is.
+pub fn check_reduction_tiling(
+    ir: &Ir,
+    op: Op,
+    dims: &[i64],
+    tiling: &Tiling,
+    safety: Safety,
+) -> Refusable {
+    plan_partial_results(ir, op, dims, tiling, safety).map(drop)
+}
+
+/// The last list has the positions, among the tiled loops, of those that get partial results.
+fn plan_partial_results(
+    ir: &Ir,
+    op: Op,
+    dims: &[i64],
+    tiling: &Tiling,
+    safety: Safety,
+) -> Refusable<(Structured, Plan, Vec<usize>)> {
+    let target = expect_on_tensors(ir, VERB, op)?;
+    let plan = Plan::new(ir, &target, tiling, safety)?;
+    let outputs = target.maps(ir).split_off(target.inputs(ir).len());
+    let mut partial = Vec::new();
+    for &dim in dims {
+        let dim = check_loop(ir, VERB, op, dim, target.loop_count(ir))?;
+        partial.extend(
+            plan.tiled.iter().position(|entry| entry.0 == dim).filter(|at| !partial.contains(at)),
+        );
+    }
+    if dims.is_empty() {
+        partial.extend(0..plan.tiled.len());
+    }
+    for (at, &(dim, _)) in plan.tiled.iter().enumerate() {
+        let reason = if outputs.iter().any(|map| map.uses_dim(dim)) {
+            format!(
+                "loop d{dim} indexes an output, and tiling parallel dimensions is not supported here"
+            )
+        } else if tiling.loops != Loops::For && !partial.contains(&at) {
+            format!("the threads of loop d{dim} would update the same partial result")
+        } else {
+            continue;
+        };
+        return refuse(
+            ir,
+            VERB,
+            op,
+            reason,
+            format!("give loop d{dim} the size 0, and tile it in a step of its own"),
+        );
+    }
+    if partial.is_empty() {
+        return refuse(
+            ir,
+            VERB,
+            op,
+            "no reduction loop has a size",
+            "give a reduction loop a size other than 0",
+        );
+    }
+    Ok((target, plan, partial))
 }
 
 /// One tile, and the window of each partial result that it updates.
