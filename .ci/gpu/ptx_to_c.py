@@ -117,6 +117,7 @@ class Kernel:
             "max": "{0} > {1} ? {0} : {1}",
             "fma": f"fma{suffix}({{0}}, {{1}}, {{2}})",
             "rcp": "1 / {0}",
+            "copysign": f"copysign{suffix}({{1}}, {{0}})",
             "popc": "__builtin_popcountll({0})",
             "sqrt": f"sqrt{suffix}({{0}})",
             "selp": f"{self.raw(sources[-1])} ? {{0}} : {{1}}",
