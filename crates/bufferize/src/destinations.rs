@@ -43,7 +43,7 @@ fn redirect(rw: &mut Rewriter, insertion: Op) -> Option<()> {
     let mut place = place_of(rw.before(user), insertion)?;
     if let Some(collapse) = collapse {
         let groups = collapse.reassociation(rw);
-        let sizes = Mixed::join(rw.ty(rw.operand(start.op, start.operand)).shape(), &[]);
+        let sizes = Mixed::join(rw.ty(collapse.src(rw)).shape(), &[]);
         place = emit::expand(rw, place, &groups, &sizes);
     }
     start_from(rw, start, place);

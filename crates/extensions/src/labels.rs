@@ -7,9 +7,9 @@
 use rustc_hash::FxHashMap;
 use std::fmt::{self, Write};
 use tilewright_ir::conventions::IMPLICIT;
-use tilewright_ir::dialects::func;
+use tilewright_ir::dialects::{func, tensor};
 use tilewright_ir::interfaces::Structured;
-use tilewright_ir::{Attr, Ir, Op, Rewriter};
+use tilewright_ir::{Attr, DYNAMIC, Ir, Op, Rewriter};
 
 const LABEL: &str = "tw.label";
 
@@ -32,6 +32,25 @@ pub fn assign(rw: &mut Rewriter, root: Op) {
         let count = counts.entry(word).or_default();
         rw.set_attr(op, LABEL, Some(Attr::string(&format!("{word}{count}"))));
         *count += 1;
+    }
+}
+
+/// Labels what a rewrite of a labelled function has left without: the structured ops that were made
+/// for an op without a label, which no kernel could name, and the casts that tell a size, which no
+/// tile can pass.
+pub fn adopt_orphans(rw: &mut Rewriter, function: Op) {
+    let tells_size = |cast: tensor::Cast| {
+        let [from, to] = [cast.source(rw), rw.result(cast.0, 0)].map(|value| rw.ty(value).shape());
+        from.iter().zip(to).any(|(&from, &to)| from == DYNAMIC && to != DYNAMIC)
+    };
+    let needs_label =
+        |op: Op| Structured::of(rw, op).is_some() || rw.view(op).is_some_and(tells_size);
+    let (taken, mut orphans) = (index(rw, function), rw.preorder(function));
+    orphans.retain(|&op| !taken.is_empty() && of(rw, op).is_none() && needs_label(op));
+    let names =
+        (0..).map(|number| format!("orphan{number}")).filter(|name| !taken.contains_key(&**name));
+    for (op, name) in orphans.into_iter().zip(names) {
+        rw.set_attr(op, LABEL, Some(Attr::string(&name)));
     }
 }
 

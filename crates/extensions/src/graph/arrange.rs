@@ -12,7 +12,7 @@ use super::restate::{Loops, covers, crosses_window, live_results, moved_view, re
 use super::shapes::Shapes;
 use super::size::{Size, typed};
 use super::view::{self, Run, View};
-use crate::labels::Heirs;
+use crate::labels::{self, Heirs};
 use crate::open_sizes::{Values, has_open_sizes};
 use rustc_hash::{FxHashMap, FxHashSet};
 use std::cmp::Reverse;
@@ -47,6 +47,7 @@ pub fn arrange(rw: &mut Rewriter, root: Op, reach: Reach, choose: &mut Chooser) 
             simplify::dce(rw, op);
             gained |= arrange_block(rw, block, reach, FxHashSet::default(), choose);
             simplify::dce(rw, op);
+            labels::adopt_orphans(rw, op);
         }
     }
     gained
