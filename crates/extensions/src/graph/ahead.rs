@@ -67,6 +67,9 @@ impl Ahead {
                     .try_fold(0i64, |sum, value| Some(sum.saturating_add(*data.get(value)?)))
             {
                 data.extend(ir.results(op).iter().map(|&result| (result, total)));
+            } else if !ir.regions(op).is_empty() {
+                // Such as the loops that a schedule has made of an op whose result is too large.
+                wanted.extend(used);
             }
         }
 

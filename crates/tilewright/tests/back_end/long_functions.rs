@@ -120,3 +120,23 @@ fn layers_that_may_fail_share_their_code_and_are_still_told_apart() {
         assert!(failure.contains(line), "{failure}");
     }
 }
+
+#[test]
+fn weights_are_computed_ahead_even_if_what_is_spread_from_them_is_too_large() {
+    let numbers: Vec<_> = (0..4096).map(|number| format!("{number}.0")).collect();
+    let text = format!(
+        "!t = tensor<4096xf32>
+         !spread = tensor<99x4096xf32>
+         func.func @main(%x: !spread) -> (!spread, !spread) {{
+           %w = arith.constant dense<[{}]> : !t
+           %e = tensor.empty() : !t
+           %roots = linalg.sqrt ins(%w : !t) outs(%e : !t) -> !t
+           %blank = tensor.empty() : !spread
+           %rows = linalg.broadcast ins(%roots : !t) outs(%blank : !spread) dimensions = [0]
+           return %rows, %x : !spread, !spread
+         }}",
+        numbers.join(", ")
+    );
+    let code = build(program(&text), &Options::default(), Emit::Lowered, &mut |_| ()).unwrap();
+    assert!(!String::from_utf8(code).unwrap().contains("sqrt"));
+}
