@@ -1,5 +1,6 @@
 // What arranging adds to a program is scheduled too, and keeps the values.
 // RUN: tilewright explain %s --entry packed --threads 1 | FileCheck %s
+// RUN: tilewright explain %s --entry cast_back --threads 1 | FileCheck %s
 // EXEC: @packed
 // EXEC: @known_late
 // EXEC: @joined
@@ -45,4 +46,26 @@ func.func @joined(%x: tensor<4x1x63xf32>, %y: tensor<4x1x63xf32>) -> tensor<10x6
     tensor.yield %zero : f32
   } : tensor<8x63xf32> to tensor<10x67xf32>
   return %padded : tensor<10x67xf32>
+}
+
+// The maximum learns its sizes, and is cast back for the convolution, which keeps its types.
+func.func @cast_back(%x: tensor<?x?x3x?xf32>, %w: tensor<16x15x2xf32>, %like: tensor<?xf32>) -> tensor<16x?x1xf32> {
+  %zero = arith.constant 0.0 : f32
+  %c0 = arith.constant 0 : index
+  %c1 = arith.constant 1 : index
+  %batch = tensor.dim %x, %c0 : tensor<?x?x3x?xf32>
+  %channels = tensor.dim %x, %c1 : tensor<?x?x3x?xf32>
+  %width = tensor.dim %like, %c0 : tensor<?xf32>
+  %rows = tensor.empty(%batch, %channels) : tensor<?x?x3xf32>
+  %low = linalg.fill ins(%zero : f32) outs(%rows : tensor<?x?x3xf32>) -> tensor<?x?x3xf32>
+  %most = linalg.reduce { arith.maximumf } ins(%x : tensor<?x?x3x?xf32>) outs(%low : tensor<?x?x3xf32>) dimensions = [3]
+  %filter = tensor.cast %w : tensor<16x15x2xf32> to tensor<16x?x2xf32>
+  %blank = tensor.empty(%batch, %width) : tensor<?x16x?xf32>
+  %start = linalg.fill ins(%zero : f32) outs(%blank : tensor<?x16x?xf32>) -> tensor<?x16x?xf32>
+  %conv = linalg.conv_1d_ncw_fcw {strides = dense<2> : tensor<1xi64>}
+            ins(%most, %filter : tensor<?x?x3xf32>, tensor<16x?x2xf32>) outs(%start : tensor<?x16x?xf32>) -> tensor<?x16x?xf32>
+  %narrow = tensor.cast %conv : tensor<?x16x?xf32> to tensor<?x16x1xf32>
+  %room = tensor.empty(%batch) : tensor<16x?x1xf32>
+  %turned = linalg.transpose ins(%narrow : tensor<?x16x1xf32>) outs(%room : tensor<16x?x1xf32>) permutation = [1, 0, 2]
+  return %turned : tensor<16x?x1xf32>
 }

@@ -9,7 +9,7 @@ use std::fmt::{self, Write};
 use tilewright_ir::conventions::IMPLICIT;
 use tilewright_ir::dialects::{func, tensor};
 use tilewright_ir::interfaces::Structured;
-use tilewright_ir::{Attr, DYNAMIC, Ir, Op, Rewriter};
+use tilewright_ir::{Attr, Ir, Op, Rewriter};
 
 const LABEL: &str = "tw.label";
 
@@ -36,15 +36,9 @@ pub fn assign(rw: &mut Rewriter, root: Op) {
 }
 
 /// Labels what a rewrite of a labelled function has left without: the structured ops that were made
-/// for an op without a label, which no kernel could name, and the casts that tell a size, which no
-/// tile can pass.
+/// for an op without a label, which no kernel could name, and the casts, which no tile can pass.
 pub fn adopt_orphans(rw: &mut Rewriter, function: Op) {
-    let tells_size = |cast: tensor::Cast| {
-        let [from, to] = [cast.source(rw), rw.result(cast.0, 0)].map(|value| rw.ty(value).shape());
-        from.iter().zip(to).any(|(&from, &to)| from == DYNAMIC && to != DYNAMIC)
-    };
-    let needs_label =
-        |op: Op| Structured::of(rw, op).is_some() || rw.view(op).is_some_and(tells_size);
+    let needs_label = |op: Op| Structured::of(rw, op).is_some() || rw.is::<tensor::Cast>(op);
     let (taken, mut orphans) = (index(rw, function), rw.preorder(function));
     orphans.retain(|&op| !taken.is_empty() && of(rw, op).is_none() && needs_label(op));
     let names =
