@@ -114,6 +114,14 @@ impl<'k, 'ir> Kernel<'k, 'ir> {
         self.choices.pick(format!("{}.{what}", self.stem(op)), preferred, candidates)
     }
 
+    /// Runs `plan` with the preferred number for every pick, and hides its picks from the tuner.
+    pub fn untuned<T>(&mut self, plan: impl FnOnce(&mut Self) -> T) -> T {
+        let choices = std::mem::take(self.choices);
+        let planned = plan(self);
+        *self.choices = choices;
+        planned
+    }
+
     pub fn pick_flag(&mut self, op: Op, what: &str, preferred: bool) -> bool {
         self.pick(op, what, preferred.into(), [0, 1]) == 1
     }

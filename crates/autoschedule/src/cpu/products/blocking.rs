@@ -64,11 +64,8 @@ impl Blocking {
             rows: roles.rows.map_or(1, |dim| node.extent(dim)),
             vectors: parts(node.extent(roles.columns), lanes),
         };
-        let ranked = RegisterTile::ranked(machine, whole, roles);
-        let tile =
-            kernel.pick_ranked(node.op.0, "registers", &ranked[..ranked.len().min(TUNED_TILES)]);
         let threads = if is_threaded { machine.threads as i64 } else { 1 };
-        let sum = Sum {
+        let sum = |tile: RegisterTile| Sum {
             node,
             roles,
             machine,
@@ -77,19 +74,45 @@ impl Blocking {
             threads,
             may_widen,
         };
-
-        let mut blocking = sum.one_block_per_batch();
-        if let Some(b) = sum.b() {
-            sum.keep_b_in_cache(kernel, b, &mut blocking);
-        }
+        let mut ranked = RegisterTile::ranked(machine, whole, roles);
+        ranked.truncate(TUNED_TILES);
+        // Blocks are whole tiles wide, so a tile that is a little slower may share out far better.
         if is_threaded {
-            sum.share_out(&mut blocking);
+            ranked.sort_by_cached_key(|&tile| {
+                let blocks = kernel.untuned(|kernel| sum(tile).blocking(kernel).blocks);
+                let time = i128::from(tile.time_to_cover(whole, roles.sharing));
+                time * i128::from(sum(tile).busiest_columns(&blocks))
+            });
         }
-        blocking
+        sum(kernel.pick_ranked(node.op.0, "registers", &ranked)).blocking(kernel)
     }
 }
 
 impl Sum<'_> {
+    fn blocking(&self, kernel: &mut Kernel) -> Blocking {
+        let mut blocking = self.one_block_per_batch();
+        if let Some(b) = self.b() {
+            self.keep_b_in_cache(kernel, b, &mut blocking);
+        }
+        if self.threads > 1 {
+            self.share_out(&mut blocking);
+        }
+        blocking
+    }
+
+    /// How many columns' work falls to the busiest thread. It counts as even where other loops are
+    /// shared out too, or the number of columns is open.
+    fn busiest_columns(&self, blocks: &Cut) -> i64 {
+        let (node, columns) = (self.node, self.roles.columns);
+        let (all, width) = (node.extent(columns), blocks.sizes[columns]);
+        let cuts_others = self.outer_loops().any(|dim| blocks.cuts_loop(dim, node.extents[dim]));
+        if cuts_others || width == 0 || node.extents[columns] == DYNAMIC {
+            return parts(all, self.threads);
+        }
+        let round = width.saturating_mul(self.threads);
+        all / round * width + (all % round).min(width)
+    }
+
     fn b(&self) -> Option<&Operand> {
         self.roles.b.map(|b| &self.node.operands[b])
     }

@@ -47,7 +47,7 @@ impl RegisterTile {
     }
 
     /// The time for one term of all tiles within `whole`, with the smaller ones at its edges.
-    fn time_to_cover(self, whole: Self, sharing: Sharing) -> i64 {
+    pub fn time_to_cover(self, whole: Self, sharing: Sharing) -> i64 {
         let mut time = 0i64;
         for (rows, down) in pieces(whole.rows, self.rows) {
             for (vectors, across) in pieces(whole.vectors, self.vectors) {
