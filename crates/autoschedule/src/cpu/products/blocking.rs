@@ -15,8 +15,9 @@ const TUNED_TILES: usize = 8;
 const LEAST_PASSES_TO_PACK: i64 = 6;
 /// A B that streams from memory is read this many rows at a time, which prefetchers can follow.
 const STREAMED_ROWS: i64 = 8;
-/// A block of fewer tiles along the columns would read A too often.
+/// A block of fewer tiles along the columns would read A too often, unless they are this wide.
 const LEAST_TILES_ACROSS: i64 = 4;
+const AMPLE_COLUMNS: i64 = 128;
 /// A shorter part of a sum would spend its time on loading and storing the accumulators.
 const LEAST_DEPTH: i64 = 16;
 /// With this many blocks for each thread, it matters little if they do not come out even.
@@ -158,7 +159,9 @@ impl Sum<'_> {
 
         let depth = node.extent(self.roles.depth);
         let other_terms = node.terms() / depth;
-        let least_width = (LEAST_TILES_ACROSS * self.tile_columns).min(node.extent(columns));
+        let least_width = (LEAST_TILES_ACROSS * self.tile_columns)
+            .min(AMPLE_COLUMNS.max(self.tile_columns))
+            .min(node.extent(columns));
         let fitting = if streams {
             STREAMED_ROWS
         } else {
