@@ -126,27 +126,46 @@ impl Pieces {
 }
 
 /// Fails the call if a lane that is set lies outside the dense `buffer`.
+///
+/// Most gathers stay within the row or plane at whose start they begin. That is tested first, since
+/// its vector part is the same for all rows, and so can leave a loop over them.
 fn check_lanes(rw: &mut Rewriter, buffer: Value, start: &[Value], indices: Value, mask: Value) {
-    let (sizes, ty) = (emit::dims(rw, buffer), rw.ty(indices));
-    let (mut first, mut row_length) = (Mixed::Const(0), Mixed::Const(1));
-    for (dim, (&index, &size)) in start.iter().zip(&sizes).enumerate() {
+    let sizes = emit::dims(rw, buffer);
+    let is_zero = |index: &&Value| emit::fold(rw, **index) == Mixed::Const(0);
+    let leading = start.len() - start.iter().rev().take_while(is_zero).count();
+    if leading == 0 || leading == start.len() {
+        return check_places(rw, &sizes, start, indices, mask);
+    }
+    let row_length = product(rw, &sizes[leading..]);
+    let mut is_doubtful = beyond(rw, indices, row_length, mask).any;
+    for (&index, &size) in start.iter().zip(&sizes).take(leading) {
+        let size = emit::value(rw, size);
+        let outside =
+            arith::CmpI::build(rw, Type::bool(), index, size, CmpIPredicate::Uge).result(rw);
+        is_doubtful = emit::arithmetic(rw, arith::OrI::KIND, &[is_doubtful, outside]);
+    }
+    guarded(rw, Some(is_doubtful), &[], |rw| {
+        check_places(rw, &sizes, start, indices, mask);
+        Vec::new()
+    });
+}
+
+/// The exact test, by each lane's place in the whole buffer.
+fn check_places(rw: &mut Rewriter, sizes: &[Mixed], start: &[Value], indices: Value, mask: Value) {
+    let ty = rw.ty(indices);
+    let mut first = Mixed::Const(0);
+    for (&index, &size) in start.iter().zip(sizes) {
         let rows = emit::mul(rw, first, size);
         first = emit::add(rw, rows, index);
-        row_length = if dim == 0 { row_length } else { emit::mul(rw, row_length, size) };
     }
-    let total = emit::mul(rw, sizes[0], row_length);
-    let [first, total] = [first, total].map(|number| {
-        let number = emit::value(rw, number);
-        build::broadcast(rw, number, ty)
-    });
+    let first = emit::value(rw, first);
+    let first = build::broadcast(rw, first, ty);
     let places = emit::arithmetic(rw, arith::AddI::KIND, &[first, indices]);
-    let outside = arith::CmpI::build(rw, rw.ty(mask), places, total, CmpIPredicate::Uge).result(rw);
-    let outside = emit::arithmetic(rw, arith::AndI::KIND, &[mask, outside]);
-    let fails =
-        vector::Reduction::build(rw, Type::bool(), outside, None, CombiningKind::Or).dest(rw);
-    guarded(rw, Some(fails), &[], |rw| {
+    let (total, row_length) = (product(rw, sizes), product(rw, &sizes[1..]));
+    let outside = beyond(rw, places, total, mask);
+    guarded(rw, Some(outside.any), &[], |rw| {
         let zeros = emit::zero(rw, ty);
-        let wrong = emit::arithmetic(rw, arith::Select::KIND, &[outside, places, zeros]);
+        let wrong = emit::arithmetic(rw, arith::Select::KIND, &[outside.lanes, places, zeros]);
         let worst =
             vector::Reduction::build(rw, Type::index(), wrong, None, CombiningKind::MaxUI).dest(rw);
         let row = emit::floor_div(rw, worst, row_length);
@@ -154,4 +173,23 @@ fn check_lanes(rw: &mut Rewriter, buffer: Value, start: &[Value], indices: Value
         checks::require_index(rw, row, sizes[0], OUTSIDE);
         Vec::new()
     });
+}
+
+fn product(rw: &mut Rewriter, sizes: &[Mixed]) -> Mixed {
+    sizes.iter().fold(Mixed::Const(1), |product, &size| emit::mul(rw, product, size))
+}
+
+struct Beyond {
+    lanes: Value,
+    any: Value,
+}
+
+/// The lanes of `mask` in which `places` is negative or reaches `limit`.
+fn beyond(rw: &mut Rewriter, places: Value, limit: Mixed, mask: Value) -> Beyond {
+    let limit = emit::value(rw, limit);
+    let limit = build::broadcast(rw, limit, rw.ty(places));
+    let outside = arith::CmpI::build(rw, rw.ty(mask), places, limit, CmpIPredicate::Uge).result(rw);
+    let lanes = emit::arithmetic(rw, arith::AndI::KIND, &[mask, outside]);
+    let any = vector::Reduction::build(rw, Type::bool(), lanes, None, CombiningKind::Or).dest(rw);
+    Beyond { lanes, any }
 }
