@@ -3,10 +3,12 @@
 use crate::reindex::resolve_windows;
 use tilewright_analysis::bounds;
 use tilewright_ir::dialects::linalg::IteratorType;
+use tilewright_ir::dialects::{scf, tensor, vector};
 use tilewright_ir::interfaces::Structured;
-use tilewright_ir::{AffineExpr, Ir, Mixed, Op, Rewriter};
+use tilewright_ir::{AffineExpr, Ir, Mixed, Op, Rewriter, Value};
 use tilewright_transforms::loops::unroll;
 use tilewright_transforms::refusal::{Refusable, Safety, refuse};
+use tilewright_transforms::simplify::hoist_invariants_if;
 use tilewright_transforms::structured::{self, Tiling};
 use tilewright_transforms::vectorize::{Options, VectorSize, vectorize};
 
@@ -33,11 +35,26 @@ pub fn vectorize_tile(rw: &mut Rewriter, op: Op, safety: Safety) -> Refusable {
         sizes.push(VectorSize { lanes, scalable: false });
     }
     let op = resolve_windows(rw, target).unwrap_or(op);
+    let looks_up = rw.children(op).any(|inner| rw.is::<tensor::Extract>(inner));
+    let around = rw.parent_op(op).filter(|&parent| looks_up && rw.is::<scf::For>(parent));
     vectorize(
         rw,
         op,
         &Options { sizes, nd_extract: true, steady_inputs: true, safety, ..Default::default() },
-    )
+    )?;
+    // LLVM would leave the loads of indices in the loop, since it cannot tell them from the output.
+    if let Some(looped) = around {
+        hoist_invariants_if(rw, looped, is_never_written);
+    }
+    Ok(())
+}
+
+/// A tensor that each iteration writes would be copied for each, if it were made before the loop.
+fn is_never_written(ir: &Ir, op: Op) -> bool {
+    let only_reads = |user: Op| ir.is::<vector::TransferRead>(user);
+    let is_read_slice =
+        |result: Value| ir.is::<tensor::ExtractSlice>(op) && ir.users(result).all(only_reads);
+    ir.results(op).iter().all(|&result| !ir.ty(result).is_tensor() || is_read_slice(result))
 }
 
 /// A short loop of the sum that varies in one index together with another loop.

@@ -20,7 +20,7 @@ const SHORT_ROW_INSTRUCTIONS: i64 = 16;
 /// The length of the strips in which a transposed input is read.
 const STRIP_ROWS: i64 = 1024;
 /// How many rows or planes are taken together if they look up the same places.
-const SHARING_STEPS: i64 = 16;
+const SHARING_STEPS: i64 = 64;
 /// The vector instructions that must be the same for all of them.
 const LEAST_SHARED_COST: usize = 4;
 
@@ -56,14 +56,16 @@ impl Nest<'_, '_, '_> {
             sizes.block.fill(0);
         }
         let mut inner_order = order.clone();
-        if let Some(dim) =
-            lane.filter(|_| across.is_none()).and_then(|lane| sharing_loop(self.kernel, root, lane))
+        if let Some(dim) = lane
+            .filter(|_| across.is_none())
+            .and_then(|lane| sharing_loop(self.kernel, scope, group, lane))
         {
             self.kernel.note(
                 root.op.0,
                 &format!("Its indices are worked out once for several steps of d{dim}."),
             );
-            let steps = self.kernel.pick(root.op.0, "sharing_steps", SHARING_STEPS, [4, 8, 32, 64]);
+            let steps =
+                self.kernel.pick(root.op.0, "sharing_steps", SHARING_STEPS, [8, 16, 32, 128]);
             sizes.block[dim] = sizes.block[dim].max(steps);
             if !is_threaded {
                 order
@@ -121,16 +123,21 @@ fn crossing_loop(scope: &Scope, group: &Group, lane: usize) -> Option<usize> {
     })
 }
 
-/// Of an op that looks elements up, the loop along which the most of its vector work stays the same.
-fn sharing_loop(ir: &Ir, root: &Node, lane: usize) -> Option<usize> {
-    if !root.looks_up(ir) {
-        return None;
+/// The root's loop along which the most vector work of the members' lookups stays the same.
+fn sharing_loop(ir: &Ir, scope: &Scope, group: &Group, lane: usize) -> Option<usize> {
+    let root = &scope[group.root()];
+    let mut shared = vec![0; root.extents.len()];
+    for id in group.ids().filter(|&id| scope.contains(id) && scope[id].looks_up(ir)) {
+        let Some(own_lane) = group.loop_of(id, lane) else { continue };
+        let behind = loops_behind(ir, scope[id].op);
+        let results = ir.children(scope[id].op.0).flat_map(|inner| ir.results(inner));
+        for loops in results.map(|result| &behind[result]).filter(|loops| loops.contains(&own_lane))
+        {
+            let stays =
+                |&dim: &usize| group.loop_of(id, dim).is_some_and(|own| !loops.contains(&own));
+            root.loops().filter(stays).for_each(|dim| shared[dim] += 1);
+        }
     }
-    let behind = loops_behind(ir, root.op);
-    let results = ir.children(root.op.0).flat_map(|inner| ir.results(inner));
-    let vector_work: Vec<_> =
-        results.map(|result| &behind[result]).filter(|loops| loops.contains(&lane)).collect();
-    let shared = |dim: usize| vector_work.iter().filter(|loops| !loops.contains(&dim)).count();
-    let others = root.loop_order().into_iter().filter(|&dim| dim != lane && root.extents[dim] != 1);
-    others.max_by_key(|&dim| shared(dim)).filter(|&dim| shared(dim) >= LEAST_SHARED_COST)
+    let others = root.loop_order().into_iter().filter(|&dim| dim != lane && group.shared[dim]);
+    others.max_by_key(|&dim| shared[dim]).filter(|&dim| shared[dim] >= LEAST_SHARED_COST)
 }

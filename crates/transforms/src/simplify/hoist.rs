@@ -24,6 +24,15 @@ fn is_movable_loop(ir: &Ir, op: Op) -> bool {
 
 /// Hoists from one loop. An op that may trap moves only if the loop is known to run.
 pub fn hoist_invariants(rw: &mut Rewriter, looped: Op) -> bool {
+    hoist_invariants_if(rw, looped, |_, _| true)
+}
+
+/// As [`hoist_invariants`], for the ops that `is_wanted` picks.
+pub fn hoist_invariants_if(
+    rw: &mut Rewriter,
+    looped: Op,
+    is_wanted: impl Fn(&Ir, Op) -> bool,
+) -> bool {
     let ranges = Loop(looped).ranges(rw).filter(|_| rw.attr(looped, "unsignedCmp").is_none());
     let runs = ranges
         .is_some_and(|ranges| ranges.into_iter().all(|range| iterations(rw, range) > Some(0)));
@@ -32,6 +41,7 @@ pub fn hoist_invariants(rw: &mut Rewriter, looped: Op) -> bool {
         let is_outside = |&value: &_| !rw.is_defined_inside(value, looped);
         if !rw.has_trait(op, Trait::Terminator)
             && rw.operands(op).iter().all(is_outside)
+            && is_wanted(rw, op)
             && (is_speculatable(rw, op) || (runs && is_pure(rw, op) && !rw.is::<scf::While>(op)))
             && rw.preorder(op).into_iter().all(|inner| is_movable_loop(rw, inner))
             && rw.captured_values(op).iter().all(is_outside)

@@ -23,7 +23,7 @@ pub(crate) mod tensor;
 
 pub use cse::{cse, dce};
 pub use evaluate::fold_scalar;
-pub use hoist::{hoist_invariants, licm};
+pub use hoist::{hoist_invariants, hoist_invariants_if, licm};
 pub use loops::init_of_same_shape;
 pub use propagate::sccp;
 pub use slices::SLICE_CLEANUPS;
