@@ -5,6 +5,7 @@ from collections.abc import Callable
 from typing import Any
 
 from torch._decomp import _core_aten_decompositions_post_autograd, get_decompositions
+from torch._decomp.decompositions import _grid_sampler_2d, pw_cast_for_opmath
 
 from . import (  # noqa: F401 - each fills the table.
     attention,
@@ -35,7 +36,6 @@ _ALSO_DECOMPOSED = [
     aten.addmv,
     aten.batch_norm_backward,
     aten.dist,
-    aten.grid_sampler_2d,
     aten.native_batch_norm,
     aten.narrow_copy,
     aten.permute_copy,
@@ -52,5 +52,7 @@ _KEPT_WHOLE = (aten.bernoulli, aten.rrelu_with_noise, aten.rrelu_with_noise_, at
 @functools.cache
 def decompositions() -> dict[Any, Callable[..., Any]]:
     table = _core_aten_decompositions_post_autograd() | get_decompositions(_ALSO_DECOMPOSED)
+    # The usual rule works out each point's neighbours again for each channel.
+    table[aten.grid_sampler_2d.default] = functools.partial(pw_cast_for_opmath(_grid_sampler_2d), _expand_grid=False)
     whole = [op for op in table if lowering_of(op) or getattr(op, "overloadpacket", None) in _KEPT_WHOLE]
     return {op: rule for op, rule in table.items() if op not in whole}
