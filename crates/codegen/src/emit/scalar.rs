@@ -138,7 +138,7 @@ impl Function<'_, '_> {
     }
 
     fn compute(&mut self, op: Op, x: &[Reg], ty: Ty) -> Emitted<Vec<Reg>> {
-        if let Some(extreme) = self.extreme(op, x) {
+        if let Some(extreme) = self.extreme_by_range(op, x) {
             return Ok(vec![extreme]);
         }
         let last_result = self.flat_types(self.ir.results(op))?.last().copied();
