@@ -6,7 +6,7 @@ use rustc_hash::FxHashMap;
 use std::collections::BTreeSet;
 use tilewright_ir::affine::Linear;
 use tilewright_ir::dialects::arith::{self, FastMath};
-use tilewright_ir::dialects::{cf, func, linalg, math};
+use tilewright_ir::dialects::{cf, func, linalg, math, tensor};
 use tilewright_ir::interfaces::{self, Structured};
 use tilewright_ir::{AffineExpr, AffineMap, Attr, Ir, Op, OpKind, Trait, Type, Value};
 
@@ -46,6 +46,11 @@ pub fn loops_behind(ir: &Ir, op: Structured) -> LoopsBehind {
         behind.extend(ir.results(inner).iter().map(|&result| (result, loops.clone())));
     }
     behind
+}
+
+/// Whether the body of `op` reads a tensor at indices that it works out.
+pub fn looks_up(ir: &Ir, op: Structured) -> bool {
+    ir.children(op.0).any(|inner| ir.is::<tensor::Extract>(inner))
 }
 
 /// How many calls deep the search for effects goes.

@@ -137,10 +137,6 @@ impl Node {
         if is_batch && self.likely[dim].is_none() { 1 } else { self.extent(dim) }
     }
 
-    pub fn looks_up(&self, ir: &Ir) -> bool {
-        ir.children(self.op.0).any(|inner| ir.is::<tensor::Extract>(inner))
-    }
-
     pub fn is_bounded(&self) -> bool {
         !self.extents.contains(&DYNAMIC)
     }

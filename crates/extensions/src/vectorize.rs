@@ -2,6 +2,7 @@
 
 use crate::reindex::resolve_windows;
 use tilewright_analysis::bounds;
+use tilewright_analysis::dependence::looks_up;
 use tilewright_ir::dialects::linalg::IteratorType;
 use tilewright_ir::dialects::{scf, tensor, vector};
 use tilewright_ir::interfaces::Structured;
@@ -35,8 +36,9 @@ pub fn vectorize_tile(rw: &mut Rewriter, op: Op, safety: Safety) -> Refusable {
         sizes.push(VectorSize { lanes, scalable: false });
     }
     let op = resolve_windows(rw, target).unwrap_or(op);
-    let looks_up = rw.children(op).any(|inner| rw.is::<tensor::Extract>(inner));
-    let around = rw.parent_op(op).filter(|&parent| looks_up && rw.is::<scf::For>(parent));
+    let around = rw
+        .parent_op(op)
+        .filter(|&parent| rw.is::<scf::For>(parent) && looks_up(rw, Structured(op)));
     vectorize(
         rw,
         op,

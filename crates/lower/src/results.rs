@@ -73,7 +73,7 @@ fn sizes_at(rw: &mut Rewriter, view: Value, allocation: Op) -> Option<Vec<Mixed>
         memref::CollapseShape(collapse) => {
             let parts = sizes_at(rw, rw.operand(op, 0), allocation)?;
             let groups = collapse.reassociation(rw);
-            let product = |group: &Vec<usize>| group.iter().fold(Mixed::Const(1), |all, &dim| emit::mul(rw, all, parts[dim]));
+            let product = |group: &Vec<usize>| emit::product(rw, group.iter().map(|&dim| parts[dim]));
             Some(groups.iter().map(product).collect())
         },
         memref::Cast(_) => sizes_at(rw, rw.operand(op, 0), allocation),

@@ -72,8 +72,7 @@ pub fn flatten(rw: &mut Rewriter, function: Op) {
         let [a, b, c] = emit::variables();
         let count_of = |range: &[Mixed; 3]| emit::max(rw, &[(b - a).ceil_div(c), 0.into()], range);
         let counts: Vec<_> = ranges.iter().map(count_of).collect();
-        let total =
-            counts.iter().fold(Mixed::Const(1), |total, &count| emit::mul(rw, total, count));
+        let total = emit::product(rw, counts.iter().copied());
         let [zero, total, one] =
             [0.into(), total, 1.into()].map(|bound: Mixed| emit::value(rw, bound));
         let flat = scf::Parallel::build(rw, &[], &[zero], &[total], &[one], &[]);

@@ -6,7 +6,7 @@ use super::survey::Place;
 use crate::node::Node;
 use crate::scope::Scope;
 use crate::step::Cut;
-use tilewright_analysis::dependence::loops_behind;
+use tilewright_analysis::dependence::{looks_up, loops_behind};
 use tilewright_ir::{DYNAMIC, Ir};
 use tilewright_machine::CACHE_LINE_BYTES;
 use tilewright_transforms::refusal::Refusable;
@@ -127,7 +127,7 @@ fn crossing_loop(scope: &Scope, group: &Group, lane: usize) -> Option<usize> {
 fn sharing_loop(ir: &Ir, scope: &Scope, group: &Group, lane: usize) -> Option<usize> {
     let root = &scope[group.root()];
     let mut shared = vec![0; root.extents.len()];
-    for id in group.ids().filter(|&id| scope.contains(id) && scope[id].looks_up(ir)) {
+    for id in group.ids().filter(|&id| scope.contains(id) && looks_up(ir, scope[id].op)) {
         let Some(own_lane) = group.loop_of(id, lane) else { continue };
         let behind = loops_behind(ir, scope[id].op);
         let results = ir.children(scope[id].op.0).flat_map(|inner| ir.results(inner));

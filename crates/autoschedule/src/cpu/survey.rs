@@ -7,6 +7,7 @@ use super::stencils::Stencil;
 use crate::Machine;
 use crate::node::Operand;
 use crate::scope::{Id, Scope, User};
+use tilewright_analysis::dependence::looks_up;
 use tilewright_ir::Ir;
 
 /// How one op is vectorized.
@@ -129,7 +130,7 @@ impl Survey<'_> {
             match self.form(id) {
                 // Along other lanes, a lookup of a row would be a gather.
                 Form::Pointwise => {
-                    !self.scope[id].looks_up(self.ir) || users.iter().all(keeps_lane)
+                    !looks_up(self.ir, self.scope[id].op) || users.iter().all(keeps_lane)
                 }
                 Form::AlongRows => false,
                 Form::Product => {

@@ -136,12 +136,10 @@ fn check_lanes(rw: &mut Rewriter, buffer: Value, start: &[Value], indices: Value
     if leading == 0 || leading == start.len() {
         return check_places(rw, &sizes, start, indices, mask);
     }
-    let row_length = product(rw, &sizes[leading..]);
+    let row_length = emit::product(rw, sizes[leading..].iter().copied());
     let mut is_doubtful = beyond(rw, indices, row_length, mask).any;
     for (&index, &size) in start.iter().zip(&sizes).take(leading) {
-        let size = emit::value(rw, size);
-        let outside =
-            arith::CmpI::build(rw, Type::bool(), index, size, CmpIPredicate::Uge).result(rw);
+        let outside = emit::compare(rw, index, CmpIPredicate::Uge, size);
         is_doubtful = emit::arithmetic(rw, arith::OrI::KIND, &[is_doubtful, outside]);
     }
     guarded(rw, Some(is_doubtful), &[], |rw| {
@@ -161,7 +159,8 @@ fn check_places(rw: &mut Rewriter, sizes: &[Mixed], start: &[Value], indices: Va
     let first = emit::value(rw, first);
     let first = build::broadcast(rw, first, ty);
     let places = emit::arithmetic(rw, arith::AddI::KIND, &[first, indices]);
-    let (total, row_length) = (product(rw, sizes), product(rw, &sizes[1..]));
+    let row_length = emit::product(rw, sizes[1..].iter().copied());
+    let total = emit::mul(rw, sizes[0], row_length);
     let outside = beyond(rw, places, total, mask);
     guarded(rw, Some(outside.any), &[], |rw| {
         let zeros = emit::zero(rw, ty);
@@ -173,10 +172,6 @@ fn check_places(rw: &mut Rewriter, sizes: &[Mixed], start: &[Value], indices: Va
         checks::require_index(rw, row, sizes[0], OUTSIDE);
         Vec::new()
     });
-}
-
-fn product(rw: &mut Rewriter, sizes: &[Mixed]) -> Mixed {
-    sizes.iter().fold(Mixed::Const(1), |product, &size| emit::mul(rw, product, size))
 }
 
 struct Beyond {

@@ -192,3 +192,7 @@ binary_builders! {
     min_of(a, b) = min(&[a, b]);
     max_of(a, b) = max(&[a, b]);
 }
+
+pub fn product(rw: &mut Rewriter, factors: impl IntoIterator<Item = Mixed>) -> Mixed {
+    factors.into_iter().fold(1.into(), |all, factor| mul(rw, all, factor))
+}

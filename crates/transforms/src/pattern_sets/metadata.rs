@@ -81,7 +81,7 @@ fn expand_reshape(rw: &mut Rewriter, op: Op) -> Applied {
         None => {
             let merged = |group: &Vec<usize>| {
                 (
-                    group.iter().fold(1.into(), |all, &dim| emit::mul(rw, all, source.sizes[dim])),
+                    emit::product(rw, group.iter().map(|&dim| source.sizes[dim])),
                     source.strides[innermost(group)],
                 )
             };
